@@ -1,0 +1,1 @@
+"""Screen case/control GWAS data for epistasis."""

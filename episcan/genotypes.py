@@ -1,0 +1,120 @@
+"""Genotypes at two bits a call, in memory or left in their .bed file.
+
+A genotype code is the number of copies of the counted allele (0, 1 or 2), or MISSING.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.packing import Words, count_codes, split_planes
+
+MISSING = 3
+BED_MAGIC = b"\x6c\x1b\x01"
+
+Selection = slice | NDArray[Any] | list[int]
+EVERY = slice(None)
+
+_BED_CODE = np.array([3, 2, 0, 1], np.uint8)
+_BLOCK_BYTES = 1 << 22
+
+
+def pack_bits(flags: NDArray[Any]) -> Words:
+    """Pack the last axis of `flags` into 64-bit words; sample s is bit s % 64 of word s // 64."""
+    packed = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
+    packed[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1, bitorder="little")
+    return packed.view(np.uint64)
+
+
+def unpack_bits(words: Words, size: int) -> NDArray[np.uint8]:
+    """The first `size` bits along the last axis of `words`, one a byte."""
+    return np.unpackbits(words.view(np.uint8), axis=-1, count=size, bitorder="little")
+
+
+def pack_bed(codes: NDArray[Any]) -> NDArray[np.uint8]:
+    """The rows of a .bed file for genotype codes [SNP, sample]."""
+    padded = np.zeros((len(codes), -(-codes.shape[1] // 4) * 4), np.uint8)
+    padded[:, : codes.shape[1]] = _BED_CODE[codes]
+    fours = padded.view(np.uint32)
+    return (fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Genotypes:
+    """A choice of SNPs and samples from SNP-major .bed rows. Nothing is read or copied until it is asked for."""
+
+    source: NDArray[np.uint8] | Path
+    """The rows themselves, or the .bed file that holds them."""
+    rows: NDArray[np.intp]
+    """For each SNP, its row in the source."""
+    kept: NDArray[np.bool_]
+    """For each sample of the source, whether it is in use."""
+
+    @classmethod
+    def from_bed(cls, source: NDArray[np.uint8] | Path, n_snps: int, n_samples: int) -> Self:
+        return cls(source, np.arange(n_snps), np.ones(n_samples, bool))
+
+    @classmethod
+    def from_codes(cls, codes: NDArray[Any]) -> Self:
+        """Pack genotype codes [SNP, sample]."""
+        return cls.from_bed(pack_bed(codes), *codes.shape)
+
+    @property
+    def n_snps(self) -> int:
+        return len(self.rows)
+
+    @property
+    def n_samples(self) -> int:
+        return int(np.count_nonzero(self.kept))
+
+    def select(self, snps: Selection = EVERY, samples: NDArray[np.bool_] | None = None) -> Self:
+        """A view of some SNPs, in any order, and of the samples flagged in `samples`."""
+        kept = self.kept.copy()
+        if samples is not None:
+            kept[self.kept] = samples
+        return replace(self, rows=self.rows[snps], kept=kept)
+
+    def blocks(self) -> Iterator[slice]:
+        """Runs of SNPs that are small enough to unpack at once."""
+        return self._blocks(self.n_snps)
+
+    def planes(self, snps: Selection = EVERY) -> Words:
+        """Bit planes [SNP, 2, word]: the low and the high bit of each code, and zeros past the last sample."""
+        rows, n_samples = self.rows[snps], self.n_samples
+        keep = pack_bits(self.kept)
+        out = np.zeros((len(rows), 2, -(-n_samples // 64)), np.uint64)
+        has_gaps = not self.kept[:n_samples].all()
+        for block in self._blocks(len(rows)):
+            bed = self._read(rows[block])
+            padded = np.zeros((len(bed), 2 * len(keep)), np.uint64)
+            padded.view(np.uint8)[:, : bed.shape[1]] = bed
+            split_planes(padded, keep, has_gaps, np.zeros((6, len(keep)), np.uint64), np.empty_like(keep), out[block])
+        return out
+
+    def codes(self, snps: Selection = EVERY) -> NDArray[np.uint8]:
+        """Genotype codes [SNP, sample], a byte each: for a few SNPs at a time."""
+        bits = unpack_bits(self.planes(snps), self.n_samples)
+        return bits[:, 0] + bits[:, 1] * np.uint8(2)
+
+    def count(self, groups: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """Counts [SNP, group, code] for the groups of samples flagged in `groups` [group, sample]."""
+        masks = pack_bits(groups)
+        out = np.empty((self.n_snps, len(groups), 4), np.int32)
+        for block in self.blocks():
+            count_codes(self.planes(block), masks, out[block])
+        return out
+
+    def _blocks(self, n_snps: int) -> Iterator[slice]:
+        step = max(1, _BLOCK_BYTES // (len(self.kept) // 4 + 16))
+        return (slice(start, min(start + step, n_snps)) for start in range(0, n_snps, step))
+
+    def _read(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+        if isinstance(self.source, np.ndarray):
+            return self.source[rows]
+        # Mapped anew for each block, so that the file never counts as this process's memory.
+        mapped = np.memmap(self.source, np.uint8, "r", len(BED_MAGIC))
+        return np.asarray(mapped).reshape(-1, -(-len(self.kept) // 4))[rows]

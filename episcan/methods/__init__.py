@@ -1,0 +1,1 @@
+"""The scan and the searches: a dataset and parameters in, results out."""

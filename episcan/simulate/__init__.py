@@ -1,0 +1,1 @@
+"""Disease models and the samplers that draw studies from them."""
