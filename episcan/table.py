@@ -1,0 +1,30 @@
+"""A table of results, as every command returns and writes it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns of equal length. NaN and the empty string are missing values."""
+
+    columns: dict[str, NDArray[Any]]
+    formats: dict[str, str] = field(default_factory=dict)
+    """How a numeric column is written, as a `format` specification; floats default to six significant digits."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.columns[name]
+
+    def take(self, rows: Any) -> "Table":
+        """The rows that a slice, a mask or an array of indices picks."""
+        return Table({name: values[rows] for name, values in self.columns.items()}, self.formats)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for values in zip(*(column.tolist() for column in self.columns.values()), strict=True):
+            yield dict(zip(self.columns, values, strict=True))
