@@ -1,1 +1,42 @@
-"""Screen case/control GWAS data for epistasis."""
+"""Screen case/control GWAS data for epistasis.
+
+Each name is imported on first use, so that `import episcan` loads neither NumPy nor numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from episcan.version import __version__ as __version__
+
+_MODULE_OF = {
+    "DataError": "errors",
+    "Dataset": "dataset",
+    "EpiscanError": "errors",
+    "Provenance": "io.provenance",
+    "Runner": "engine.runner",
+    "Table": "table",
+    "UsageError": "errors",
+    "read_provenance": "io.provenance",
+    "write_table": "io.output",
+}
+
+if TYPE_CHECKING:
+    from episcan.dataset import Dataset as Dataset
+    from episcan.engine.runner import Runner as Runner
+    from episcan.errors import DataError as DataError
+    from episcan.errors import EpiscanError as EpiscanError
+    from episcan.errors import UsageError as UsageError
+    from episcan.io.output import write_table as write_table
+    from episcan.io.provenance import Provenance as Provenance
+    from episcan.io.provenance import read_provenance as read_provenance
+    from episcan.table import Table as Table
+else:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'episcan' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"episcan.{_MODULE_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

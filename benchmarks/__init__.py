@@ -1,0 +1,1 @@
+"""Timings, one module a topic: `python -m benchmarks [TOPIC...]`."""

@@ -1,0 +1,6 @@
+import sys
+
+from benchmarks.harness import run_topics
+
+if __name__ == "__main__":
+    run_topics("benchmarks", sys.argv[1:])

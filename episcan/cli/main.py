@@ -1,0 +1,72 @@
+"""The `episcan` command: finds the subcommand, and turns failures into one message and an exit status."""
+
+import importlib
+import shlex
+from typing import Any
+
+import click
+
+from episcan.cli.console import printable
+from episcan.cli.process import run_process
+from episcan.errors import EpiscanError, UsageError
+from episcan.version import __version__
+
+# Each is the `command` of the module of that name in this package, imported only when it is asked for.
+COMMANDS = [
+    "ii-scan",
+    "permute",
+    "info",
+]
+
+COMMAND_LINE = "episcan.command_line"
+"""The key in `Context.meta` of the command as it was typed."""
+
+
+class _Failure(click.ClickException):
+    def __init__(self, message: str, exit_code: int = 1) -> None:
+        super().__init__(printable(message))
+        self.exit_code = exit_code  # type: ignore[misc]
+
+
+class _Episcan(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command = importlib.import_module(f"episcan.cli.{cmd_name.replace('-', '_')}").command
+        command.name = cmd_name
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[COMMAND_LINE] = shlex.join(["episcan", *args])
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EpiscanError as error:
+            raise _Failure(str(error), 2 if isinstance(error, UsageError) else 1) from None
+        except OSError as error:
+            raise _Failure(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from None
+        except MemoryError:
+            raise _Failure("Out of memory. Give the job more, or use fewer SNPs or --threads.") from None
+
+
+@click.group("episcan", cls=_Episcan, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="episcan", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Screen case/control GWAS data for epistasis.
+
+    Results are TSV, on standard output or in -o FILE. Each command has its own --help.
+
+    \b
+    Example:
+      episcan ii-scan study.bed --top 20 -o pairs.tsv
+    """
+
+
+def main() -> None:
+    """Run the command line as a process of its own."""
+    run_process(lambda: cli(prog_name="episcan"))

@@ -1,0 +1,1 @@
+"""Slow, obvious versions of the kernels, which the tests compare them with."""
