@@ -1,0 +1,1 @@
+"""Scripts for working on episcan, which are not installed with it."""
