@@ -1,19 +1,50 @@
 """A case/control study: genotypes, what is known of its SNPs and samples, and where it came from."""
 
 import hashlib
+import re
+from collections import Counter
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from episcan.genotypes import EVERY, Genotypes, Selection
+from episcan.errors import DataError
+from episcan.genotypes import EVERY, MISSING, Genotypes, Selection, pack_bed
 
 CONTROL, CASE, UNKNOWN = 0, 1, -1
+MAX_SAMPLES = 16_000_000
 
 Texts = NDArray[np.object_]
 """An array of `str`, in which the empty string means "not known"."""
+
+_DISTINCTION = re.compile(r"(@[^@]*:-?\d+)?(#\d+)?$")
+
+
+def check_sample_count(n_samples: int, where: str) -> None:
+    if n_samples > MAX_SAMPLES:
+        raise DataError(f"{where} has more than {MAX_SAMPLES:,} samples, which is the limit. Use a part of them.")
+
+
+def distinguish(names: list[str]) -> list[str]:
+    """`names` made unique: the second `a` becomes `a#2`."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return names
+    uses: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name}#{uses[name]}" in taken:
+            uses[name] += 1
+        unique.append(f"{name}#{uses[name]}" if uses[name] > 1 else name)
+    return unique
+
+
+def original_name(name: str) -> str:
+    """A SNP's ID as its file has it, without what was added to tell repeated IDs apart."""
+    return _DISTINCTION.sub("", name) if "@" in name or "#" in name else name
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +62,17 @@ class Snps:
         """SNPs of which only the names are known."""
         blank = np.full(len(ids), "", object)
         return cls(np.array(ids, object), blank, np.full(len(ids), UNKNOWN, np.int64), blank, blank)
+
+    @classmethod
+    def from_map(cls, ids: Texts, chromosomes: Texts, positions: NDArray[Any], counted: Texts, other: Texts) -> Self:
+        """SNPs as PLINK lists them. Repeated IDs become `id@chromosome:position`, which other cohorts will share."""
+        names, positions = ids.tolist(), positions.astype(np.int64)
+        if len(set(names)) < len(names):
+            uses = Counter(names)
+            places = zip(names, chromosomes.tolist(), positions.tolist(), strict=True)
+            names = distinguish([name if uses[name] == 1 else f"{name}@{on}:{at}" for name, on, at in places])
+        counted, other = (np.where((alleles == "0") | (alleles == "."), "", alleles) for alleles in (counted, other))
+        return cls(np.array(names, object), chromosomes.copy(), positions, counted, other)
 
     def select(self, snps: Selection) -> Self:
         return type(self)(*(getattr(self, column.name)[snps] for column in fields(self)))
@@ -65,6 +107,14 @@ class Origin:
     """How many were left out, by reason."""
     dropped_snps: dict[str, int] = field(default_factory=dict)
 
+    def __add__(self, later: "Origin") -> "Origin":
+        return Origin(
+            self.checksums | later.checksums,
+            self.notes + later.notes,
+            dict(Counter(self.dropped_samples) + Counter(later.dropped_samples)),
+            dict(Counter(self.dropped_snps) + Counter(later.dropped_snps)),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -76,6 +126,73 @@ class Dataset:
     origin: Origin = field(default_factory=Origin)
     unnarrowed: "Dataset | None" = None
     """The same samples with every SNP that passed quality control, where `narrow` has left some out."""
+
+    @classmethod
+    def from_arrays(
+        cls,
+        genotypes: ArrayLike,
+        status: ArrayLike,
+        *,
+        snp_ids: ArrayLike | None = None,
+        sample_ids: ArrayLike | None = None,
+    ) -> Self:
+        """A dataset from allele counts [sample, SNP] and a status for each sample (1 or True for cases, else 0).
+
+        NaN, -1 and masked entries are missing. Samples without a status and monomorphic SNPs are left out.
+        """
+        calls = np.asanyarray(genotypes)
+        if calls.ndim != 2 or not calls.size:
+            raise DataError(f"The genotypes have shape {calls.shape}. Give an array of samples by SNPs.")
+        n_samples, n_snps = calls.shape
+        names = [f"snp{at}" for at in range(1, n_snps + 1)] if snp_ids is None else _texts(snp_ids, n_snps, "SNP IDs")
+        samples = Samples.anonymous(n_samples)
+        if sample_ids is not None:
+            samples = replace(samples, ids=np.array(_texts(sample_ids, n_samples, "sample IDs"), object))
+        return cls._from_calls(calls, status, Snps.named(distinguish(list(names))), samples)
+
+    @classmethod
+    def from_pandas_plink(cls, genotypes: Any, status: ArrayLike | None = None, *, ref: str = "a1") -> Self:
+        """A dataset from the array of `pandas_plink.read_plink1_bin`, called with the same `ref`.
+
+        Unless `status` is given, it is the .fam's phenotype: 2 for cases and 1 for controls.
+        """
+        if ref not in ("a0", "a1"):
+            raise DataError(f"ref is {ref!r}. Give 'a0' or 'a1', as to read_plink1_bin.")
+        calls = genotypes.transpose("sample", "variant")
+
+        def column(name: str) -> Texts:
+            return np.array([str(value) for value in calls[name].values], object)
+
+        if status is None:
+            traits = [trait.removesuffix(".0") for trait in column("trait")]
+            if unusual := set(traits) - {"1", "2", "0", "-9", "NA", "nan"}:
+                raise DataError(f"The .fam's phenotype holds {min(unusual)!r}, not 1 and 2. Give `status`.")
+            status = [{"1": CONTROL, "2": CASE}.get(trait, UNKNOWN) for trait in traits]
+        alleles = column(ref), column("a0" if ref == "a1" else "a1")
+        snps = Snps.from_map(column("snp"), column("chrom"), calls["pos"].values, *alleles)
+        return cls._from_calls(calls.data, status, snps, Samples(column("fid"), column("iid")))
+
+    @classmethod
+    def _from_calls(cls, calls: Any, status: ArrayLike, snps: Snps, samples: Samples) -> Self:
+        n_samples, n_snps = calls.shape
+        check_sample_count(n_samples, "The array")
+        if np.shape(status) != (n_samples,):
+            raise DataError(
+                f"The status has shape {np.shape(status)}, and the genotypes have {n_samples:,} rows. "
+                "Give one status and one row for each sample."
+            )
+        classes = _as_codes(status, 1, "status", "1 for cases, 0 for controls").astype(np.int8)
+        classes[classes == MISSING] = UNKNOWN
+        rows = np.empty((n_snps, -(-n_samples // 4)), np.uint8)
+        step = max(1, (1 << 23) // n_samples)
+        for start in range(0, n_snps, step):
+            codes = _as_codes(calls[:, start : start + step], 2, "genotypes", "0, 1 or 2 copies of an allele", start)
+            rows[start : start + step] = pack_bed(codes.T)
+        dataset = cls(Genotypes.from_bed(rows, n_snps, n_samples), snps, samples, classes)
+        dataset = dataset.without_samples({"without a phenotype": classes == UNKNOWN})
+        if not (dataset.n_cases and dataset.n_controls):
+            raise DataError(f"There are {dataset.n_cases:,} cases and {dataset.n_controls:,} controls. Give both.")
+        return dataset.without_snps({"monomorphic": is_monomorphic(dataset.counts.sum(axis=1))})
 
     @property
     def n_snps(self) -> int:
@@ -115,15 +232,87 @@ class Dataset:
         """Some SNPs and the samples flagged in `samples`, as if the rest had never been read."""
         chosen: Any = EVERY if samples is None else samples
         whole = self.unnarrowed
-        return replace(
+        selected = replace(
             self,
             genotypes=self.genotypes.select(snps, samples),
             snps=self.snps.select(snps),
             samples=self.samples.select(chosen),
             status=self.status[chosen],
-            unnarrowed=whole.select(samples=samples) if whole else None,
+            unnarrowed=whole.select(samples=samples) if whole and samples is not None else whole,
         )
+        if samples is None and "counts" in vars(self):
+            vars(selected)["counts"] = self.counts[snps]
+        return selected
 
     def narrow(self, snps: Selection) -> Self:
         """Some SNPs to analyse, while the others can still explain a result as lead SNPs."""
-        return replace(self.select(snps), unnarrowed=self.unnarrowed or self)
+        return self.select(snps).updated(unnarrowed=self.unnarrowed or self)
+
+    def updated(
+        self, *, samples: Samples | None = None, origin: Origin | None = None, unnarrowed: "Dataset | None" = None
+    ) -> Self:
+        """The same genotypes and status, with their counts if those are known, otherwise described."""
+        changed = replace(
+            self,
+            samples=samples or self.samples,
+            origin=origin or self.origin,
+            unnarrowed=unnarrowed or self.unnarrowed,
+        )
+        if "counts" in vars(self):
+            vars(changed)["counts"] = self.counts
+        return changed
+
+    def noting(self, origin: Origin) -> Self:
+        """The same data, with more in its record."""
+        return self.updated(origin=self.origin + origin)
+
+    def without_snps(self, reasons: dict[str, NDArray[np.bool_]]) -> Self:
+        """Leave out the SNPs flagged for any reason, and record each under the first that applies."""
+        kept, dropped = _tally(reasons, self.n_snps)
+        return self.select(kept).noting(Origin(dropped_snps=dropped)) if dropped else self
+
+    def without_samples(self, reasons: dict[str, NDArray[np.bool_]]) -> Self:
+        """Leave out the samples flagged for any reason, and record each under the first that applies."""
+        kept, dropped = _tally(reasons, self.n_samples)
+        return self.select(samples=kept).noting(Origin(dropped_samples=dropped)) if dropped else self
+
+
+def is_monomorphic(counts: NDArray[Any]) -> NDArray[np.bool_]:
+    """Flag the rows of counts [SNP, genotype code] in which all calls are alike."""
+    return np.asarray(np.count_nonzero(counts[:, :MISSING], axis=1) < 2)
+
+
+def _tally(reasons: dict[str, NDArray[np.bool_]], size: int) -> tuple[NDArray[np.bool_], dict[str, int]]:
+    kept, dropped = np.ones(size, bool), {}
+    for reason, flags in reasons.items():
+        if count := int(np.count_nonzero(flags & kept)):
+            dropped[reason] = count
+            kept &= ~flags
+    return kept, dropped
+
+
+def _texts(values: ArrayLike, size: int, what: str) -> list[str]:
+    array = np.asarray(values, object)
+    if array.shape != (size,):
+        raise DataError(f"There are {array.size:,} {what} where the genotypes, as samples by SNPs, need {size:,}.")
+    return [str(value) for value in array.tolist()]
+
+
+def _as_codes(values: Any, highest: int, what: str, expected: str, first_column: int = 0) -> NDArray[np.uint8]:
+    """Whole numbers from 0 to `highest`, with MISSING for NaN, -1 and masked entries."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        try:
+            array = array.astype(float)
+        except (TypeError, ValueError):
+            raise DataError(f"Numbers are needed for the {what}: {expected}, and NaN or -1 if missing.") from None
+    missing = (array == -1) | (array != array) | np.ma.getmask(values)
+    with np.errstate(invalid="ignore"):
+        codes = array.astype(np.uint8)
+    if (wrong := ((codes != array) | (codes > highest)) & ~missing).any():
+        at = np.argwhere(wrong)[0].tolist()
+        value = array[tuple(at)]
+        at[-1] += first_column
+        raise DataError(f"{what}{at} is {value}. Give {expected}, and NaN or -1 if missing.")
+    codes[missing] = MISSING
+    return codes

@@ -1,0 +1,93 @@
+"""The DATA argument and its options, shared by every command that reads genotypes."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from episcan.io.paths import plink_files
+
+if TYPE_CHECKING:
+    from episcan.dataset import Dataset
+
+_FILE: dict[str, Any] = {"metavar": "FILE", "type": click.Path(readable=False)}
+_FRACTION = click.FloatRange(0, 1)
+
+
+def _split_names(_context: click.Context, _option: click.Parameter, value: str | None) -> tuple[str, ...]:
+    return tuple(name.strip() for name in (value or "").split(",") if name.strip())
+
+
+# By the name of read_dataset's parameter: the flag, its help and its settings.
+_OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "pheno": ("--pheno", "Take the phenotype from this file, joined by sample ID.", _FILE),
+    "pheno_name": ("--pheno-name", "The phenotype's column, in --pheno or the table.", {"metavar": "COLUMN"}),
+    "case": ("--case", "The phenotype value of cases (or several: A,B).", {"metavar": "VALUE"}),
+    "control": ("--control", "The phenotype value of controls (or several: A,B).", {"metavar": "VALUE"}),
+    "keep": ("--keep", "Use only the samples listed.", _FILE),
+    "remove": ("--remove", "Leave out the samples listed.", _FILE),
+    "extract": ("--extract", "Use only the SNPs or regions listed.", _FILE),
+    "exclude": ("--exclude", "Leave out the SNPs or regions listed.", _FILE),
+    "chromosomes": ("--chr", "Use only these chromosomes, as in 1,5-7.", {"metavar": "LIST"}),
+    "autosomes": (
+        "--autosomes",
+        "The species' number of autosomes, if not 22.",
+        {"metavar": "N", "type": click.IntRange(1)},
+    ),
+    "maf": (
+        "--maf",
+        "Leave out SNPs with a minor allele frequency below F.",
+        {"metavar": "F", "type": click.FloatRange(0, 0.5)},
+    ),
+    "geno": ("--geno", "Leave out SNPs missing over this share of calls.", {"metavar": "F", "type": _FRACTION}),
+    "mind": ("--mind", "Leave out samples missing over this share of calls.", {"metavar": "F", "type": _FRACTION}),
+    "hwe": (
+        "--hwe",
+        "Leave out SNPs whose exact Hardy-Weinberg test in controls gives p below P.",
+        {"metavar": "P", "type": _FRACTION},
+    ),
+    "not_snps": (
+        "--not-snps",
+        "Columns of a table that are not SNPs, though they look it.",
+        {"metavar": "A,B", "callback": _split_names},
+    ),
+}
+_FILE_OPTIONS = [name for name, (_, _, settings) in _OPTIONS.items() if settings is _FILE]
+
+
+@dataclass(frozen=True)
+class DataRequest:
+    """DATA and its options, not yet read."""
+
+    path: str
+    options: dict[str, Any]
+    """Keyword arguments of `read_dataset`."""
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file that `read` would open."""
+        names = [*(plink_files(self.path) or [self.path]), *(self.options.get(name) for name in _FILE_OPTIONS)]
+        return [Path(name) for name in names if name not in (None, "-")]
+
+    def read(self, **overrides: Any) -> "Dataset":
+        """Read the data; `overrides` are further keyword arguments of `read_dataset`."""
+        from episcan.io.read import read_dataset
+
+        return read_dataset(self.path, **(self.options | overrides))
+
+
+def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add DATA and its options, and pass them as one `data: DataRequest`. Arguments declared above come before DATA."""
+
+    @functools.wraps(command)
+    def with_request(*args: Any, data: str, **kwargs: Any) -> Any:
+        options = {name: kwargs.pop(name) for name in _OPTIONS}
+        return command(*args, data=DataRequest(data, options), **kwargs)
+
+    decorated: Callable[..., Any] = with_request
+    for name, (flag, text, settings) in reversed(_OPTIONS.items()):
+        decorated = click.option(flag, name, help=text, **settings)(decorated)
+    return click.argument("data", type=click.Path(readable=False))(decorated)

@@ -1,0 +1,60 @@
+"""What the text of a cell means, in any kind of file, and how cells are quoted in messages."""
+
+import math
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from episcan.dataset import Texts
+from episcan.errors import DataError
+
+_MISSING = frozenset({"", ".", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "-9", "-9.0", "-9,0"})
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def as_number(cell: str) -> float | None:
+    """The finite number in a cell, written with a decimal point or comma."""
+    number = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
+    return number if math.isfinite(number) else None
+
+
+def tidy(cells: Texts) -> Texts:
+    """A column of sample data with "" for each missing value and points for decimal commas."""
+    distinct = set(cells.tolist())
+    changes = {cell: "" for cell in distinct if cell and is_missing(cell)}
+    commas = [cell for cell in distinct - changes.keys() if "," in cell]
+    # If every such cell could be like 1,234, the column stays text rather than be wrong by a factor of 1,000.
+    if all(map(_NUMBER.fullmatch, commas)) and not all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
+        changes |= {cell: cell.replace(",", ".") for cell in commas}
+    return np.array([changes.get(cell, cell) for cell in cells.tolist()], object) if changes else cells
+
+
+def plain_name(name: str) -> str:
+    """A column name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listed(texts: Iterable[str], limit: int = 6) -> str:
+    """The first few of `texts`, for a message."""
+    first = list(islice(texts, limit + 1))
+    return ", ".join(map(quoted, first[:limit])) + (", ..." if len(first) > limit else "") if first else "none"
+
+
+def find_name(name: str, names: Iterable[str], where: str) -> str:
+    """The one of `names` that a user means by `name`: itself, or else the only one that differs just in case."""
+    names = list(names)
+    alike = [name] if name in names else [other for other in names if other.lower() == name.lower()]
+    if len(alike) != 1:
+        raise DataError(f"{where} has no column {quoted(name)}. Choose from: {listed(names, 20)}.")
+    return alike[0]

@@ -1,0 +1,122 @@
+"""The reader of small delimited text files: phenotypes, covariates, sample lists, results and the like."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Texts, distinguish
+from episcan.errors import DataError
+from episcan.io.cells import as_number, find_name, is_missing, quoted
+from episcan.io.layout import SPACES, Layout, find_layout, is_comment, split_line
+from episcan.io.source import PathLike, read_text
+
+
+@dataclass(frozen=True, eq=False)
+class Delimited:
+    name: str
+    """The file, as messages name it."""
+    header: list[str]
+    """Unique column names; none if the file was read without a header."""
+    cells: Texts
+    """[row, column], without quotes or padding."""
+    lines: list[int]
+    """Each row's line in the file."""
+    checksums: dict[str, str]
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def with_header(self) -> Self:
+        """Take the first row as the column names."""
+        return replace(self, header=column_names(self.cells[0].tolist()), cells=self.cells[1:], lines=self.lines[1:])
+
+    def column(self, name: str) -> Texts:
+        return self.cells[:, self.header.index(find_name(name, self.header, self.name))]
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """A column as numbers, with NaN for missing values."""
+        numbers = np.full(len(self), np.nan)
+        for row, cell in enumerate(self.column(name).tolist()):
+            if (number := as_number(cell)) is not None:
+                numbers[row] = number
+            elif not is_missing(cell):
+                raise self.error(row, f"column {quoted(name)} holds {quoted(cell)}. Write a number or NA.")
+        return numbers
+
+    def error(self, row: int, problem: str) -> DataError:
+        """An error that names the file and the line of `row`."""
+        return DataError(f"{self.name}, line {self.lines[row]}: {problem}")
+
+
+def column_names(row: list[str]) -> list[str]:
+    """Unique names for the cells of a header; the first loses the # that PLINK 2 writes."""
+    names = [row[0].removeprefix("#"), *row[1:]]
+    return distinguish([name or f"column {at}" for at, name in enumerate(names, 1)])
+
+
+def width_error(name: str, line: int, found: int, layout: Layout) -> DataError:
+    fix = "Write NA for missing values, and quote cells that hold the delimiter"
+    return DataError(
+        f"{name}, line {line}: {found} cells where line {layout.first_line} has {len(layout.first_row)}. "
+        f"{fix}; or the file is cut short."
+    )
+
+
+def read_delimited(path: PathLike, *, header: bool = True, allow_empty: bool = False) -> Delimited:
+    """Read a table delimited by tabs, commas, semicolons or spaces; titles, comments and blank rows are skipped."""
+    text, checksums = read_text(path)
+    (name,) = checksums
+    layout = find_layout(io.StringIO(text))
+    if layout is None and allow_empty:
+        return Delimited(name, [], np.empty((0, 1), object), [], checksums)
+    if layout is None:
+        raise DataError(f"{name} is empty. Check the step that wrote it.")
+    width = len(layout.first_row)
+    flat, lines = list(layout.first_row), [layout.first_line]
+    for line, row in _rows(name, text, layout):
+        if len(row) != width:
+            if len(row) < width - _unnamed_at_end(layout.first_row) or any(row[width:]):
+                raise width_error(name, line, len(row), layout)
+            row = (row + [""] * width)[:width]
+        flat += row
+        lines.append(line)
+    cells = np.array(flat, object).reshape(-1, width)
+    used = [at for at in range(width) if any(cells[:, at])]
+    table = Delimited(name, [], cells[:, used or [0]], lines, checksums)
+    return table.with_header() if header else table
+
+
+def _unnamed_at_end(row: list[str]) -> int:
+    return next((at for at, cell in enumerate(reversed(row)) if cell), 0)
+
+
+def _rows(name: str, text: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """The rows below the first, with their line numbers."""
+    lines = [line + "\n" for line in text.split("\n")[layout.first_line :]]
+    if layout.delimiter == SPACES:
+        rows = (split_line(line.rstrip(), SPACES) for line in lines)
+        for number, (line, row) in enumerate(zip(lines, rows, strict=True), layout.first_line + 1):
+            if any(row) and not is_comment(line):
+                yield number, row
+        return
+    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
+    at = 0
+    try:
+        for cells in reader:
+            row = list(map(str.strip, cells))
+            if reader.line_num == len(lines) > at + 1:
+                raise csv.Error
+            if any(row) and not is_comment(lines[at]):
+                yield layout.first_line + at + 1, row
+            at = reader.line_num
+    except csv.Error:
+        raise open_quote_error(name, layout.first_line + at + 1) from None
+
+
+def open_quote_error(name: str, line: int) -> DataError:
+    return DataError(f"{name}, line {line}: a quote is opened and never closed. Close or remove it.")

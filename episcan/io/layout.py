@@ -1,0 +1,107 @@
+"""How a delimited file is laid out: its delimiter, its width and the line on which the table starts."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from episcan.io.cells import as_number, is_missing
+
+SPACES = " "
+"""As a delimiter, any run of spaces and tabs."""
+
+_DELIMITERS = ("\t", ";", ",", SPACES, "|")
+_SPACED_CELL = re.compile(r'"((?:[^"]|"")*)"(?![^ \t])|([^ \t]+)')
+_SAMPLE_LINES = 40
+_LONG_LINE = 20_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    first_line: int
+    """The number of the table's first line, counting from 1; titles and comments lie above it."""
+    first_row: list[str]
+    """That line's cells, as many as the rows have. R's row names get the empty heading that R leaves out."""
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line, without quotes or padding."""
+    if delimiter == SPACES:
+        if '"' not in line:
+            return line.split()
+        return [bare or inside.replace('""', '"').strip() for inside, bare in _SPACED_CELL.findall(line)]
+    if '"' in line:
+        try:
+            return list(map(str.strip, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))))
+        except csv.Error:
+            pass
+    return list(map(str.strip, line.split(delimiter)))
+
+
+def holds_data(row: list[str]) -> bool:
+    """Whether a row has a number or a missing value, as few headers do."""
+    return any(cell and (is_missing(cell) or as_number(cell) is not None) for cell in row[:50] + row[-50:])
+
+
+def find_layout(lines: Iterable[str]) -> Layout | None:
+    """The layout that fits the first of `lines` best, or None if all are blank."""
+    sample = _sample(lines)
+    if not sample:
+        return None
+    best: tuple[int, str, int, dict[int, list[str]]] = (0, "\t", 1, {n: split_line(sample[n], "\t") for n in sample})
+    for delimiter in _DELIMITERS:
+        if not any(delimiter in line for line in sample.values()):
+            continue
+        rows = {number: split_line(line, delimiter) for number, line in sample.items()}
+        weights: Counter[int] = Counter()
+        for row in rows.values():
+            weights[len(row)] += 1
+        width = max(weights, key=lambda size: (weights[size] * (size if size > 8 else 1), size))
+        fit = weights[width] + (width > 2 and weights[width - 1] == 1)
+        if width > 1 and fit > best[0]:
+            best = (fit, delimiter, width, rows)
+    _, delimiter, width, rows = best
+    first = _first_line(rows, width, delimiter)
+    if delimiter == "\t" and re.match(r"#?FID +IID", rows[first][0]):
+        return Layout(SPACES, first, split_line(sample[first], SPACES))
+    row, body = rows[first], [rows[number] for number in rows if number > first]
+    if len(row) == width - 1 and any(len(other) == width and other[-1] for other in body):
+        row = ["", *row]
+    return Layout(delimiter, first, row)
+
+
+def _sample(lines: Iterable[str]) -> dict[int, str]:
+    sample: dict[int, str] = {}
+    long_lines = 0
+    for number, line in enumerate(lines, 1):
+        if line.strip(' \t,;"\r\n') and not is_comment(line):
+            sample[number] = line.rstrip("\r\n")
+            long_lines += len(line) > _LONG_LINE
+        if len(sample) == _SAMPLE_LINES or long_lines == 3:
+            break
+    return sample
+
+
+def is_comment(line: str) -> bool:
+    """PLINK 2 starts its headers with one #, and IDs may too; a comment has a space or a second # after it."""
+    return line.startswith(("# ", "##")) or line.rstrip() == "#"
+
+
+def _first_line(rows: dict[int, list[str]], width: int, delimiter: str) -> int:
+    numbers = list(rows)
+    for at, number in enumerate(numbers):
+        row, below = rows[number], [rows[other] for other in numbers[at + 1 : at + 3]]
+        filled = len(row) - row.count("")
+        if width == 1:
+            fits = filled == 1
+        else:
+            fullest = max((len(other) - other.count("") for other in below), default=0)
+            fits = len(row) >= width - 1 and filled >= min(2, max(fullest, 1)) and 2 * filled >= fullest
+        # A title can have about as many words or commas as the table has columns. Then the header is below it.
+        doubtful = len(row) != width or delimiter == SPACES or filled < len(row) - 1
+        above_header = len(below) == 2 and len(below[0]) == width and not holds_data(below[0]) and holds_data(below[1])
+        if fits and not (doubtful and above_header):
+            return number
+    return numbers[0]

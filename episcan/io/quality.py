@@ -1,0 +1,93 @@
+"""Quality control: which samples and SNPs are fit to analyse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import UNKNOWN, Dataset, is_monomorphic
+from episcan.errors import UsageError
+from episcan.genotypes import MISSING
+from episcan.io.snp_sets import by_chromosome
+from episcan.kernels.quality import add_missing_calls, hardy_weinberg
+
+_NOT_AUTOSOMES = frozenset({"X", "Y", "XY", "MT", "PAR1", "PAR2"})
+_HUMAN_AUTOSOMES = 22
+_LAST_HUMAN_CODE = 26
+_ROUNDING = 1e-12
+"""A SNP that is exactly on a threshold stays."""
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Thresholds, named as in PLINK; None turns one off."""
+
+    autosomes: int | None = None
+    maf: float | None = None
+    geno: float | None = None
+    mind: float | None = None
+    hwe: float | None = None
+    keep_monomorphic: bool = False
+
+    def __post_init__(self) -> None:
+        for name, most in (("maf", 0.5), ("geno", 1), ("mind", 1), ("hwe", 1)):
+            if (value := getattr(self, name)) is not None and not 0 <= value <= most:
+                raise UsageError(f"--{name} {value} is out of range. Give a fraction from 0 to {most}.")
+        if self.autosomes is not None and self.autosomes < 1:
+            raise UsageError(f"--autosomes {self.autosomes} is out of range. Give the species' number of autosomes.")
+
+
+def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
+    """Apply the filters in PLINK's order: chromosomes, --mind, --geno, --hwe, --maf."""
+    dataset = dataset.without_snps({"on X, Y or the mitochondrion": _off_autosomes(dataset, filters.autosomes)})
+    if filters.mind is not None:
+        too_many = _missing_calls(dataset) > (filters.mind + _ROUNDING) * dataset.n_snps
+        dataset = dataset.without_samples({f"missing over {filters.mind:g} of calls (--mind)": too_many})
+    counts = dataset.counts.sum(axis=1, dtype=np.int64)
+    if (unknown := dataset.status == UNKNOWN).any():
+        counts += dataset.genotypes.count(unknown[None])[:, 0]
+    called = counts[:, :MISSING].sum(axis=1)
+    copies = counts[:, 1] + 2 * counts[:, 2]
+    minor = np.minimum(copies, 2 * called - copies)
+    reasons = {}
+    if filters.geno is not None:
+        too_many = counts[:, MISSING] > (filters.geno + _ROUNDING) * dataset.n_samples
+        reasons[f"missing over {filters.geno:g} of calls (--geno)"] = too_many
+    if not filters.keep_monomorphic:
+        reasons["without a call"] = called == 0
+        reasons["monomorphic"] = is_monomorphic(counts)
+    if filters.hwe is not None:
+        # With no phenotype at all, everyone stands in for the controls.
+        p = hardy_weinberg_p(counts if unknown.all() else dataset.counts[:, 0])
+        reasons[f"Hardy-Weinberg p below {filters.hwe:g} in controls (--hwe)"] = p < filters.hwe
+    if filters.maf is not None:
+        reasons[f"minor allele frequency below {filters.maf:g} (--maf)"] = (
+            minor < (filters.maf - _ROUNDING) * 2 * called
+        )
+    return dataset.without_snps(reasons)
+
+
+def hardy_weinberg_p(counts: NDArray[np.integer]) -> NDArray[np.float64]:
+    """The exact test of Hardy-Weinberg equilibrium for counts [SNP, genotype code]."""
+    p = np.empty(len(counts))
+    hardy_weinberg(np.array(counts, np.int64, order="C"), p)
+    return p
+
+
+def _missing_calls(dataset: Dataset) -> NDArray[np.int64]:
+    missing = np.zeros(dataset.n_samples, np.int64)
+    for block in dataset.genotypes.blocks():
+        add_missing_calls(dataset.genotypes.planes(block), missing)
+    return missing
+
+
+def _off_autosomes(dataset: Dataset, autosomes: int | None) -> NDArray[np.bool_]:
+    chromosomes = by_chromosome(dataset.snps)
+    numbers = {key: int(key) for key in chromosomes if key.isdecimal() and len(key) < 20}
+    if autosomes is None:
+        highest = max(numbers.values(), default=0)
+        autosomes = _HUMAN_AUTOSOMES if highest <= _LAST_HUMAN_CODE else highest
+    flags = np.zeros(dataset.n_snps, bool)
+    for key, members in chromosomes.items():
+        flags[members] = key in _NOT_AUTOSOMES or numbers.get(key, 0) > autosomes
+    return flags

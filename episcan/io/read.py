@@ -1,0 +1,159 @@
+"""From a DATA argument and its options to a dataset that is ready to analyse."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import UNKNOWN, Dataset, Origin
+from episcan.errors import DataError
+from episcan.io.cells import find_name, listed, quoted
+from episcan.io.genotype_table import read_table
+from episcan.io.paths import plink_files
+from episcan.io.phenotype import Labels, code_status, usual_phenotypes
+from episcan.io.plink import FAM_PHENOTYPE, read_plink, start_checksum
+from episcan.io.quality import Filters, control_quality
+from episcan.io.sample_files import ABSENT, join_samples
+from episcan.io.snp_sets import on_chromosomes, read_snp_set
+from episcan.io.source import PathLike
+
+
+def read_dataset(
+    path: PathLike,
+    *,
+    pheno: PathLike | None = None,
+    pheno_name: str | None = None,
+    case: str | None = None,
+    control: str | None = None,
+    keep: PathLike | None = None,
+    remove: PathLike | None = None,
+    extract: PathLike | None = None,
+    exclude: PathLike | None = None,
+    chromosomes: str | None = None,
+    autosomes: int | None = None,
+    maf: float | None = None,
+    geno: float | None = None,
+    mind: float | None = None,
+    hwe: float | None = None,
+    not_snps: Sequence[str] = (),
+    require_phenotype: bool = True,
+    keep_monomorphic: bool = False,
+) -> Dataset:
+    """Read a PLINK fileset or a table of genotypes; docs/input.md describes the forms and the options.
+
+    Samples are chosen first, then SNPs go through quality control, and last `chromosomes`, `extract` and `exclude`
+    narrow the result. Without `require_phenotype`, samples of unknown status stay, and there may be no others.
+    """
+    filters = Filters(autosomes, maf, geno, mind, hwe, keep_monomorphic)
+    labels = Labels(*(None if label is None else str(label) for label in (case, control)))
+    if files := plink_files(path):
+        dataset, name, is_plink = read_plink(*files), files[2], True
+        bed_checksum = start_checksum(files[0])
+    else:
+        own_phenotype = [pheno_name] if pheno_name and pheno is None else []
+        dataset, name, is_plink = read_table(path, [*not_snps, *own_phenotype])
+    dropped = {}
+    if pheno is not None:
+        dataset, dropped[f"not in {pheno}"] = _join_phenotype(dataset, pheno, pheno_name, labels)
+    else:
+        try:
+            dataset = _own_phenotype(dataset, name, pheno_name or (FAM_PHENOTYPE if files else None), labels, is_plink)
+        except DataError as error:
+            if require_phenotype or pheno_name or labels != Labels():
+                raise
+            dataset = dataset.noting(Origin(notes=(f"No phenotype is used. {error}",)))
+    dropped = dropped | {"without a phenotype": dataset.status == UNKNOWN} if require_phenotype else {}
+    for option, file in (("remove", remove), ("keep", keep)):
+        if file is not None:
+            join = join_samples(file, dataset.samples, prefix=None, allow_empty=option == "remove")
+            dropped = {f"left out by --{option}": (join.rows == ABSENT) == (option == "keep")} | dropped
+            dataset = dataset.noting(join.origin)
+    dataset = dataset.without_samples(dropped)
+    _require_samples(dataset, path, require_phenotype)
+    dataset = control_quality(dataset, filters)
+    _require_samples(dataset, path, require_phenotype)
+    _require_snps(dataset, path)
+    if files:
+        dataset = dataset.updated(origin=Origin(bed_checksum()) + dataset.origin)
+    dataset = _narrow(dataset, chromosomes, extract, exclude)
+    _require_snps(dataset, path)
+    return dataset
+
+
+def _own_phenotype(dataset: Dataset, file: str, name: str | None, labels: Labels, is_plink: bool) -> Dataset:
+    columns = dict(dataset.samples.columns)
+    if name is None:
+        name = _usual_phenotype(list(columns), file, list(columns) or dataset.snps.ids[::-1].tolist())
+    name = find_name(name, columns, file)
+    status, note = code_status(columns.pop(name), labels, f"column {quoted(name)} of {file}", plink=is_plink)
+    samples = replace(dataset.samples, columns=columns)
+    return replace(dataset, status=status, samples=samples).noting(Origin(notes=(note,)))
+
+
+def _join_phenotype(
+    dataset: Dataset, path: PathLike, name: str | None, labels: Labels
+) -> tuple[Dataset, NDArray[np.bool_]]:
+    """The dataset with the status and other columns of a phenotype file, and flags for the samples it lacks."""
+    join = join_samples(path, dataset.samples, prefix="PHENO")
+    names, file = list(join.columns), join.table.name
+    if not names:
+        raise DataError(f"{file} has IDs only. Add a phenotype column.")
+    if name is None:
+        name = names[0] if len(names) == 1 else _usual_phenotype(names, file, names)
+    name = find_name(name, names, file)
+    where = f"column {quoted(name)} of {file}"
+    status, note = code_status(join.columns[name], labels, where, plink=join.plink_style)
+    columns = dataset.samples.columns | {other: join.aligned(other) for other in names if other != name}
+    dataset = replace(
+        dataset,
+        status=np.append(status, np.int8(UNKNOWN))[join.rows],
+        samples=replace(dataset.samples, columns=columns),
+    )
+    return dataset.noting(join.origin + Origin(notes=(note,))), join.rows == ABSENT
+
+
+def _usual_phenotype(names: list[str], file: str, candidates: list[str]) -> str:
+    usual = usual_phenotypes(names)
+    if len(usual) != 1:
+        problem = "Several columns could be" if usual else "No column has a usual name for"
+        raise DataError(
+            f"{file}: {problem} the phenotype. Choose one with --pheno-name, or give --pheno FILE. "
+            f"Candidates: {listed(usual or candidates, 20)}."
+        )
+    return usual[0]
+
+
+def _narrow(dataset: Dataset, chromosomes: str | None, extract: PathLike | None, exclude: PathLike | None) -> Dataset:
+    reasons = {}
+    if chromosomes is not None:
+        reasons["left out by --chr"] = ~on_chromosomes(dataset.snps, chromosomes)
+    for option, file in (("extract", extract), ("exclude", exclude)):
+        if file is not None:
+            indices, origin = read_snp_set(file, dataset, allow_empty=option == "exclude")
+            is_listed = np.zeros(dataset.n_snps, bool)
+            is_listed[indices] = True
+            reasons[f"left out by --{option}"] = is_listed == (option == "exclude")
+            dataset = dataset.noting(origin)
+    narrowed = dataset.without_snps(reasons)
+    return narrowed.updated(unnarrowed=dataset) if narrowed.n_snps < dataset.n_snps else narrowed
+
+
+def _require_samples(dataset: Dataset, path: PathLike, both_classes: bool) -> None:
+    if not dataset.n_samples or (both_classes and not (dataset.n_cases and dataset.n_controls)):
+        raise DataError(
+            f"{path} leaves {dataset.n_cases:,} cases and {dataset.n_controls:,} controls, and both groups are needed. "
+            f"{' '.join(dataset.origin.notes)} {_left_out(dataset.origin.dropped_samples)}"
+            "Check --pheno, --pheno-name, --case, --control and the sample filters."
+        )
+
+
+def _require_snps(dataset: Dataset, path: PathLike) -> None:
+    if not dataset.n_snps:
+        raise DataError(
+            f"No SNP of {path} is left. {_left_out(dataset.origin.dropped_snps)}Check the data and filters."
+        )
+
+
+def _left_out(dropped: dict[str, int]) -> str:
+    return f"Dropped: {'; '.join(f'{count:,} {reason}' for reason, count in dropped.items())}. " if dropped else ""
