@@ -16,19 +16,33 @@ _MODULE_OF = {
     "Runner": "engine.runner",
     "Table": "table",
     "UsageError": "errors",
+    "Null": "null",
+    "ScanResult": "methods.scan.result",
+    "ii_scan": "methods.scan.api",
+    "info": "analysis.info",
+    "read_null": "io.null_file",
+    "scan_null": "methods.scan.api",
+    "write_null": "io.null_file",
     "read_provenance": "io.provenance",
     "write_table": "io.output",
 }
 
 if TYPE_CHECKING:
+    from episcan.analysis.info import info as info
     from episcan.dataset import Dataset as Dataset
     from episcan.engine.runner import Runner as Runner
     from episcan.errors import DataError as DataError
     from episcan.errors import EpiscanError as EpiscanError
     from episcan.errors import UsageError as UsageError
+    from episcan.io.null_file import read_null as read_null
+    from episcan.io.null_file import write_null as write_null
     from episcan.io.output import write_table as write_table
     from episcan.io.provenance import Provenance as Provenance
     from episcan.io.provenance import read_provenance as read_provenance
+    from episcan.methods.scan.api import ii_scan as ii_scan
+    from episcan.methods.scan.api import scan_null as scan_null
+    from episcan.methods.scan.result import ScanResult as ScanResult
+    from episcan.null import Null as Null
     from episcan.table import Table as Table
 else:
     __all__ = sorted(_MODULE_OF)

@@ -26,6 +26,7 @@ class Runner:
 
     threads: int = field(default_factory=default_threads)
     progress: Progress = _silent
+    device: str = "auto"
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`function` of each item, in order. Only a few items are started ahead of the caller."""

@@ -29,8 +29,12 @@ _KERNEL_IMPORT = re.compile(rb"^from episcan\.kernels\.([\w.]+) import", re.MULT
 _DIGEST_BYTES = 32
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` on first use, without the GIL, and keep the machine code for later runs."""
+def kernel(function: Function, variant: str = "") -> Function:
+    """Compile `function` on first use, without the GIL, and keep the machine code for later runs.
+
+    A closure needs a `variant` that tells its specialisations apart.
+    """
+    function.__qualname__ += variant
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
@@ -93,7 +97,6 @@ class _KernelCache(caching.NullCache):
         identity = (
             source_digest(Path(function.__code__.co_filename)),
             function.__qualname__,
-            [cell.cell_contents for cell in function.__closure__ or () if isinstance(cell.cell_contents, int | str)],
             str(signature),
             codegen.magic_tuple(),
             (numba.__version__, np.__version__, sys.version, numba.config.BOUNDSCHECK),

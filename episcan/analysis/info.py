@@ -1,0 +1,69 @@
+"""What a study holds, and what scanning it would cost on this machine."""
+
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from episcan.dataset import Dataset
+from episcan.engine.runner import Runner
+from episcan.genotypes import MISSING
+from episcan.methods.scan.api import ii_scan, scan_null
+from episcan.methods.scan.cost import expected_seconds
+from episcan.methods.scan.design import ScanDesign, SnpSet
+from episcan.methods.scan.verdicts import Criterion
+from episcan.table import Table
+
+_PERMUTATIONS = 1000
+_TRIAL_SECONDS = 0.4
+
+
+def _extrapolate(design: ScanDesign, permutations: int, trial: Callable[[Dataset], object]) -> float:
+    """One core's seconds for the whole job, from a trial on evenly spaced SNPs."""
+    data, order = design.data, design.order
+
+    def sample(size: int) -> Dataset:
+        return data.select(np.linspace(0, data.n_snps - 1, min(max(size, order), data.n_snps)).astype(np.int64))
+
+    trial(sample(order))
+    affordable = design.n_tests * _TRIAL_SECONDS / expected_seconds(design, permutations)
+    part = sample(round((affordable * math.factorial(order)) ** (1 / order)))
+    start = time.perf_counter()
+    trial(part)
+    return (time.perf_counter() - start) * design.n_tests / math.comb(part.n_snps, order)
+
+
+def info(
+    data: Dataset,
+    *,
+    order: int = 2,
+    stat: str = "ii",
+    set1: SnpSet | None = None,
+    set2: SnpSet | None = None,
+    runner: Runner | None = None,
+) -> Table:
+    """One row: the study's size and call rate, the scan's tests and 5% threshold, and its expected time."""
+    design, threads = ScanDesign.of(data, order, stat, set1, set2), (runner or Runner()).threads
+    options: dict[str, Any] = {"order": order, "stat": stat, "runner": Runner(threads=1)}
+    threshold = Criterion(0.05, design.n_tests, design.statistic.df(order)).threshold
+    facts = {
+        "snps": data.n_snps,
+        "samples": data.n_samples,
+        "cases": data.n_cases,
+        "controls": data.n_controls,
+        "call_rate": 1 - data.counts[:, :, MISSING].sum() / (data.n_snps * data.n_samples),
+        "tests": design.n_tests,
+        "threshold": threshold if math.isfinite(threshold) else math.nan,
+        "threads": threads,
+        "scan_seconds": _extrapolate(design, 0, partial(ii_scan, **options)) / threads,
+        "permute_seconds": _extrapolate(
+            design, _PERMUTATIONS, partial(scan_null, permutations=_PERMUTATIONS, **options)
+        )
+        / threads,
+    }
+    return Table(
+        {name: np.array([value]) for name, value in facts.items()}, {"scan_seconds": ".3g", "permute_seconds": ".3g"}
+    )

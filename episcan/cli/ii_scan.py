@@ -1,0 +1,58 @@
+"""`episcan ii-scan`."""
+
+from typing import Any
+
+import click
+
+from episcan.cli.data_options import DataRequest, data_options
+from episcan.cli.options import InputFile, Number, alpha_option, seed_option
+from episcan.cli.run import Run, run_options
+from episcan.cli.scan_options import ScanRequest, force_option, scan_options, within_option
+
+
+@click.command()
+@scan_options
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Report exactly the best N by --stat.")
+@alpha_option
+@click.option("--min-ii", type=Number(), metavar="BITS", help="Drop rows with less interaction information.")
+@click.option("--permutations", type=click.IntRange(1), metavar="N", help="Take the threshold from N permutations.")
+@within_option
+@click.option("--null", "null_path", type=InputFile(), help="Take the threshold from the output of episcan permute.")
+@click.option("--margin", type=Number(0), metavar="C", help="Drop rows below C times the null's largest value.")
+@force_option
+@seed_option
+@data_options
+@run_options()
+def command(
+    data: DataRequest,
+    scan: ScanRequest,
+    run: Run,
+    permutations: int | None,
+    within: str | None,
+    null_path: str | None,
+    **options: Any,
+) -> None:
+    """Test every pair of SNPs, and say which high scores are interactions.
+
+    DATA is a PLINK fileset or a table of genotypes. The result holds every pair that passes the family-wise
+    threshold, and at least the best 1,000, each with its likelihood-ratio test and a verdict.
+
+    \b
+    Example:
+      episcan ii-scan study.bed --maf 0.05 -o pairs.tsv
+    """
+    from episcan.io.null_file import read_null
+    from episcan.io.sample_files import strata
+    from episcan.methods.scan.api import ii_scan
+
+    run.check(inputs=data.paths)
+    null = read_null(null_path) if null_path else None
+    dataset, design = scan.resolve(data.read())
+    run.describe(dataset)
+    groups = strata(dataset, within) if within else None
+    result = ii_scan(
+        dataset, **design, **options, null=null, permutations=permutations or 0, within=groups, runner=run.runner
+    )
+    run.write(result.table, result.details())
+    for sentence in result.summary():
+        run.say(sentence)

@@ -1,0 +1,60 @@
+"""The options that say what a scan, or its permutations, will test."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from episcan.cli.options import InputFile
+
+if TYPE_CHECKING:
+    from episcan.dataset import Dataset
+
+order_option = click.option("--order", type=click.IntRange(1, 3), default=2, help="Test single SNPs, pairs or triples.")
+stat_option = click.option(
+    "--stat",
+    type=click.Choice(["ii", "joint", "lrt", "mdr"]),
+    default="ii",
+    help="Rank by interaction information, joint association, the likelihood-ratio test or MDR's accuracy.",
+)
+force_option = click.option("--force", is_flag=True, help="Start even a job that would take more than a week.")
+within_option = click.option(
+    "--within",
+    metavar="COLUMN",
+    help="Shuffle labels only inside the strata of this column of DATA, --pheno or --covar.",
+)
+
+
+@dataclass(frozen=True)
+class ScanRequest:
+    order: int
+    stat: str
+    set1: str | None
+    set2: str | None
+
+    def resolve(self, dataset: "Dataset") -> tuple["Dataset", dict[str, Any]]:
+        """The dataset with a note on each set file, and the arguments of `ii_scan` and `permute`."""
+        from episcan.io.snp_sets import read_snp_set
+
+        arguments: dict[str, Any] = {"order": self.order, "stat": self.stat}
+        for name, path in (("set1", self.set1), ("set2", self.set2)):
+            if path is not None:
+                arguments[name], origin = read_snp_set(path, dataset)
+                dataset = dataset.noting(origin)
+        return dataset, arguments
+
+
+def scan_options(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Add --order, --stat, --set1 and --set2 to a command, which gets them as `scan: ScanRequest`."""
+
+    @order_option
+    @stat_option
+    @click.option("--set1", type=InputFile(), help="Test these SNPs or regions against all SNPs, or against --set2.")
+    @click.option("--set2", type=InputFile(), help="The SNPs or regions that --set1 is tested against.")
+    @functools.wraps(callback)
+    def with_scan(*arguments: Any, order: int, stat: str, set1: str | None, set2: str | None, **options: Any) -> Any:
+        return callback(*arguments, scan=ScanRequest(order, stat, set1, set2), **options)
+
+    return with_scan

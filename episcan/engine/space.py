@@ -1,0 +1,79 @@
+"""The SNP sets that a scan tests, and their division into tiles. No list of the sets is ever made."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.engine.job import Shard
+
+Indices = NDArray[np.int64]
+
+
+class Tile(NamedTuple):
+    prefixes: range
+    """Numbers of prefixes: the choices of all but the last SNP of a set."""
+    columns: range
+    """Places in the scan order from which the last SNP comes."""
+
+
+@dataclass(frozen=True, eq=False)
+class SetSpace:
+    """The sets of `order` rising places in `snps` that start before `opening_stop` and end from `closing_start` on."""
+
+    order: int
+    snps: Indices
+    """The dataset's SNPs in scan order."""
+    opening_stop: int
+    closing_start: int
+
+    @classmethod
+    def of(cls, order: int, cost: NDArray[np.integer], first: NDArray[np.bool_], second: NDArray[np.bool_]) -> Self:
+        """The sets, within the union of `first` and `second`, that hold one SNP of each.
+
+        A prefix's samples are what gets added up, so SNPs of low `cost` come early.
+        """
+        if np.count_nonzero(first) > np.count_nonzero(second):
+            first, second = second, first
+        groups = [np.flatnonzero(flags) for flags in (first & ~second, first & second, second & ~first)]
+        snps = np.concatenate([group[np.argsort(cost[group], kind="stable")] for group in groups])
+        return cls(order, snps, len(groups[0]) + len(groups[1]), len(groups[0]))
+
+    @cached_property
+    def _prefixes_before(self) -> Indices:
+        """Entry j counts the prefixes that end before place j. Prefixes are numbered by their last place."""
+        places = np.arange(len(self.snps))
+        if self.order == 1:
+            return np.ones(len(places) + 1, np.int64)
+        ending_here = places < self.opening_stop if self.order == 2 else np.minimum(places, self.opening_stop)
+        return np.concatenate([[0], np.cumsum(ending_here)])
+
+    def size(self, shard: Shard = Shard()) -> int:  # noqa: B008
+        """How many sets there are in a shard."""
+        before = (self._prefixes_before[self.closing_start : -1] + shard.count - shard.number) // shard.count
+        return sum(before.tolist())
+
+    def tiles(self, n_prefixes: int, n_columns: int, shard: Shard) -> Iterator[tuple[Tile, int]]:
+        """Tiles of a given shape with their numbers of sets, a stripe of columns after another.
+
+        Shards take prefixes in turn, which gives them equal work without any model of its cost.
+        """
+        for start in range(self.closing_start, len(self.snps), n_columns):
+            columns = range(start, min(start + n_columns, len(self.snps)))
+            prefixes = range(shard.number - 1, int(self._prefixes_before[columns[-1]]), shard.count)
+            for first in range(0, len(prefixes), n_prefixes):
+                tile = Tile(prefixes[first : first + n_prefixes], columns)
+                yield tile, int((len(columns) - self.prefixes(tile)[1]).sum())
+
+    def prefixes(self, tile: Tile) -> tuple[Indices, Indices]:
+        """The SNPs [prefix, position] of a tile's prefixes, and the first of its columns that may follow each."""
+        numbers = np.arange(tile.prefixes.start, tile.prefixes.stop, tile.prefixes.step)
+        last = np.searchsorted(self._prefixes_before, numbers, "right") - 1
+        places = np.stack([numbers - self._prefixes_before[last], last], 1)[:, 3 - self.order :]
+        return self.snps[places], np.maximum(last + 1 - tile.columns.start, 0)
+
+    def last_snps(self, columns: range) -> Indices:
+        return self.snps[columns.start : columns.stop]

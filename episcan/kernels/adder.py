@@ -1,0 +1,128 @@
+"""Adds up chosen rows of a bit matrix, 512 columns at a time, with carry-save adders.
+
+Totals are held as bit planes, so a row costs about five logic instructions and no popcount.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from episcan.kernels.lanes import INDEX, Lanes, Memory, Variable, loop
+
+COLUMNS = 512
+ROW_WORDS = COLUMNS // 64
+ROW_STEP = 4
+"""A list of rows is padded to a multiple of this."""
+MOST_ROWS = 4092
+TOTAL_BITS = 16
+TOTALS_PER_VECTOR = COLUMNS // TOTAL_BITS
+"""Total c comes from bit (c % TOTALS_PER_VECTOR) * TOTAL_BITS + c // TOTALS_PER_VECTOR of the rows."""
+
+_ROW = ir.VectorType(ir.IntType(TOTAL_BITS), TOTALS_PER_VECTOR)
+
+
+def _carry_save(planes: list[Variable], depth: int, row: Callable[[int], Lanes], first: int = 0) -> Lanes:
+    """Add 2**depth rows to the lowest `depth` planes, and return the carry out of them."""
+    if depth == 0:
+        return row(first)
+    left = _carry_save(planes, depth - 1, row, first)
+    right = _carry_save(planes, depth - 1, row, first + (1 << depth - 1))
+    held, odd = planes[depth - 1].get(), left ^ right
+    planes[depth - 1].set(held ^ odd)
+    return left & right | odd & held
+
+
+def _ripple(planes: list[Variable], carry: Lanes) -> Lanes:
+    for plane in planes:
+        held = plane.get()
+        plane.set(held ^ carry)
+        carry = held & carry
+    return carry
+
+
+def _transpose(planes: list[Variable]) -> list[Lanes]:
+    """Turn bit planes into integers: a 16 x 16 bit transposition in each element, skipping absent planes."""
+    rows = {index: plane.get() for index, plane in enumerate(planes)}
+    for shift, mask in ((1, 0x5555), (2, 0x3333), (4, 0x0F0F), (8, 0x00FF)):
+        for low in [index for index in rows if not index & shift]:
+            if low + shift in rows:
+                moved = (rows[low] >> shift ^ rows[low + shift]) & mask
+                rows[low], rows[low + shift] = rows[low] ^ moved << shift, rows[low + shift] ^ moved
+            else:
+                rows[low], rows[low + shift] = rows[low] & mask, rows[low] >> shift & mask
+    return [rows[index] for index in range(TOTAL_BITS)]
+
+
+def _write(planes: list[Variable], out: Memory, accumulate: ir.Value) -> None:
+    totals = [vector.widened(out.pointer.type.pointee) for vector in _transpose(planes)]
+    places = [out + index * TOTALS_PER_VECTOR for index in range(TOTAL_BITS)]
+    with out.builder.if_else(accumulate) as (adding, replacing):
+        with adding:
+            for total, place in zip(totals, places, strict=True):
+                (total + place.vector(TOTALS_PER_VECTOR)).store(place.pointer)
+        with replacing:
+            for total, place in zip(totals, places, strict=True):
+                total.store(place.pointer)
+
+
+def _emit_sum(matrix: Memory, rows: Memory, size: ir.Value, out: Memory, accumulate: ir.Value) -> None:
+    builder = matrix.builder
+    zero = Lanes(builder, ir.Constant(_ROW, None))
+
+    def listed_from(start: ir.Value) -> Callable[[int], Lanes]:
+        def row(index: int) -> Lanes:
+            place = matrix + builder.zext((rows + start + index).element(), INDEX)
+            return Lanes.load(builder, builder.bitcast(place.pointer, _ROW.element.as_pointer()), _ROW.count)
+
+        return row
+
+    # Carries worth 16 wait in memory, which leaves the registers to the busy low planes.
+    carries = Memory(builder, cgutils.alloca_once(builder, _ROW, size=MOST_ROWS // 16 + 5))
+
+    def carries_from(start: ir.Value) -> Callable[[int], Lanes]:
+        return lambda index: Lanes(builder, (carries + start + index).element())
+
+    low = [Variable(zero) for _ in range(4)]
+    groups = builder.lshr(size, INDEX(4))
+    with loop(builder, INDEX(0), groups, 1) as group:
+        _carry_save(low, 4, listed_from(builder.shl(group, INDEX(4)))).store((carries + group).pointer)
+    last_carry = Variable(zero)
+    with loop(builder, builder.shl(groups, INDEX(4)), size, ROW_STEP) as start:
+        last_carry.set(last_carry.get() | _ripple(low[2:], _carry_save(low, 2, listed_from(start))))
+
+    with builder.if_else(builder.icmp_signed("<", size, INDEX(16))) as (short, longer):
+        with short:
+            _write(low, out, accumulate)
+        with longer, builder.if_else(builder.icmp_signed("<", size, INDEX(256))) as (medium, long):
+            with medium:
+                high = [Variable(last_carry.get())] + [Variable(zero) for _ in range(3)]
+                with loop(builder, INDEX(0), groups, 1) as group:
+                    _ripple(high, carries_from(group)(0))
+                _write(low + high, out, accumulate)
+            with long:
+                high = [Variable(last_carry.get())] + [Variable(zero) for _ in range(7)]
+                for index in range(3):
+                    zero.store((carries + groups + index).pointer)
+                with loop(builder, INDEX(0), groups, 4) as group:
+                    _ripple(high[2:], _carry_save(high, 2, carries_from(group)))
+                _write(low + high, out, accumulate)
+
+
+@intrinsic
+def sum_rows(
+    _: Any, matrix: Any, matrix_at: Any, rows: Any, start: Any, stop: Any, out: Any, out_at: Any, accumulate: Any
+) -> Any:
+    """Write or add to out[out_at:] the column totals of the rows at matrix[matrix_at + rows[start:stop]]."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        bits, listed, totals = (
+            Memory.of(context, builder, signature.args[k], args[k]) + args[k + 1] for k in (0, 2, 5)
+        )
+        _emit_sum(bits, listed, builder.sub(args[4], args[3]), totals, args[7])
+
+    index = types.intp
+    return types.void(matrix, index, rows, index, index, out, index, types.boolean), emit

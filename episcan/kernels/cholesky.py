@@ -1,0 +1,55 @@
+"""A Cholesky solver for information matrices, which passes over the columns that earlier ones explain."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.jit import helper
+
+_NEGLIGIBLE = 1e-12
+
+
+@helper
+def factor(matrix: NDArray[np.float64], size: int) -> int:
+    """Replace the lower triangle of matrix[:size, :size] by its factor, and return the rank.
+
+    The diagonal holds the inverse pivots, and zero for a redundant column.
+    """
+    rank = 0
+    for row in range(size):
+        remainder = matrix[row, row]
+        for column in range(row):
+            value = matrix[row, column]
+            for k in range(column):
+                value -= matrix[row, k] * matrix[column, k]
+            value *= matrix[column, column]
+            matrix[row, column] = value
+            remainder -= value * value
+        independent = remainder > _NEGLIGIBLE * matrix[row, row] and remainder > 1e-200
+        matrix[row, row] = 1 / math.sqrt(remainder) if independent else 0.0
+        rank += independent
+    return rank
+
+
+@helper
+def solve_lower(factored: NDArray[np.float64], size: int, vector: NDArray[np.float64]) -> float:
+    """Solve L x = vector in place, and return the squared length of x."""
+    length = 0.0
+    for row in range(size):
+        value = vector[row]
+        for k in range(row):
+            value -= factored[row, k] * vector[k]
+        vector[row] = value * factored[row, row]
+        length += vector[row] ** 2
+    return length
+
+
+@helper
+def solve_upper(factored: NDArray[np.float64], size: int, vector: NDArray[np.float64]) -> None:
+    """Solve L' x = vector in place."""
+    for row in range(size - 1, -1, -1):
+        value = vector[row] * factored[row, row]
+        vector[row] = value
+        for k in range(row):
+            vector[k] -= factored[row, k] * value

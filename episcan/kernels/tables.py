@@ -1,0 +1,133 @@
+"""Exact genotype tables of given SNP sets, and the statistics that are sums over their cells."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.bits import popcount
+from episcan.kernels.jit import kernel
+from episcan.kernels.packing import Words, with_code
+
+Tables = NDArray[np.int32]
+"""Counts [set, cell, class]. The cell is the set's genotypes as a number in base 3, the first SNP's leading."""
+Sets = NDArray[np.int64]
+"""SNP indices [set, position]."""
+
+# Integer sums do not depend on their order, so flipping alleles or swapping SNPs cannot change a last digit.
+_FIXED_POINT = 2.0**32
+
+
+@kernel
+def rank_planes(planes: Words, ranking: NDArray[np.uint8], everyone: Words, out: Words) -> None:
+    """Fill `out` [SNP, rank, word] with the samples that have the code `ranking` [SNP, rank]."""
+    for snp in range(len(planes)):
+        for rank in range(ranking.shape[1]):
+            code = np.int64(ranking[snp, rank])
+            for w in range(len(everyone)):
+                out[snp, rank, w] = with_code(planes[snp, 0, w], planes[snp, 1, w], code) & everyone[w]
+
+
+@kernel
+def count_tables(
+    planes: Words, sets: Sets, everyone: Words, cases: Words, labels: NDArray[np.int64], out: Tables
+) -> None:
+    """Count each set's samples that are called at all its SNPs, with the case flags in row `labels` of `cases`."""
+    order, words = sets.shape[1], len(everyone)
+    prefix = np.empty(words, np.uint64)
+    for row in range(len(sets)):
+        last, label = sets[row, order - 1], labels[row]
+        for cell in range(out.shape[1] // 3):
+            for w in range(words):
+                prefix[w] = everyone[w]
+            digits = cell
+            for position in range(order - 2, -1, -1):
+                snp, code, digits = sets[row, position], digits % 3, digits // 3
+                for w in range(words):
+                    prefix[w] &= with_code(planes[snp, 0, w], planes[snp, 1, w], code)
+            for code in range(3):
+                size = n_cases = 0
+                for w in range(words):
+                    members = prefix[w] & with_code(planes[last, 0, w], planes[last, 1, w], code)
+                    size += popcount(members)
+                    n_cases += popcount(members & cases[label, w])
+                out[row, cell * 3 + code, 0], out[row, cell * 3 + code, 1] = size - n_cases, n_cases
+
+
+@kernel
+def _fill_entropies(out: NDArray[np.int64]) -> None:
+    for count in range(1, len(out)):
+        out[count] = np.int64(count * math.log(count) * _FIXED_POINT + 0.5)
+
+
+@functools.lru_cache(maxsize=1)
+def _entropies(size: int) -> NDArray[np.int64]:
+    out = np.zeros(size, np.int64)
+    _fill_entropies(out)
+    return out
+
+
+@kernel
+def _signed_information(
+    tables: Tables,
+    margins: NDArray[np.int64],
+    signs: NDArray[np.int64],
+    entropies: NDArray[np.int64],
+    out: NDArray[np.float64],
+) -> None:
+    cells = tables.shape[1]
+    pooled = np.zeros((cells, 2), np.int64)
+    for row in range(len(tables)):
+        total = 0
+        for margin in range(len(margins)):
+            for cell in range(cells):
+                pooled[margins[margin, cell], 0] += tables[row, cell, 0]
+                pooled[margins[margin, cell], 1] += tables[row, cell, 1]
+            for cell in range(margins[margin, cells - 1] + 1):
+                controls, cases = pooled[cell, 0], pooled[cell, 1]
+                total += signs[margin] * (entropies[controls] + entropies[cases] - entropies[controls + cases])
+                pooled[cell, 0] = pooled[cell, 1] = 0
+        out[row] = 2 * total / _FIXED_POINT
+
+
+def order_of(tables: Tables) -> int:
+    return round(math.log(tables.shape[1], 3))
+
+
+def cell_genotypes(order: int) -> NDArray[np.int64]:
+    """The genotypes [cell, position] that each cell stands for."""
+    return np.array(list(itertools.product(range(3), repeat=order)), np.int64)
+
+
+def _information(tables: Tables, signs: dict[tuple[int, ...], int]) -> NDArray[np.float64]:
+    """A signed sum of the saturated log-likelihoods, doubled, of the margins that keep some SNPs."""
+    genotypes = cell_genotypes(order_of(tables))
+    margins = np.array([genotypes[:, list(kept)] @ 3 ** np.arange(len(kept)) for kept in signs], np.int64)
+    largest = int(tables.reshape(len(tables), 2 * tables.shape[1]).sum(1).max(initial=0))
+    out = np.empty(len(tables))
+    _signed_information(
+        tables, margins, np.array(list(signs.values())), _entropies(max(4096, 1 << largest.bit_length())), out
+    )
+    return out
+
+
+def interaction_g(tables: Tables) -> NDArray[np.float64]:
+    """2 n ln 2 times the interaction information in bits (McGill 1954); for one SNP, its mutual information."""
+    order = order_of(tables)
+    subsets = (kept for size in range(order + 1) for kept in itertools.combinations(range(order), size))
+    return _information(tables, {kept: (-1) ** (order - len(kept)) for kept in subsets})
+
+
+def joint_g(tables: Tables) -> NDArray[np.float64]:
+    """The G statistic of association between the status and all the set's genotypes together."""
+    return np.maximum(_information(tables, {tuple(range(order_of(tables))): 1, (): -1}), 0)
+
+
+def balanced_accuracy(tables: Tables) -> NDArray[np.float64]:
+    """MDR's score (Velez et al. 2007): a cell is high risk if it holds a larger share of cases than of controls."""
+    controls, cases = tables[..., 0].astype(np.int64), tables[..., 1].astype(np.int64)
+    n_controls, n_cases = controls.sum(1, keepdims=True), cases.sum(1, keepdims=True)
+    distance = np.abs(cases * n_controls - controls * n_cases).sum(1)
+    return 0.5 + distance / np.maximum(4 * n_controls * n_cases, 1)[:, 0]

@@ -1,0 +1,1 @@
+"""The exhaustive scan of single SNPs, pairs and triples, and its permutations."""

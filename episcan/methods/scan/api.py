@@ -1,0 +1,146 @@
+"""The scan and its permutations, as Python calls."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset
+from episcan.defaults import DEFAULT_SEED
+from episcan.engine.job import Shard, State
+from episcan.engine.runner import Runner
+from episcan.errors import UsageError
+from episcan.kernels.bounds import INTERACTION
+from episcan.methods.scan.cost import refuse_if_too_long
+from episcan.methods.scan.design import ScanDesign, SnpSet
+from episcan.methods.scan.device import null_screen, scan_screen
+from episcan.methods.scan.hits import BEST_ROWS, UNJUDGED, Retention
+from episcan.methods.scan.null_job import NullJob
+from episcan.methods.scan.result import ScanResult, describe_hits, in_bits
+from episcan.methods.scan.scan_job import ScanJob
+from episcan.methods.scan.statistics import count_tables
+from episcan.methods.scan.verdicts import Judge, Verdict
+from episcan.null import Null, check_enough_permutations, strata_numbers
+
+_JUDGING_BATCH = 512
+WHOLE = Shard()
+
+
+def _judge_the_rest(judge: Judge, hits: State, runner: Runner) -> None:
+    waiting = np.flatnonzero(hits["verdicts"] == UNJUDGED)
+    batches = np.array_split(waiting, len(waiting) // _JUDGING_BATCH + 1)
+
+    def run(rows: NDArray[np.int64]) -> tuple[NDArray[np.int8], NDArray[np.int32]]:
+        return judge(hits["sets"][rows], count_tables(judge.design.data, hits["sets"][rows]), hits["scores"][rows])
+
+    for rows, judged in zip(batches, runner.map(run, batches), strict=True):
+        hits["verdicts"][rows], hits["explained_by"][rows] = judged
+
+
+def _check_options(top: int | None, alpha: float, permutations: int, null: Null | None, has_strata: bool) -> None:
+    if top is not None and top < 1:
+        raise UsageError(f"--top must be at least 1, not {top}.")
+    if not 0 < alpha < 1:
+        raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
+    if permutations and null is not None:
+        raise UsageError("Give --permutations or --null, not both.")
+    if has_strata and not permutations:
+        raise UsageError("--within needs --permutations. A null file keeps the strata that it was made with.")
+    if permutations or null is not None:
+        check_enough_permutations(permutations if null is None else len(null), alpha)
+
+
+def _permute(
+    design: ScanDesign, permutations: range, seed: int, within: NDArray[Any] | None, shard: Shard, runner: Runner
+) -> Null:
+    strata = None if within is None else strata_numbers(within, design.data.classes[1])
+    job = NullJob(design, permutations, seed, strata, null_screen(design, len(permutations), runner.device), shard)
+    numbers = np.array(permutations)
+    return Null(numbers, np.full_like(numbers, seed), runner.run(job)["maxima"], job.describe())
+
+
+def scan_null(
+    data: Dataset,
+    permutations: int = 1000,
+    *,
+    order: int = 2,
+    stat: str = "ii",
+    set1: SnpSet | None = None,
+    set2: SnpSet | None = None,
+    within: NDArray[Any] | None = None,
+    seed: int = DEFAULT_SEED,
+    first: int = 1,
+    force: bool = False,
+    shard: Shard = WHOLE,
+    runner: Runner | None = None,
+) -> Null:
+    """The scan's largest score under each of `permutations` shuffles of the labels, numbered from `first`.
+
+    `within` gives each sample's stratum; labels then move only inside strata.
+    """
+    if permutations < 1 or first < 1:
+        raise UsageError("The number of permutations, and that of the first, must be at least 1.")
+    design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
+    if not force:
+        refuse_if_too_long(design, permutations, shard, runner)
+    return _permute(design, range(first, first + permutations), seed, within, shard, runner)
+
+
+def ii_scan(
+    data: Dataset,
+    *,
+    order: int = 2,
+    stat: str = "ii",
+    top: int | None = None,
+    alpha: float = 0.05,
+    set1: SnpSet | None = None,
+    set2: SnpSet | None = None,
+    null: Null | None = None,
+    permutations: int = 0,
+    within: NDArray[Any] | None = None,
+    seed: int = DEFAULT_SEED,
+    min_ii: float | None = None,
+    margin: float | None = None,
+    force: bool = False,
+    shard: Shard = WHOLE,
+    runner: Runner | None = None,
+) -> ScanResult:
+    """Score every set of `order` SNPs by interaction information (Anunciação et al. 2013), and judge the best.
+
+    The result holds the best `top` sets by `stat`; without `top`, every set that passes the family-wise threshold
+    and at least the best 1,000. The threshold is Bonferroni's, or that of a `null` or of new `permutations`.
+    `min_ii` and `margin` then drop rows below so many bits, or below that multiple of the null's largest value.
+    """
+    _check_options(top, alpha, permutations, null, within is not None)
+    design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
+    if margin is not None and (design.statistic.screen != INTERACTION or (null is None and not permutations)):
+        raise UsageError("--margin needs --null or --permutations, and --stat ii or lrt.")
+    if permutations and shard.count > 1:
+        raise UsageError("A shard cannot make its own null. Run `episcan permute` first, and give each shard --null.")
+    if not force:
+        refuse_if_too_long(design, permutations, shard, runner)
+    if null is not None:
+        null.check_design(design.describe())
+    elif permutations:
+        null = _permute(design, range(1, permutations + 1), seed, within, shard, runner)
+    judge = Judge.of(design, alpha, null, runner)
+    retention = Retention(top or BEST_ROWS, keeps_passing=top is None)
+    hits = runner.run(ScanJob(design, judge, retention, scan_screen(design, runner.device), shard))
+    _judge_the_rest(judge, hits, runner)
+    table = describe_hits(judge, hits)
+    least_bits = -np.inf if min_ii is None else min_ii
+    if margin is not None and null is not None:
+        least_bits = max(least_bits, margin * in_bits(null.maxima.max(), data.n_samples))
+    shown = table["mi" if order == 1 else "ii"] >= least_bits
+    return ScanResult(
+        table=table.take(shown),
+        sets=hits["sets"][shown],
+        statistic=stat,
+        n_tests=design.n_tests,
+        alpha=alpha,
+        threshold=judge.ranked.threshold,
+        lrt_threshold=judge.interaction.threshold,
+        permutations=0 if null is None else len(null),
+        leads=judge.lead_ids,
+        cut={verdict.label: int(hits["cut"][verdict]) for verdict in Verdict if hits["cut"][verdict]},
+    )

@@ -1,0 +1,51 @@
+"""Which rows a scan keeps. The choice is the same whether it is made at once or part by part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from episcan.engine.job import State
+from episcan.kernels.tables import Sets
+from episcan.methods.scan.verdicts import NO_LEAD, Verdict
+from episcan.stats import Floats
+
+BEST_ROWS = 1_000
+MOST_ROWS = 100_000
+UNJUDGED = -1
+
+
+def unjudged(sets: Sets, scores: Floats) -> State:
+    """Hits that are kept only for their rank. `cut` counts, by verdict, the passing rows that found no room."""
+    return {
+        "sets": sets,
+        "scores": scores,
+        "verdicts": np.full(len(sets), UNJUDGED, np.int8),
+        "explained_by": np.full(len(sets), NO_LEAD, np.int32),
+        "cut": np.zeros(len(Verdict), np.int64),
+    }
+
+
+@dataclass(frozen=True)
+class Retention:
+    best: int
+    """So many rows stay whatever their verdict."""
+    keeps_passing: bool
+
+    def floor(self, hits: State) -> float:
+        """A score below this can no longer be among the best."""
+        return float(hits["scores"][self.best - 1]) if len(hits["scores"]) >= self.best else -np.inf
+
+    def combine(self, *parts: State) -> State:
+        """The rows of `parts` that stay, best first with ties in input order. Any further per-row arrays come along."""
+        rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name != "cut"}
+        ranked = np.lexsort((*rows["sets"].T[::-1], -rows["scores"]))
+        verdicts = rows["verdicts"][ranked]
+        among_best = np.arange(len(ranked)) < self.best
+        keep = among_best | (self.keeps_passing & (verdicts > Verdict.NOT_SIGNIFICANT))
+        expendable = keep & ~among_best & (verdicts != Verdict.INTERACTION) & (rows["sets"].shape[1] > 1)
+        associated = verdicts == Verdict.ASSOCIATED
+        queue = np.concatenate([np.flatnonzero(expendable & tier)[::-1] for tier in (~associated, associated)])
+        cut = queue[: max(0, np.count_nonzero(keep) - MOST_ROWS)]
+        keep[cut] = False
+        counts = sum(part["cut"] for part in parts) + np.bincount(verdicts[cut], minlength=len(Verdict))
+        return {name: values[ranked[keep]] for name, values in rows.items()} | {"cut": counts}

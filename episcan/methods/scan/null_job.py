@@ -1,0 +1,81 @@
+"""The permutations as a job: each permutation's running maximum screens the sets still to come."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.engine.job import Shard, State
+from episcan.engine.memo import Memo
+from episcan.engine.space import Tile
+from episcan.kernels.bounds import screening_floors
+from episcan.kernels.packing import Words
+from episcan.kernels.shuffle import shuffled_cases
+from episcan.methods.scan.design import UNITS, ScanDesign
+from episcan.methods.scan.device import NullScreen
+from episcan.methods.scan.statistics import count_tables
+from episcan.null import short_id
+from episcan.stats import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class NullJob:
+    design: ScanDesign
+    permutations: range
+    seed: int
+    strata: NDArray[np.int64] | None
+    screen: NullScreen
+    shard: Shard
+    _labels: Memo[Words] = field(default_factory=Memo)
+
+    @property
+    def unit(self) -> str:
+        return f"shuffled {UNITS[self.design.order]}"
+
+    @property
+    def size(self) -> int:
+        return self.design.space.size(self.shard) * len(self.permutations)
+
+    def describe(self) -> dict[str, str]:
+        return self.design.describe() | {"strata": "none" if self.strata is None else short_id(self.strata)}
+
+    def identity(self) -> dict[str, Any]:
+        return self.describe() | {
+            "seed": self.seed,
+            "permutations": [self.permutations.start, self.permutations.stop],
+            "tiles": [*self.screen.tile_shape, self.screen.batch_size, self.shard.number, self.shard.count],
+        }
+
+    def tiles(self) -> Iterator[tuple[tuple[Tile, range], int]]:
+        for start in range(0, len(self.permutations), self.screen.batch_size):
+            batch = self.permutations[start : start + self.screen.batch_size]
+            for tile, size in self.design.space.tiles(*self.screen.tile_shape, self.shard):
+                yield (tile, batch), size * len(batch)
+
+    def empty(self) -> State:
+        return {"maxima": np.full(len(self.permutations), -np.inf), "latest": np.zeros(2, np.int64)}
+
+    def hint(self, state: State) -> tuple[int, Floats]:
+        """Where the latest batch starts, and its maxima so far."""
+        start, stop = state["latest"].tolist()
+        return start, state["maxima"][start:stop].copy()
+
+    def merge(self, state: State, tile_state: State) -> State:
+        batch = state["maxima"][slice(*tile_state["latest"])]
+        np.maximum(batch, tile_state["maxima"], out=batch)
+        return state | {"latest": tile_state["latest"]}
+
+    def run(self, tile: tuple[Tile, range], hint: tuple[int, Floats]) -> State:
+        (sets_tile, batch), data, statistic = tile, self.design.data, self.design.statistic
+        start = batch.start - self.permutations.start
+        maxima = hint[1].copy() if hint[0] == start and len(hint[1]) else np.full(len(batch), -np.inf)
+        cases = self._labels.get(batch, lambda: shuffled_cases(data.classes[1], self.seed, batch, self.strata))
+
+        def floors() -> NDArray[np.float32]:
+            return screening_floors(statistic.screen, maxima, data.n_samples)
+
+        for sets, labels in self.screen.candidates(sets_tile, batch, cases, floors):
+            np.maximum.at(maxima, labels, statistic.score(count_tables(data, sets, cases, labels)))
+        return {"maxima": maxima, "latest": np.array([start, start + len(batch)])}

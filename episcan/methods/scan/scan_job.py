@@ -1,0 +1,98 @@
+"""The scan as a job: screen a tile, score its candidates exactly, and judge those that pass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.engine.job import Shard, State
+from episcan.engine.space import Tile
+from episcan.kernels.bounds import screening_floors
+from episcan.kernels.tables import Sets, joint_g
+from episcan.methods.scan.design import UNITS, ScanDesign
+from episcan.methods.scan.device import ScanScreen
+from episcan.methods.scan.hits import Retention, unjudged
+from episcan.methods.scan.statistics import STATISTICS, count_tables, rounded
+from episcan.methods.scan.verdicts import Judge
+from episcan.null import short_id
+
+
+@dataclass(frozen=True, eq=False)
+class ScanJob:
+    design: ScanDesign
+    judge: Judge
+    retention: Retention
+    screen: ScanScreen
+    shard: Shard
+
+    @property
+    def unit(self) -> str:
+        return UNITS[self.design.order]
+
+    @property
+    def size(self) -> int:
+        return self.design.space.size(self.shard)
+
+    def identity(self) -> dict[str, Any]:
+        judge = self.judge
+        return self.design.describe() | {
+            "best": self.retention.best,
+            "keeps_passing": self.retention.keeps_passing,
+            "thresholds": [repr(judge.ranked.threshold), repr(judge.interaction.threshold)],
+            "null": judge.ranked.null and short_id(judge.ranked.null.maxima),
+            "leads": short_id(judge.lead_codes),
+            "chromosomes": short_id(self.design.data.snps.chromosomes.astype(str)),
+            "tiles": [*self.screen.tile_shape, self.shard.number, self.shard.count],
+        }
+
+    def tiles(self) -> Iterator[tuple[Tile, int]]:
+        return self.design.space.tiles(*self.screen.tile_shape, self.shard)
+
+    def empty(self) -> State:
+        return unjudged(np.empty((0, self.design.order), np.int64), np.empty(0))
+
+    def hint(self, state: State) -> float:
+        return self.retention.floor(state)
+
+    def merge(self, state: State, tile_state: State) -> State:
+        return self.retention.combine(state, tile_state) if len(tile_state["scores"]) else state
+
+    def run(self, tile: Tile, hint: float) -> State:
+        hits = self.empty()
+
+        def floor() -> float:
+            return max(hint, self.retention.floor(hits))
+
+        for sets in self.screen.candidates(tile, lambda: self._screening_floors(floor())):
+            hits = self.merge(hits, self._score(np.sort(sets, axis=1), floor()))
+        return hits
+
+    @property
+    def _threshold(self) -> float:
+        """From here up, a row is kept whatever its rank."""
+        return self.judge.ranked.threshold if self.retention.keeps_passing else np.inf
+
+    def _screening_floors(self, floor: float) -> NDArray[np.float32]:
+        """Floors for the ranked statistic, for `lrt`, and for a bound that covers both."""
+        statistic, lowest = self.design.statistic, min(floor, self._threshold)
+        own, lrt = (np.inf, lowest) if statistic.name == "lrt" else (lowest, self._threshold)
+        return screening_floors(statistic.screen, [own, lrt, lowest], self.design.data.n_samples)
+
+    def _score(self, sets: Sets, floor: float) -> State:
+        statistic = self.design.statistic
+        counts = count_tables(self.design.data, sets)
+        scores = statistic.score(counts)
+        passing = scores >= self._threshold
+        if statistic.name == "ii" and self.design.order > 1 and self.retention.keeps_passing:
+            unsure = ~passing & (rounded(joint_g(counts)) >= self._threshold)
+            passing[unsure] = STATISTICS["lrt"].score(counts[unsure]) >= self._threshold
+        kept = passing | (scores >= floor)
+        hits = unjudged(sets[kept], scores[kept])
+        if passing.any():
+            judged = passing[kept]
+            hits["verdicts"][judged], hits["explained_by"][judged] = self.judge(
+                sets[passing], counts[passing], scores[passing]
+            )
+        return hits

@@ -1,0 +1,93 @@
+"""The statistics that a scan can rank by, computed exactly from genotype tables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset
+from episcan.genotypes import pack_bits
+from episcan.kernels import bounds, tables
+from episcan.kernels.grouped_logistic import likelihood_ratio
+from episcan.kernels.packing import Words
+from episcan.kernels.tables import Sets, Tables
+from episcan.stats import Floats, williams_factor
+
+DECIMALS = 6
+"""Scores are ranked and compared as they are printed, so that rounding error cannot break a tie."""
+
+_PLANE_BYTES = 1 << 25
+
+
+def rounded(scores: Floats) -> Floats:
+    return np.round(scores, DECIMALS) + 0.0
+
+
+def lrt_of(counts: Tables) -> Floats:
+    return likelihood_ratio(counts)[0]
+
+
+@dataclass(frozen=True)
+class Statistic:
+    name: str
+    column: str
+    screen: str
+    exact: Callable[[Tables], Floats]
+
+    def score(self, counts: Tables) -> Floats:
+        return rounded(self.exact(counts))
+
+    def df(self, order: int) -> int | None:
+        """The degrees of freedom of its chi-square null, if it has one."""
+        return {bounds.INTERACTION: 2**order, bounds.JOINT: 3**order - 1}.get(self.screen)
+
+
+STATISTICS = {
+    statistic.name: statistic
+    for statistic in (
+        Statistic("ii", "g", bounds.INTERACTION, tables.interaction_g),
+        Statistic("lrt", "lrt", bounds.INTERACTION, lrt_of),
+        Statistic("joint", "joint_g", bounds.JOINT, tables.joint_g),
+        Statistic("mdr", "balanced_accuracy", bounds.ACCURACY, tables.balanced_accuracy),
+    )
+}
+
+
+def with_planes(data: Dataset, sets: Sets, compute: Callable[[Words, Sets, slice], NDArray]) -> NDArray:
+    """Call `compute` on batches of `sets`, with their SNPs' planes and the sets renumbered to match."""
+    snps_at_once = max(8, _PLANE_BYTES // (data.n_samples // 4 + 16))
+    batch = len(sets) + 1 if data.n_snps <= snps_at_once else snps_at_once // sets.shape[1]
+    parts = []
+    for start in range(0, max(len(sets), 1), batch):
+        rows = slice(start, start + batch)
+        snps, renumbered = np.unique(sets[rows].ravel(), return_inverse=True)
+        parts.append(compute(data.genotypes.planes(snps), renumbered.reshape(-1, sets.shape[1]), rows))
+    return np.concatenate(parts)
+
+
+def count_tables(
+    data: Dataset, sets: Sets, cases: Words | None = None, labels: NDArray[np.int64] | None = None
+) -> Tables:
+    """Each set's table under the true status, or else under its row `labels` of the packed flags `cases`."""
+    everyone = pack_bits(np.ones(data.n_samples, bool))
+    flags = pack_bits(data.classes[1:]) if cases is None else cases
+    chosen = np.zeros(len(sets), np.int64) if labels is None else np.ascontiguousarray(labels)
+
+    def count(planes: Words, renumbered: Sets, rows: slice) -> Tables:
+        out = np.empty((len(renumbered), 3 ** sets.shape[1], 2), np.int32)
+        tables.count_tables(planes, renumbered, everyone, flags, chosen[rows], out)
+        return out
+
+    return with_planes(data, sets, count)
+
+
+def margin(counts: Tables, *positions: int) -> NDArray[np.int64]:
+    """Counts [set, genotype at each of `positions`..., class], summed over the other SNPs."""
+    order = tables.order_of(counts)
+    return counts.reshape(-1, *(3,) * order, 2).sum(tuple(1 + k for k in range(order) if k not in positions))
+
+
+def small_sample_factor(counts: Tables, df: int) -> Floats:
+    snps = [margin(counts, position).sum(2) for position in range(tables.order_of(counts))]
+    return williams_factor([*snps, counts.sum(1)], df)

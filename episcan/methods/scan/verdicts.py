@@ -1,0 +1,151 @@
+"""Whether a high score is an interaction, and if not, what it is."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset
+from episcan.engine.runner import Runner
+from episcan.kernels.bounds import INTERACTION
+from episcan.kernels.conditional import LeadModel
+from episcan.kernels.tables import Sets, Tables
+from episcan.methods.scan.design import ScanDesign
+from episcan.methods.scan.leads import select_leads
+from episcan.methods.scan.statistics import STATISTICS, margin, rounded, small_sample_factor, with_planes
+from episcan.null import Null
+from episcan.stats import Floats, allele_r2, chi2_critical, chi2_log10p, p_from_log10p
+
+LINKED_R2 = 0.1
+NO_LEAD = -1
+
+_UNPLACED = ("", "0")
+_ROUGH_TOLERANCE = 1e-2
+
+
+class Verdict(IntEnum):
+    NOT_SIGNIFICANT = 0
+    MAIN_EFFECTS = 1
+    PHANTOM = 2
+    LINKED = 3
+    ASSOCIATED = 4
+    INTERACTION = 5
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """The family-wise test of one statistic: by permutations if there is a null, else by Bonferroni on chi-square."""
+
+    alpha: float
+    n_tests: int
+    df: int | None
+    null: Null | None = None
+
+    @cached_property
+    def threshold(self) -> float:
+        """No score below this passes."""
+        if self.null is not None:
+            return self.null.threshold(self.alpha)
+        return math.inf if self.df is None else chi2_critical(self.alpha / self.n_tests, self.df)
+
+    def cutoffs(self, counts: Tables) -> Floats:
+        """For each table, the score that must be exceeded."""
+        if self.null is not None or self.df is None:
+            return np.full(len(counts), self.threshold)
+        return self.threshold * small_sample_factor(counts, self.df)
+
+    def p_fwer(self, scores: Floats, counts: Tables) -> Floats:
+        if self.null is not None:
+            return self.null.p_fwer(scores)
+        if self.df is None:
+            return np.full(len(scores), np.nan)
+        return p_from_log10p(
+            chi2_log10p(scores / small_sample_factor(counts, self.df), self.df) - math.log10(self.n_tests)
+        )
+
+
+def _linked(data: Dataset, sets: Sets, counts: Tables) -> NDArray[np.bool_]:
+    linked = np.zeros(len(sets), bool)
+    for i, j in itertools.combinations(range(sets.shape[1]), 2):
+        pair, first, second = margin(counts, i, j), data.snps.chromosomes[sets[:, i]], data.snps.chromosomes[sets[:, j]]
+        pooled, controls, cases = (
+            np.round(allele_r2(table), 12) >= LINKED_R2 for table in (pair.sum(3), pair[..., 0], pair[..., 1])
+        )
+        unplaced = np.isin(first, _UNPLACED) | np.isin(second, _UNPLACED)
+        linked |= np.where(unplaced, controls & cases, pooled & (first == second))
+    return linked
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    design: ScanDesign
+    ranked: Criterion
+    """The test of the statistic that the scan ranks by."""
+    interaction: Criterion
+    """The test of `lrt`."""
+    lead_ids: list[str]
+    lead_codes: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, design: ScanDesign, alpha: float, null: Null | None, runner: Runner) -> Self:
+        ranked = Criterion(alpha, design.n_tests, design.statistic.df(design.order), null)
+        same_null = design.statistic.screen == INTERACTION
+        interaction = ranked if same_null else Criterion(alpha, design.n_tests, 2**design.order)
+        study = design.data.unnarrowed or design.data
+        leads = select_leads(study, alpha, runner) if design.order > 1 else []
+        return cls(design, ranked, interaction, study.snps.ids[leads].tolist(), study.genotypes.codes(leads))
+
+    @cached_property
+    def _models(self) -> list[LeadModel]:
+        """The model with every lead, then one for each lead alone."""
+        is_case = self.design.data.classes[1]
+        return [LeadModel.fitted(codes, is_case) for codes in (self.lead_codes, *self.lead_codes[:, None])]
+
+    def _given(self, model: LeadModel, sets: Sets, tolerance: float) -> Floats:
+        return with_planes(
+            self.design.data, sets, lambda planes, rows, _: model.likelihood_ratio(planes, rows, tolerance)
+        )
+
+    def _explaining_leads(self, sets: Sets, cutoffs: Floats) -> NDArray[np.int32]:
+        """For each set that fails once the leads are in both models, the lead that alone explains most."""
+        explained_by = np.full(len(sets), NO_LEAD, np.int32)
+        if not self.lead_ids or not len(sets):
+            return explained_by
+        together, *alone = self._models
+        adjusted = self._given(together, sets, _ROUGH_TOLERANCE)
+        close = np.abs(adjusted - cutoffs) < 2
+        adjusted[close] = self._given(together, sets[close], 1e-8)
+        phantom = rounded(adjusted) <= cutoffs
+        remaining = [np.round(self._given(model, sets[phantom], 1e-5), 2) for model in alone]
+        explained_by[phantom] = np.argmin(remaining, axis=0)
+        return explained_by
+
+    def __call__(self, sets: Sets, counts: Tables, scores: Floats) -> tuple[NDArray[np.int8], NDArray[np.int32]]:
+        """Each set's verdict and, for a phantom, the number of the lead that explains it."""
+        design = self.design
+        verdicts = np.full(len(sets), Verdict.NOT_SIGNIFICANT, np.int8)
+        explained_by = np.full(len(sets), NO_LEAD, np.int32)
+        if design.order > 1:
+            lrt = scores if design.statistic.name == "lrt" else STATISTICS["lrt"].score(counts)
+            cutoffs = self.interaction.cutoffs(counts)
+            rows = np.flatnonzero(lrt > cutoffs)
+            explained_by[rows] = self._explaining_leads(sets[rows], cutoffs[rows])
+            verdicts[rows] = np.where(
+                _linked(design.data, sets[rows], counts[rows]), Verdict.LINKED, Verdict.INTERACTION
+            )
+            verdicts[explained_by != NO_LEAD] = Verdict.PHANTOM
+        passes = scores > self.ranked.cutoffs(counts)
+        if design.order > 1 and design.statistic.screen == INTERACTION:
+            verdicts[passes & (verdicts == Verdict.NOT_SIGNIFICANT)] = Verdict.MAIN_EFFECTS
+        else:
+            verdicts[passes & (verdicts != Verdict.INTERACTION)] = Verdict.ASSOCIATED
+        return verdicts, explained_by
