@@ -17,6 +17,7 @@ from episcan.table import Table
 MISSING = "NA"
 
 _ROWS_A_CHUNK = 8192
+_ORDINARY = re.compile(r"\w[\w:.,-]*")
 _UNSAFE = re.compile("[\\\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _ESCAPE = re.compile(r"\\(?:[\\tnr]|x[0-9a-f]{2}|u[0-9a-f]{4})")
 # A sign alone, as for a deleted allele, or before digits alone is no formula. Names that already have the guarding
@@ -57,6 +58,8 @@ def tsv_chunks(table: Table) -> Iterator[bytes]:
 
 def escape_name(name: str) -> str:
     """`name` as a cell that can neither break a row nor be a spreadsheet formula."""
+    if _ORDINARY.fullmatch(name):  # for speed
+        return name
     cell = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), name)
     if cell.startswith('"') or cell.count('"') % 2:
         cell = cell.replace('"', r"\x22")
@@ -78,6 +81,8 @@ def _cells(values: NDArray[Any], specification: str | None) -> list[str]:
             cells[row] = MISSING
         return cells
     items = values.tolist()
+    if values.dtype.kind in "iu" and not specification:
+        return list(map(str, items))
     cell_of = {item: _cell(item, specification) for item in set(items)}
     return list(map(cell_of.__getitem__, items))
 
