@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-DEFAULT_SEED = 1
+from episcan.defaults import DEFAULT_SEED
 
 
 class InputFile(click.Path):
