@@ -8,17 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from episcan.io.paths import plink_files
+from episcan.cli.options import CommaList, InputFile, Number
+from episcan.io.paths import plink_files, traw_fam
 
 if TYPE_CHECKING:
     from episcan.dataset import Dataset
 
-_FILE: dict[str, Any] = {"metavar": "FILE", "type": click.Path(readable=False)}
-_FRACTION = click.FloatRange(0, 1)
-
-
-def _split_names(_context: click.Context, _option: click.Parameter, value: str | None) -> tuple[str, ...]:
-    return tuple(name.strip() for name in (value or "").split(",") if name.strip())
+_FILE: dict[str, Any] = {"type": InputFile()}
+_FRACTION = Number(0, 1)
 
 
 # By the name of read_dataset's parameter: the flag, its help and its settings.
@@ -40,7 +37,7 @@ _OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "maf": (
         "--maf",
         "Leave out SNPs with a minor allele frequency below F.",
-        {"metavar": "F", "type": click.FloatRange(0, 0.5)},
+        {"metavar": "F", "type": Number(0, 0.5)},
     ),
     "geno": ("--geno", "Leave out SNPs missing over this share of calls.", {"metavar": "F", "type": _FRACTION}),
     "mind": ("--mind", "Leave out samples missing over this share of calls.", {"metavar": "F", "type": _FRACTION}),
@@ -52,7 +49,7 @@ _OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "not_snps": (
         "--not-snps",
         "Columns of a table that are not SNPs, though they look it.",
-        {"metavar": "A,B", "callback": _split_names},
+        {"metavar": "A,B", "type": CommaList(), "default": ()},
     ),
 }
 _FILE_OPTIONS = [name for name, (_, _, settings) in _OPTIONS.items() if settings is _FILE]
@@ -69,7 +66,10 @@ class DataRequest:
     @property
     def paths(self) -> list[Path]:
         """Every file that `read` would open."""
-        names = [*(plink_files(self.path) or [self.path]), *(self.options.get(name) for name in _FILE_OPTIONS)]
+        names = [
+            *(plink_files(self.path) or [self.path, traw_fam(self.path)]),
+            *(self.options.get(name) for name in _FILE_OPTIONS),
+        ]
         return [Path(name) for name in names if name not in (None, "-")]
 
     def read(self, **overrides: Any) -> "Dataset":

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from episcan.dataset import Texts, distinguish
 from episcan.errors import DataError
 from episcan.io.cells import as_number, find_name, is_missing, quoted
+from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, Layout, find_layout, is_comment, split_line
-from episcan.io.source import PathLike, read_text
+from episcan.io.source import read_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ def width_error(name: str, line: int, found: int, layout: Layout) -> DataError:
     )
 
 
-def read_delimited(path: PathLike, *, header: bool = True, allow_empty: bool = False) -> Delimited:
+def read_delimited(path: FilePath, *, header: bool = True, allow_empty: bool = False) -> Delimited:
     """Read a table delimited by tabs, commas, semicolons or spaces; titles, comments and blank rows are skipped."""
     text, checksums = read_text(path)
     (name,) = checksums
@@ -80,7 +81,7 @@ def read_delimited(path: PathLike, *, header: bool = True, allow_empty: bool = F
     flat, lines = list(layout.first_row), [layout.first_line]
     for line, row in _rows(name, text, layout):
         if len(row) != width:
-            if len(row) < width - _unnamed_at_end(layout.first_row) or any(row[width:]):
+            if len(row) < layout.least_width or any(row[width:]):
                 raise width_error(name, line, len(row), layout)
             row = (row + [""] * width)[:width]
         flat += row
@@ -89,10 +90,6 @@ def read_delimited(path: PathLike, *, header: bool = True, allow_empty: bool = F
     used = [at for at in range(width) if any(cells[:, at])]
     table = Delimited(name, [], cells[:, used or [0]], lines, checksums)
     return table.with_header() if header else table
-
-
-def _unnamed_at_end(row: list[str]) -> int:
-    return next((at for at, cell in enumerate(reversed(row)) if cell), 0)
 
 
 def _rows(name: str, text: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:

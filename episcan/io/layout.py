@@ -25,6 +25,11 @@ class Layout:
     first_row: list[str]
     """That line's cells, as many as the rows have. R's row names get the empty heading that R leaves out."""
 
+    @property
+    def least_width(self) -> int:
+        """Rows may stop short of columns that have no heading."""
+        return len(self.first_row) - next((at for at, cell in enumerate(reversed(self.first_row)) if cell), 0)
+
 
 def split_line(line: str, delimiter: str) -> list[str]:
     """The cells of one line, without quotes or padding."""
@@ -47,7 +52,7 @@ def holds_data(row: list[str]) -> bool:
 
 def find_layout(lines: Iterable[str]) -> Layout | None:
     """The layout that fits the first of `lines` best, or None if all are blank."""
-    sample = _sample(lines)
+    sample, comments = _sample(lines)
     if not sample:
         return None
     best: tuple[int, str, int, dict[int, list[str]]] = (0, "\t", 1, {n: split_line(sample[n], "\t") for n in sample})
@@ -55,9 +60,7 @@ def find_layout(lines: Iterable[str]) -> Layout | None:
         if not any(delimiter in line for line in sample.values()):
             continue
         rows = {number: split_line(line, delimiter) for number, line in sample.items()}
-        weights: Counter[int] = Counter()
-        for row in rows.values():
-            weights[len(row)] += 1
+        weights = Counter(map(len, rows.values()))
         width = max(weights, key=lambda size: (weights[size] * (size if size > 8 else 1), size))
         fit = weights[width] + (width > 2 and weights[width - 1] == 1)
         if width > 1 and fit > best[0]:
@@ -66,22 +69,31 @@ def find_layout(lines: Iterable[str]) -> Layout | None:
     first = _first_line(rows, width, delimiter)
     if delimiter == "\t" and re.match(r"#?FID +IID", rows[first][0]):
         return Layout(SPACES, first, split_line(sample[first], SPACES))
+    # NumPy writes its header as a comment.
+    commented = split_line(comments.get(first - 1, "").lstrip("# "), delimiter)
+    is_header = len(commented) == width and (delimiter != SPACES or width > 8 or commented[0] == "FID")
+    if is_header and width > 1 and holds_data(rows[first]):
+        return Layout(delimiter, first - 1, commented)
     row, body = rows[first], [rows[number] for number in rows if number > first]
     if len(row) == width - 1 and any(len(other) == width and other[-1] for other in body):
         row = ["", *row]
     return Layout(delimiter, first, row)
 
 
-def _sample(lines: Iterable[str]) -> dict[int, str]:
+def _sample(lines: Iterable[str]) -> tuple[dict[int, str], dict[int, str]]:
+    """The first lines that hold something and the comments among them, by line number."""
     sample: dict[int, str] = {}
+    comments = {}
     long_lines = 0
     for number, line in enumerate(lines, 1):
-        if line.strip(' \t,;"\r\n') and not is_comment(line):
+        if is_comment(line):
+            comments[number] = line.rstrip("\r\n")
+        elif line.strip(' \t,;"\r\n'):
             sample[number] = line.rstrip("\r\n")
             long_lines += len(line) > _LONG_LINE
         if len(sample) == _SAMPLE_LINES or long_lines == 3:
             break
-    return sample
+    return sample, comments
 
 
 def is_comment(line: str) -> bool:

@@ -3,10 +3,19 @@
 import os
 from pathlib import Path
 
+from episcan.io.files import FilePath
+
 _PLINK_SUFFIXES = (".bed", ".bim", ".fam")
 
 
-def plink_files(data: str | os.PathLike[str]) -> list[str] | None:
+def traw_fam(data: FilePath) -> str | None:
+    """The .fam beside a .traw, which has no phenotype of its own."""
+    name = os.fspath(data).removesuffix(".gz")
+    fam = name.removesuffix(".traw") + ".fam"
+    return fam if name.endswith(".traw") and Path(fam).is_file() else None
+
+
+def plink_files(data: FilePath) -> list[str] | None:
     """The .bed, .bim and .fam of a PLINK prefix or of any one of the three; None if `data` is a table."""
     name = os.fspath(data)
     prefix = name[:-4] if name.endswith(_PLINK_SUFFIXES) else name

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import CASE, CONTROL, UNKNOWN, Texts
+from episcan.dataset import CASE, CONTROL, UNKNOWN, Texts, original_name
 from episcan.errors import DataError, UsageError
 from episcan.io.cells import as_number, is_missing, listed, plain_name, quoted
 
 _USUAL_NAME = re.compile(
-    r"class|target|response|status|pheno(type)?1?|casecontrol|casectrl|case|iscase|cc|affected|affection|disease"
-    r"|outcome|label|trait|y|diagnosis|(case|casecontrol|cc|disease|affection)status",
+    r"class|target|response|status|pheno(type)?1?|casecontrol|casectrl|case|iscase|affected|affection|disease"
+    r"|outcome|label|trait|diagnosis|(case|casecontrol|cc|disease|affection)status",
     re.ASCII,
 )
 _CASE_WORDS = frozenset({"case", "cases", "true", "t", "yes", "y", "affected"})
@@ -31,7 +31,9 @@ class Labels:
 
 def usual_phenotypes(names: Iterable[str]) -> list[str]:
     """Those of `names` that phenotype columns usually have."""
-    return [name for name in names if not name[-2:].isdigit() and _USUAL_NAME.fullmatch(plain_name(name))]
+    plain = {name: plain_name(original_name(name)) for name in names}
+    usual = [name for name in plain if _USUAL_NAME.fullmatch(plain[name])]
+    return usual or [name for name in plain if plain[name] in ("y", "cc")]
 
 
 def code_status(values: Texts, labels: Labels, where: str, *, plink: bool) -> tuple[NDArray[np.int8], str]:
@@ -99,13 +101,13 @@ def _usual_groups(seen: dict[str, str], where: str, plink: bool) -> tuple[set[st
         return levels & _CASE_WORDS or {"case"}, levels & _CONTROL_WORDS or {"control"}
     start = f"The phenotype in {where}"
     other = "Choose another phenotype with --pheno FILE or --pheno-name"
-    if not levels:
+    if not levels or (plink and levels == {"0"}):
         raise DataError(f"{start} is missing for every sample. {other}.")
     if len(levels) == 1:
         raise DataError(f"{start} has one group only ({_values(seen)}), and cases and controls are needed. {other}.")
     if len(levels) > 10 and all(as_number(level) is not None for level in levels):
         raise DataError(
-            f"{start} is quantitative, not two groups: it has {len(levels):,} values ({_values(seen)}). "
+            f"{start} is quantitative, not two groups: it has {len(levels):,} values ({_values(seen, 3)}). "
             f"{other}, or name two values with --case and --control."
         )
     raise DataError(
@@ -114,5 +116,5 @@ def _usual_groups(seen: dict[str, str], where: str, plink: bool) -> tuple[set[st
     )
 
 
-def _values(seen: dict[str, str]) -> str:
-    return listed(sorted(seen.values()), 10)
+def _values(seen: dict[str, str], limit: int = 10) -> str:
+    return listed(sorted(seen.values()), limit)

@@ -1,7 +1,7 @@
 """PLINK 1 binary filesets."""
 
-import hashlib
 import io
+import math
 import threading
 import warnings
 from collections.abc import Callable
@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from episcan.dataset import UNKNOWN, Dataset, Origin, Samples, Snps, Texts, check_sample_count
 from episcan.errors import DataError
 from episcan.genotypes import BED_MAGIC, Genotypes, pack_bed
-from episcan.io.cells import as_number, quoted, tidy
+from episcan.io.cells import as_number, is_missing, quoted, tidy
 from episcan.io.layout import SPACES, split_line
+from episcan.io.provenance import file_checksum
 from episcan.io.source import read_text, reading
 
 FAM_PHENOTYPE = "phenotype"
@@ -59,6 +60,12 @@ def read_plink(bed: str, bim: str, fam: str) -> Dataset:
     )
 
 
+def parse_position(cell: str) -> float:
+    """A base-pair position; UNKNOWN if it is missing, and NaN if it is neither."""
+    number = UNKNOWN if is_missing(cell) else None if "," in cell else as_number(cell)
+    return number if number is not None and abs(number) < _LARGEST_POSITION else math.nan
+
+
 def plink_sex(codes: Texts) -> Texts:
     """PLINK's sex column, in which 0 means unknown."""
     return np.where(codes == "0", "", tidy(codes))
@@ -70,8 +77,7 @@ def start_checksum(path: str) -> Callable[[], dict[str, str]]:
 
     def work() -> None:
         try:
-            with Path(path).open("rb") as stream:
-                outcome.append(hashlib.file_digest(stream, "sha256").hexdigest())
+            outcome.append(file_checksum(path))
         except OSError as error:
             outcome.append(error)
 
@@ -141,13 +147,12 @@ def _read_by_line(path: str, text: str, types: dict[str, str], extra_columns: bo
                 "Correct the line, with tabs or spaces between the columns."
             )
         if "position" in types:
-            position = as_number(cells[3])
-            if cells[3] != "NA" and (position is None or abs(position) >= _LARGEST_POSITION):
+            if math.isnan(position := parse_position(cells[3])):
                 raise DataError(
                     f"{path}, line {number}: the position {quoted(cells[3])} is not a base-pair number. "
                     "Write 0 if it is unknown; a .bim has no header."
                 )
-            cells[3] = UNKNOWN if position is None else position
+            cells[3] = position
         rows.append(tuple(cells[: len(types)]))
     if not rows:
         raise DataError(f"{path} is empty. Write the fileset again with `plink --make-bed`.")

@@ -8,28 +8,28 @@ from numpy.typing import NDArray
 
 from episcan.dataset import UNKNOWN, Dataset, Origin
 from episcan.errors import DataError
-from episcan.io.cells import find_name, listed, quoted
+from episcan.io.cells import find_name, listed, quoted, tidy
+from episcan.io.files import FilePath
 from episcan.io.genotype_table import read_table
-from episcan.io.paths import plink_files
+from episcan.io.paths import plink_files, traw_fam
 from episcan.io.phenotype import Labels, code_status, usual_phenotypes
 from episcan.io.plink import FAM_PHENOTYPE, read_plink, start_checksum
 from episcan.io.quality import Filters, control_quality
 from episcan.io.sample_files import ABSENT, join_samples
 from episcan.io.snp_sets import on_chromosomes, read_snp_set
-from episcan.io.source import PathLike
 
 
 def read_dataset(
-    path: PathLike,
+    path: FilePath,
     *,
-    pheno: PathLike | None = None,
+    pheno: FilePath | None = None,
     pheno_name: str | None = None,
     case: str | None = None,
     control: str | None = None,
-    keep: PathLike | None = None,
-    remove: PathLike | None = None,
-    extract: PathLike | None = None,
-    exclude: PathLike | None = None,
+    keep: FilePath | None = None,
+    remove: FilePath | None = None,
+    extract: FilePath | None = None,
+    exclude: FilePath | None = None,
     chromosomes: str | None = None,
     autosomes: int | None = None,
     maf: float | None = None,
@@ -51,8 +51,9 @@ def read_dataset(
         dataset, name, is_plink = read_plink(*files), files[2], True
         bed_checksum = start_checksum(files[0])
     else:
-        own_phenotype = [pheno_name] if pheno_name and pheno is None else []
-        dataset, name, is_plink = read_table(path, [*not_snps, *own_phenotype])
+        table = read_table(path, not_snps, pheno_name)
+        dataset, name, is_plink = table.dataset, table.name, table.is_plink
+        pheno = pheno or traw_fam(path)
     dropped = {}
     if pheno is not None:
         dataset, dropped[f"not in {pheno}"] = _join_phenotype(dataset, pheno, pheno_name, labels)
@@ -63,6 +64,7 @@ def read_dataset(
             if require_phenotype or pheno_name or labels != Labels():
                 raise
             dataset = dataset.noting(Origin(notes=(f"No phenotype is used. {error}",)))
+    dataset = _tidy_columns(dataset, announce=not files)
     dropped = dropped | {"without a phenotype": dataset.status == UNKNOWN} if require_phenotype else {}
     for option, file in (("remove", remove), ("keep", keep)):
         if file is not None:
@@ -92,7 +94,7 @@ def _own_phenotype(dataset: Dataset, file: str, name: str | None, labels: Labels
 
 
 def _join_phenotype(
-    dataset: Dataset, path: PathLike, name: str | None, labels: Labels
+    dataset: Dataset, path: FilePath, name: str | None, labels: Labels
 ) -> tuple[Dataset, NDArray[np.bool_]]:
     """The dataset with the status and other columns of a phenotype file, and flags for the samples it lacks."""
     join = join_samples(path, dataset.samples, prefix="PHENO")
@@ -113,6 +115,13 @@ def _join_phenotype(
     return dataset.noting(join.origin + Origin(notes=(note,))), join.rows == ABSENT
 
 
+def _tidy_columns(dataset: Dataset, announce: bool) -> Dataset:
+    columns = {name: tidy(cells) for name, cells in dataset.samples.columns.items()}
+    dataset = dataset.updated(samples=replace(dataset.samples, columns=columns))
+    note = f"Columns set aside as not genotypes: {listed(columns, 100)}."
+    return dataset.noting(Origin(notes=(note,))) if announce and columns else dataset
+
+
 def _usual_phenotype(names: list[str], file: str, candidates: list[str]) -> str:
     usual = usual_phenotypes(names)
     if len(usual) != 1:
@@ -124,7 +133,7 @@ def _usual_phenotype(names: list[str], file: str, candidates: list[str]) -> str:
     return usual[0]
 
 
-def _narrow(dataset: Dataset, chromosomes: str | None, extract: PathLike | None, exclude: PathLike | None) -> Dataset:
+def _narrow(dataset: Dataset, chromosomes: str | None, extract: FilePath | None, exclude: FilePath | None) -> Dataset:
     reasons = {}
     if chromosomes is not None:
         reasons["left out by --chr"] = ~on_chromosomes(dataset.snps, chromosomes)
@@ -139,7 +148,7 @@ def _narrow(dataset: Dataset, chromosomes: str | None, extract: PathLike | None,
     return narrowed.updated(unnarrowed=dataset) if narrowed.n_snps < dataset.n_snps else narrowed
 
 
-def _require_samples(dataset: Dataset, path: PathLike, both_classes: bool) -> None:
+def _require_samples(dataset: Dataset, path: FilePath, both_classes: bool) -> None:
     if not dataset.n_samples or (both_classes and not (dataset.n_cases and dataset.n_controls)):
         raise DataError(
             f"{path} leaves {dataset.n_cases:,} cases and {dataset.n_controls:,} controls, and both groups are needed. "
@@ -148,7 +157,7 @@ def _require_samples(dataset: Dataset, path: PathLike, both_classes: bool) -> No
         )
 
 
-def _require_snps(dataset: Dataset, path: PathLike) -> None:
+def _require_snps(dataset: Dataset, path: FilePath) -> None:
     if not dataset.n_snps:
         raise DataError(
             f"No SNP of {path} is left. {_left_out(dataset.origin.dropped_snps)}Check the data and filters."

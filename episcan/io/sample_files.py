@@ -12,8 +12,8 @@ from episcan.dataset import Dataset, Origin, Samples, Texts
 from episcan.errors import DataError
 from episcan.io.cells import as_number, find_name, listed, plain_name, quoted, tidy
 from episcan.io.delimited import Delimited, read_delimited
+from episcan.io.files import FilePath
 from episcan.io.layout import holds_data
-from episcan.io.source import PathLike
 
 _FAMILY_NAME = re.compile(r"fid|fam(ily)?(id)?|ped(igree)?id")
 _ID_NAME = re.compile(
@@ -60,13 +60,16 @@ class _Key:
 
     columns: tuple[int, ...]
     sample_keys: list[Any]
+    glued: bool = False
+    """Whether FID and IID are compared as FID_IID, which is all that a .traw tells of them."""
 
     def file_keys(self, table: Delimited) -> list[Any]:
         columns = [table.cells[:, at].tolist() for at in self.columns]
-        return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+        pairs = zip(*columns, strict=True)
+        return columns[0] if len(columns) == 1 else list(map("_".join, pairs) if self.glued else pairs)
 
 
-def join_samples(path: PathLike, samples: Samples, *, prefix: str | None, allow_empty: bool = False) -> Join:
+def join_samples(path: FilePath, samples: Samples, *, prefix: str | None, allow_empty: bool = False) -> Join:
     """Match a file's rows to `samples`. Unnamed columns are called `prefix`1, 2, ...; a bare list has no `prefix`."""
     table = read_delimited(path, header=False, allow_empty=allow_empty)
     if not any(samples.ids):
@@ -74,7 +77,9 @@ def join_samples(path: PathLike, samples: Samples, *, prefix: str | None, allow_
             f"{table.name} cannot be joined, because the genotypes have no sample IDs and rows are never matched by "
             "order. Add a column named ID to both files, or put these columns in the genotype table."
         )
-    if len(table) and _has_header(table, samples, prefix):
+    if table.name.endswith(".fam") and table.cells.shape[1] >= 6:
+        table = replace(table, header=["FID", "IID", "sex", "phenotype"], cells=table.cells[:, [0, 1, 4, 5]])
+    elif len(table) and _has_header(table, samples, prefix):
         table = table.with_header()
     if allow_empty and not len(table):
         return Join(table, np.full(len(samples.ids), ABSENT), {}, plink_style=True)
@@ -97,7 +102,7 @@ def join_samples(path: PathLike, samples: Samples, *, prefix: str | None, allow_
 
 
 def read_sample_columns(
-    path: PathLike, dataset: Dataset, names: Sequence[str] | None = None
+    path: FilePath, dataset: Dataset, names: Sequence[str] | None = None
 ) -> tuple[dict[str, Texts], Origin]:
     """The columns `names` (by default all) of a covariate file in the dataset's order, and a record of the join."""
     join = join_samples(path, dataset.samples, prefix="COV")
@@ -107,7 +112,7 @@ def read_sample_columns(
     return {name: join.aligned(name) for name in chosen}, join.origin
 
 
-def with_sample_columns(path: PathLike, dataset: Dataset) -> tuple[Dataset, list[str]]:
+def with_sample_columns(path: FilePath, dataset: Dataset) -> tuple[Dataset, list[str]]:
     """The dataset with the columns of a covariate file added to its own, and their names."""
     columns, origin = read_sample_columns(path, dataset)
     samples = replace(dataset.samples, columns=dataset.samples.columns | columns)
@@ -143,7 +148,10 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
     # Each group is tried only if the ones before it match nothing.
     groups: list[list[_Key]] = []
     if family is not None and individual is not None and any(families):
-        groups.append([_Key((family, individual), list(zip(families, ids, strict=True)))])
+        pairs = list(zip(families, ids, strict=True))
+        groups.append([_Key((family, individual), pairs)])
+        if any("_" in name for name in ids):
+            groups[0].append(_Key((family, individual), list(map("_".join, pairs)), glued=True))
     if family is not None and individual is not None and table.header:
         groups.append([_Key((individual,), keys) for keys in unique if keys is ids])
     else:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from episcan.dataset import Dataset, Origin, Snps, original_name
 from episcan.errors import DataError, UsageError
 from episcan.io.cells import listed, plain_name, quoted
+from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, is_comment, split_line
-from episcan.io.source import PathLike, read_text
+from episcan.io.source import read_text
 
 _POSITION = r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.0+)?|\d(?:\.\d+)?[eE]\+?(?:0?\d|1[0-4]))"
 _REGION = re.compile(rf'"?([^\s:,;"]+):{_POSITION} ?(?:-|\u2013|\.\.) ?{_POSITION}(?![^\s,;"])', re.ASCII)
@@ -67,7 +68,7 @@ def on_chromosomes(snps: Snps, chromosomes: str) -> NDArray[np.bool_]:
     return chosen
 
 
-def read_snp_set(path: PathLike, dataset: Dataset, *, allow_empty: bool = False) -> tuple[NDArray[np.intp], Origin]:
+def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False) -> tuple[NDArray[np.intp], Origin]:
     """The ascending indices of the SNPs that a file lists by ID or region, and a record of what matched."""
     text, checksums = read_text(path)
     (name,) = checksums

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from episcan.errors import DataError
-
-PathLike = str | os.PathLike[str]
+from episcan.io.files import FilePath
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _BOM = b"\xef\xbb\xbf"
@@ -74,7 +73,7 @@ class Source:
 
 
 @contextlib.contextmanager
-def reading(name: PathLike) -> Iterator[None]:
+def reading(name: FilePath) -> Iterator[None]:
     """Turn a failure to read the file `name` into a DataError."""
     try:
         yield
@@ -85,7 +84,7 @@ def reading(name: PathLike) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def open_source(path: PathLike) -> Iterator[Source]:
+def open_source(path: FilePath) -> Iterator[Source]:
     """Open a file, or standard input for `-`."""
     if os.fspath(path) == "-":
         with reading("standard input"):
@@ -95,7 +94,7 @@ def open_source(path: PathLike) -> Iterator[Source]:
             yield Source(os.fspath(path), stream)
 
 
-def read_text(path: PathLike) -> tuple[str, dict[str, str]]:
+def read_text(path: FilePath) -> tuple[str, dict[str, str]]:
     """The whole text of a file with \\n for every line end, and its checksum by name."""
     with open_source(path) as source:
         return decode(source.read()).replace("\r\n", "\n").replace("\r", "\n"), source.checksums
