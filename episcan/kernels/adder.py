@@ -18,6 +18,8 @@ ROW_WORDS = COLUMNS // 64
 ROW_STEP = 4
 """A list of rows is padded to a multiple of this."""
 MOST_ROWS = 4092
+LOOK_AHEAD = 16
+"""Rows are fetched this far ahead, so so many entries after the last list must be readable."""
 TOTAL_BITS = 16
 TOTALS_PER_VECTOR = COLUMNS // TOTAL_BITS
 """Total c comes from bit (c % TOTALS_PER_VECTOR) * TOTAL_BITS + c // TOTALS_PER_VECTOR of the rows."""
@@ -58,25 +60,29 @@ def _transpose(planes: list[Variable]) -> list[Lanes]:
 
 
 def _write(planes: list[Variable], out: Memory, accumulate: ir.Value) -> None:
-    totals = [vector.widened(out.pointer.type.pointee) for vector in _transpose(planes)]
-    places = [out + index * TOTALS_PER_VECTOR for index in range(TOTAL_BITS)]
-    with out.builder.if_else(accumulate) as (adding, replacing):
-        with adding:
-            for total, place in zip(totals, places, strict=True):
-                (total + place.vector(TOTALS_PER_VECTOR)).store(place.pointer)
-        with replacing:
-            for total, place in zip(totals, places, strict=True):
-                total.store(place.pointer)
+    builder, total_type = out.builder, out.pointer.type.pointee
+    # Adding zeros is cheaper than a branch, across which all the totals would be spilled.
+    zeros = ir.Constant(ir.ArrayType(total_type, COLUMNS), None)
+    nothing = builder.bitcast(cgutils.global_constant(builder, "no_totals", zeros), out.pointer.type)
+    earlier = Memory(builder, builder.select(accumulate, out.pointer, nothing))
+    for index, totals in enumerate(_transpose(planes)):
+        at = index * TOTALS_PER_VECTOR
+        (totals.widened(total_type) + (earlier + at).vector(TOTALS_PER_VECTOR)).store((out + at).pointer)
 
 
 def _emit_sum(matrix: Memory, rows: Memory, size: ir.Value, out: Memory, accumulate: ir.Value) -> None:
     builder = matrix.builder
     zero = Lanes(builder, ir.Constant(_ROW, None))
 
+    def place(start: ir.Value, index: int) -> Memory:
+        return matrix + builder.zext((rows + start + index).element(), INDEX)
+
     def listed_from(start: ir.Value) -> Callable[[int], Lanes]:
         def row(index: int) -> Lanes:
-            place = matrix + builder.zext((rows + start + index).element(), INDEX)
-            return Lanes.load(builder, builder.bitcast(place.pointer, _ROW.element.as_pointer()), _ROW.count)
+            place(start, index + LOOK_AHEAD).prefetch()
+            return Lanes.load(
+                builder, builder.bitcast(place(start, index).pointer, _ROW.element.as_pointer()), _ROW.count
+            )
 
         return row
 

@@ -23,7 +23,7 @@ INTERACTION, JOINT, ACCURACY = "interaction", "joint", "accuracy"
 """The three screens: for `g` and `lrt`, for `joint_g`, and for balanced accuracy."""
 
 ROUNDING = 1e-5
-CHORD_SIZE = 4
+CHORD_SIZE = 5
 
 LaneTable = NDArray[np.object_]
 Stage = Callable[[], Lanes]
@@ -69,20 +69,34 @@ def as_table(controls: Any, cases: Any, order: int) -> LaneTable:
 
 @helper
 def fill_chord(cases: float, total: float, out: NDArray[np.float32], at: int) -> None:
-    """Store a case share s, and the two chords above the convex function d -> 2 KL(s + d || s) / d**2."""
+    """Store a case share s, and of the convex function d -> 2 KL(s + d || s) / d**2 two chords and the maximum."""
     share = np.float64(np.float32(min(max((cases + 0.5) / (total + 1.0), 1e-3), 1 - 1e-3)))
     centre = 1 / (share * (1 - share))
+    no_cases, only_cases = -2 * math.log(1 - share) / share**2, -2 * math.log(share) / (1 - share) ** 2
     out[at] = share
     out[at + 1] = centre
-    out[at + 2] = (-2 * math.log(1 - share) / share**2 - centre) / -share
-    out[at + 3] = (-2 * math.log(share) / (1 - share) ** 2 - centre) / (1 - share)
+    out[at + 2] = (no_cases - centre) / -share
+    out[at + 3] = (only_cases - centre) / (1 - share)
+    out[at + 4] = max(no_cases, only_cases)
+
+
+def quadratic_bound(table: LaneTable, chord: Callable[[int, int], Lanes]) -> Lanes:
+    """A looser `chord_bound` at half the cost: Pearson's statistic, with each term at its steepest."""
+
+    def term(p: int, controls: Lanes, cases: Lanes) -> Lanes:
+        size = controls + cases
+        excess = cases - size * chord(p, 0)
+        return excess * excess / size.maximum(1)
+
+    rows = enumerate(table.reshape(-1, 3, 2))
+    return _sum(_sum(term(p, *cell) for cell in row) * chord(p, CHORD_SIZE - 1) for p, row in rows)
 
 
 def chord_bound(table: LaneTable, chord: Callable[[int, int], Lanes]) -> Lanes:
     """Bounds the deviance of the model that gives each prefix cell p the case share `chord(p, 0)`."""
     terms = []
     for p, row in enumerate(table.reshape(-1, 3, 2)):
-        share, centre, below, above = (chord(p, k) for k in range(CHORD_SIZE))
+        share, centre, below, above = (chord(p, k) for k in range(4))
         for controls, cases in row:
             size = controls + cases
             excess = cases - size * share

@@ -22,7 +22,7 @@ FLOAT_LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 def _operator(on_integers: str, on_floats: str = "", reflected: bool = False) -> Callable[["Lanes", Any], "Lanes"]:
     def apply(self: "Lanes", other: Any) -> "Lanes":
         operands = (self.value, self.like(other).value)[:: -1 if reflected else 1]
-        if self.value.type.element == FLOAT:
+        if isinstance(self.value.type.element, ir.FloatType | ir.DoubleType):
             # Fusing is the only liberty allowed: the screens' error bounds assume IEEE arithmetic.
             return Lanes(self.builder, getattr(self.builder, on_floats)(*operands, flags=["contract"]))
         return Lanes(self.builder, getattr(self.builder, on_integers)(*operands))
@@ -121,10 +121,16 @@ class Memory:
 
     def __add__(self, offset: int | ir.Value) -> "Memory":
         index = INDEX(offset) if isinstance(offset, int) else offset
-        return Memory(self.builder, self.builder.gep(self.pointer, [index], inbounds=True))
+        return Memory(self.builder, self.builder.gep(self.pointer, [index]))
 
     def element(self) -> ir.Value:
         return self.builder.load(self.pointer)
+
+    def prefetch(self) -> None:
+        address = self.builder.bitcast(self.pointer, cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+        prefetch = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
+        self.builder.call(prefetch, [address, INT32(0), INT32(3), INT32(1)])
 
     def vector(self, width: int) -> Lanes:
         return Lanes.load(self.builder, self.pointer, width)

@@ -49,7 +49,7 @@ def count_margins(panels: Words, masks: Words, samples: int, sizes: NDArray[np.u
             at = (item * lists + index) * words
             sizes[item, index] = append_list(panels, flat, at, flat, at, words, index, bounds, listed)
         for panel in range(len(panels)):
-            count_lists(panels, panel, listed, bounds, 0, lists, out, (item * len(panels) + panel) * lists * STRIDE)
+            count_lists(panels, panel, listed, bounds, 0, lists, 1, out, (item * len(panels) + panel) * lists * STRIDE)
 
 
 def _cells(
@@ -159,19 +159,16 @@ def null_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
         last_masks, last_sizes, last_cases = lasts
         (n_prefixes, prefix_cells, words), (columns, planes, _) = prefix_masks.shape, last_masks.shape
         flat_prefixes, flat_lasts = prefix_masks.reshape(-1), last_masks.reshape(-1)
-        lists, group = (prefix_cells - 1) * planes, len(counts)
+        lists, group = (prefix_cells - 1) * planes, PREFIX_BLOCK
         listed = np.empty(list_capacity(panels, group * lists, group * samples), np.uint16)
         bounds = np.zeros(group * lists * panels.shape[1] + 1, np.int64)
         sizes, facts = np.zeros(lists + 1, np.uint32), np.empty(group * n_facts, np.float32)
         for member in range(group):
             fill_chord(float(cases), float(samples), facts, member * n_facts)
-        share = facts[0]
-        steepest = facts[1] + max(-share * facts[2], (1 - share) * facts[3])
-        groups_a_block, n_found = PREFIX_BLOCK // group, 0
-        for at in range(step, -(-n_prefixes // PREFIX_BLOCK) * columns * groups_a_block):
-            column = at // groups_a_block % columns
-            first = at // (groups_a_block * columns) * PREFIX_BLOCK + at % groups_a_block * group
-            size = 0
+        share, steepest = facts[0], facts[CHORD_SIZE - 1]
+        n_found = 0
+        for at in range(step, -(-n_prefixes // group) * columns):
+            first, column, size = at // columns * group, at % columns, 0
             while size < group and first + size < n_prefixes and first_columns[first + size] <= column:
                 size += 1
             if n_found + size * len(floors) > len(found):
@@ -198,7 +195,7 @@ def null_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
                     facts[cell_at + 1] = facts[cell_at] * share
                     facts[cell_at + 2] = steepest / max(facts[cell_at], np.float32(1))
             for panel in range(len(panels) if size else 0):
-                count_lists(panels, panel, listed, bounds, 0, size * lists, counts, 0)
+                count_lists(panels, panel, listed, bounds, 0, size * lists, 1, counts, 0)
                 last_at = (column * len(panels) + panel) * planes * STRIDE
                 for member in range(size):
                     counts_at, facts_at = member * lists * STRIDE, member * n_facts

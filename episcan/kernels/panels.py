@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.adder import COLUMNS, MOST_ROWS, ROW_STEP, ROW_WORDS, TOTAL_BITS, TOTALS_PER_VECTOR, sum_rows
+from episcan.kernels.adder import (
+    COLUMNS,
+    LOOK_AHEAD,
+    MOST_ROWS,
+    ROW_STEP,
+    ROW_WORDS,
+    TOTAL_BITS,
+    TOTALS_PER_VECTOR,
+    sum_rows,
+)
 from episcan.kernels.bits import ONE, lowest_bit, popcount
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.packing import Words
@@ -19,14 +28,18 @@ STRIDE = COLUMNS + 32
 
 Totals = NDArray[Any]
 
+_HUGE_PAGE = 1 << 21
 _BLOCK_MASKS = np.array([~np.uint64(0) // np.uint64((1 << (1 << step)) + 1) for step in range(6)], np.uint64)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """An array that starts on a cache line."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + 64, np.uint8)
-    start = -spare.ctypes.data % 64
+    # NumPy asks for huge pages only for large blocks from `empty`; they spare the screens many TLB misses.
+    alignment = _HUGE_PAGE if size >= _HUGE_PAGE // 4 else 64
+    spare = np.empty(size + 2 * alignment, np.uint8)
+    start = -spare.ctypes.data % alignment
+    spare[start : start + size] = 0
     return spare[start : start + size].view(dtype).reshape(shape)
 
 
@@ -67,7 +80,7 @@ def fill_panel(columns: Words, panel: Words) -> None:
 @helper
 def list_capacity(panels: Words, lists: int, members: int) -> int:
     """Room for `lists` lists that hold `members` samples between them."""
-    return members + (lists * panels.shape[1] + 1) * ROW_STEP
+    return members + (lists * panels.shape[1] + 1) * ROW_STEP + LOOK_AHEAD
 
 
 @helper
@@ -103,17 +116,21 @@ def append_list(
 
 @helper
 def count_lists(
-    panels: Words, panel: int, listed: Any, bounds: Any, first: int, lists: int, out: Totals, at: int
+    panels: Words, panel: int, listed: Any, bounds: Any, first: int, lists: int, classes: int, out: Totals, at: int
 ) -> None:
-    """Total each plane of a panel over `lists` lists from number `first`, into out[at:] as [list, plane, STRIDE]."""
+    """Total each plane of a panel over `lists` lists from number `first`, into out[at:] as [list, plane, STRIDE].
+
+    Lists take turns among `classes` classes. Those of one class are done together, as they read the same rows.
+    """
     _, chunks, planes, height, _ = panels.shape
     for chunk in range(chunks):
         for plane in range(planes):
             matrix_at = ((panel * chunks + chunk) * planes + plane) * height * ROW_WORDS
-            for index in range(lists):
-                entry = np.uint64((first + index) * chunks + chunk)
-                start, stop = bounds[entry], bounds[entry + ONE]
-                if start < stop or chunk == 0:
-                    sum_rows(
-                        panels, matrix_at, listed, start, stop, out, at + (index * planes + plane) * STRIDE, chunk > 0
-                    )
+            for status in range(classes):
+                index = status
+                while index < lists:
+                    entry = np.uint64((first + index) * chunks + chunk)
+                    start, stop, out_at = bounds[entry], bounds[entry + ONE], at + (index * planes + plane) * STRIDE
+                    if start < stop or chunk == 0:
+                        sum_rows(panels, matrix_at, listed, start, stop, out, out_at, chunk > 0)
+                    index += classes

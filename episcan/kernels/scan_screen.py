@@ -23,9 +23,10 @@ from episcan.kernels.bounds import (
     fill_chord,
     has_chord_bound,
     may_pass,
+    quadratic_bound,
 )
 from episcan.kernels.jit import kernel
-from episcan.kernels.lanes import FLOAT_LANES, INDEX, Lanes, Memory
+from episcan.kernels.lanes import FLOAT_LANES, INDEX, Lanes, Memory, Variable
 from episcan.kernels.packing import Words
 from episcan.kernels.panels import STRIDE, Totals, append_list, count_lists, list_capacity
 
@@ -101,29 +102,42 @@ def _screen_lanes(order: int, screen: str) -> Any:
             def fact(cell: int, index: int) -> Lanes:
                 return (prefix + (cell * PREFIX_CELL_SIZE + index)).splat(FLOAT_LANES)
 
-            def class_cells(status: int) -> Any:
+            def class_cells(status: int, planes: Any) -> Any:
                 def rare_cell(p: int, b: int) -> Lanes:
-                    run = builder.mul(args[7], INDEX(((p - 1) * 2 + status) * STRIDE))
+                    run = builder.mul(planes, INDEX(((p - 1) * 2 + status) * STRIDE))
                     return (counted + run + (b - 1) * STRIDE).vector(FLOAT_LANES)
 
                 return complete_cells(
                     rare_cell,
                     [fact(cell, status) for cell in range(cells)],
                     lambda b: (last + (status * 3 + b - 1) * STRIDE).vector(FLOAT_LANES),
-                    builder.icmp_signed("==", args[7], INDEX(3)),
+                    builder.icmp_signed("==", planes, INDEX(3)),
                 )
 
-            def table() -> Any:
-                return as_table(class_cells(0), class_cells(1), order)
+            def table(planes: Any = args[7]) -> Any:
+                return as_table(class_cells(0, planes), class_cells(1, planes), order)
 
             def floor(index: int) -> Lanes:
                 return (limits + index).splat(FLOAT_LANES)
 
+            def chord(cell: int, index: int) -> Lanes:
+                return fact(cell, 2 + index)
+
+            def first_stage() -> Lanes:
+                # Every set comes this way, so it is built once with and once without missing calls.
+                bound = Variable(floor(2))
+                with builder.if_else(builder.icmp_signed("==", args[7], INDEX(3))) as branches:
+                    for branch, planes in zip(branches, (3, 2), strict=True):
+                        with branch:
+                            bound.set(quadratic_bound(table(INDEX(planes)), chord))
+                return bound.get().may_reach(floor(2))
+
             stages = [
-                lambda: chord_bound(table(), lambda cell, index: fact(cell, 2 + index)).may_reach(floor(2)),
+                first_stage,
+                lambda: chord_bound(table(), chord).may_reach(floor(2)),
                 lambda: may_pass(screen, table(), floor(0), floor(1)),
             ]
-            return cascade(builder, stages if has_chord_bound(screen, order) else stages[1:])
+            return cascade(builder, stages if has_chord_bound(screen, order) else stages[2:])
 
         index = types.intp
         return types.uint64(counts, index, lasts, index, facts, index, floors, index), emit
@@ -161,7 +175,7 @@ def scan_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
             if n_found + group * COLUMNS > len(found):
                 return n_found, at
             size = min(group, prefixes - first)
-            count_lists(panels, panel, listed, bounds, first * lists, size * lists, counts, 0)
+            count_lists(panels, panel, listed, bounds, first * lists, size * lists, 2, counts, 0)
             for prefix in range(first, first + size):
                 start = max(0, first_columns[prefix] - panel * COLUMNS)
                 counts_at, facts_at = (

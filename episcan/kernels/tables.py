@@ -47,12 +47,14 @@ def count_tables(
                 snp, code, digits = sets[row, position], digits % 3, digits // 3
                 for w in range(words):
                     prefix[w] &= with_code(planes[snp, 0, w], planes[snp, 1, w], code)
-            for code in range(3):
-                size = n_cases = 0
-                for w in range(words):
-                    members = prefix[w] & with_code(planes[last, 0, w], planes[last, 1, w], code)
-                    size += popcount(members)
-                    n_cases += popcount(members & cases[label, w])
+            size0 = size1 = size2 = cases0 = cases1 = cases2 = 0
+            for w in range(words):
+                low, high, flags = planes[last, 0, w], planes[last, 1, w], cases[label, w]
+                none, one, two = prefix[w] & ~(low | high), prefix[w] & low & ~high, prefix[w] & high & ~low
+                size0, cases0 = size0 + popcount(none), cases0 + popcount(none & flags)
+                size1, cases1 = size1 + popcount(one), cases1 + popcount(one & flags)
+                size2, cases2 = size2 + popcount(two), cases2 + popcount(two & flags)
+            for code, (size, n_cases) in enumerate(((size0, cases0), (size1, cases1), (size2, cases2))):
                 out[row, cell * 3 + code, 0], out[row, cell * 3 + code, 1] = size - n_cases, n_cases
 
 

@@ -1,7 +1,6 @@
 """Screening tiles on the CPU."""
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -25,12 +24,9 @@ Floors = Callable[[], NDArray[np.float32]]
 """The current screening floors. They rise as candidates are scored, so a screen asks again after each batch."""
 
 _STRIPE_BYTES = 64 << 20
-_CANDIDATES = 1 << 13
-
-
-def _group_size(n_samples: int) -> int:
-    """How many rows share a pass over a panel: one while the panel stays in the cache, else enough to reuse it."""
-    return int(os.environ.get("G", 1 if n_samples <= 2048 else PREFIX_BLOCK))
+_CANDIDATES = 1 << 11
+_GROUP_LISTS = 192
+"""So many sample lists share each pass over a panel: enough to reuse it, few enough for their totals to stay cached."""
 
 
 def _resume(screen: Callable[[int, Sets], tuple[int, int]], found: Sets) -> Iterator[Sets]:
@@ -79,7 +75,7 @@ class CpuScanScreen:
         cells = np.empty((len(prefixes), 3 ** (design.order - 1), PREFIX_CELL_SIZE), np.float32)
         conditional = design.statistic.screen == INTERACTION
         lists = list_prefixes(panels, masks, pack_bits(design.data.classes), conditional, cells)
-        group = _group_size(design.data.n_samples)
+        group = _GROUP_LISTS // (2 * cells.shape[1])
         counts = aligned_zeros((group, 2 * masks.shape[1], panels.shape[2], STRIDE), totals.dtype)
         kernel = scan_kernel(design.order, design.statistic.screen)
 
@@ -130,8 +126,7 @@ class CpuNullScreen:
             return masks, sizes, totals
 
         sides = with_margins(design.prefix_masks(prefixes)), with_margins(design.masks(lasts, first_rank=1))
-        group = _group_size(data.n_samples // 2)
-        counts = aligned_zeros((group, 3**design.order, STRIDE), dtype)
+        counts = aligned_zeros((PREFIX_BLOCK, 3**design.order, STRIDE), dtype)
         kernel = null_kernel(design.order, design.statistic.screen)
         whole_vectors = np.full(-(-len(cases) // FLOAT_LANES) * FLOAT_LANES, np.inf, np.float32)
 
@@ -141,6 +136,6 @@ class CpuNullScreen:
                 panels, data.n_samples, data.n_cases, *sides, first_columns, whole_vectors, counts, step, found
             )
 
-        for found in _resume(screen, np.empty(((group + 3) * len(whole_vectors), 3), np.int64)):
+        for found in _resume(screen, np.empty(((PREFIX_BLOCK + 2) * len(whole_vectors), 3), np.int64)):
             real = found[found[:, 2] < len(cases)]
             yield np.column_stack([prefixes[real[:, 0]], lasts[real[:, 1]]]), real[:, 2]

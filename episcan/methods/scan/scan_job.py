@@ -1,7 +1,7 @@
 """The scan as a job: screen a tile, score its candidates exactly, and judge those that pass."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ class ScanJob:
     retention: Retention
     screen: ScanScreen
     shard: Shard
+    _highest_floor: list[float] = field(default_factory=lambda: [-np.inf])
+    """Shared by this process's tiles, which would otherwise wait for a merge to learn from each other."""
 
     @property
     def unit(self) -> str:
@@ -63,7 +65,8 @@ class ScanJob:
         hits = self.empty()
 
         def floor() -> float:
-            return max(hint, self.retention.floor(hits))
+            self._highest_floor[0] = highest = max(hint, self.retention.floor(hits), self._highest_floor[0])
+            return highest
 
         for sets in self.screen.candidates(tile, lambda: self._screening_floors(floor())):
             hits = self.merge(hits, self._score(np.sort(sets, axis=1), floor()))

@@ -105,7 +105,7 @@ class Judge:
         return cls(design, ranked, interaction, study.snps.ids[leads].tolist(), study.genotypes.codes(leads))
 
     @cached_property
-    def _models(self) -> list[LeadModel]:
+    def models(self) -> list[LeadModel]:
         """The model with every lead, then one for each lead alone."""
         is_case = self.design.data.classes[1]
         return [LeadModel.fitted(codes, is_case) for codes in (self.lead_codes, *self.lead_codes[:, None])]
@@ -120,7 +120,7 @@ class Judge:
         explained_by = np.full(len(sets), NO_LEAD, np.int32)
         if not self.lead_ids or not len(sets):
             return explained_by
-        together, *alone = self._models
+        together, *alone = self.models
         adjusted = self._given(together, sets, _ROUGH_TOLERANCE)
         close = np.abs(adjusted - cutoffs) < 2
         adjusted[close] = self._given(together, sets[close], 1e-8)
@@ -129,13 +129,19 @@ class Judge:
         explained_by[phantom] = np.argmin(remaining, axis=0)
         return explained_by
 
-    def __call__(self, sets: Sets, counts: Tables, scores: Floats) -> tuple[NDArray[np.int8], NDArray[np.int32]]:
-        """Each set's verdict and, for a phantom, the number of the lead that explains it."""
+    def __call__(
+        self, sets: Sets, counts: Tables, scores: Floats, lrt: Floats | None = None
+    ) -> tuple[NDArray[np.int8], NDArray[np.int32]]:
+        """Each set's verdict and, for a phantom, the number of the lead that explains it.
+
+        `lrt` replaces the tables' own test, as after adjusting for covariates.
+        """
         design = self.design
         verdicts = np.full(len(sets), Verdict.NOT_SIGNIFICANT, np.int8)
         explained_by = np.full(len(sets), NO_LEAD, np.int32)
         if design.order > 1:
-            lrt = scores if design.statistic.name == "lrt" else STATISTICS["lrt"].score(counts)
+            if lrt is None:
+                lrt = scores if design.statistic.name == "lrt" else STATISTICS["lrt"].score(counts)
             cutoffs = self.interaction.cutoffs(counts)
             rows = np.flatnonzero(lrt > cutoffs)
             explained_by[rows] = self._explaining_leads(sets[rows], cutoffs[rows])
