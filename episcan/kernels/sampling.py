@@ -1,0 +1,143 @@
+"""Random genotypes, 32 calls at a time, as the words of a .bed row.
+
+Each word depends only on the key, its SNP and its place in the row, so any rectangle of a study can be made alone.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.bits import ONE, ZERO
+from episcan.kernels.jit import helper, kernel
+from episcan.kernels.packing import Words
+from episcan.kernels.shuffle import GOLDEN_STEP, scramble
+
+CALLS_A_WORD = 32
+
+_LOW_BITS = np.uint64(0x5555555555555555)
+_FREQUENCY, _ALLELES, _COPYING, _ERRORS, _FLIPS, _MISSING = range(6)
+
+
+@helper
+def _stream(key: np.uint64, snp: int, purpose: int) -> np.uint64:
+    return scramble(key + np.uint64(8 * snp + purpose) * GOLDEN_STEP)
+
+
+@helper
+def _digits(probability: float) -> np.uint64:
+    """A probability below 1 as a binary fraction."""
+    return np.uint64(probability * 2.0**63) << ONE
+
+
+@helper
+def _coins(stream: np.uint64, word: int, digits: np.uint64) -> np.uint64:
+    """64 bits, each set with the probability `digits`.
+
+    Each bit compares a uniform number with the probability, one binary digit at a time, and is settled by the
+    first digit that differs. Eight digits nearly always settle all 64, so they are drawn without a branch.
+    """
+    counter, heads, unsettled = stream + np.uint64(64 * word) * GOLDEN_STEP, ZERO, ~ZERO
+    rounds = 0
+    while True:
+        for _ in range(8):
+            counter += GOLDEN_STEP
+            uniform, digit = scramble(counter), ZERO - (digits >> np.uint64(63))
+            heads |= unsettled & digit & ~uniform
+            unsettled &= ~(uniform ^ digit)
+            digits <<= ONE
+        rounds += 1
+        if not unsettled or rounds == 8:
+            return heads
+
+
+@kernel
+def draw_genotypes(
+    key: np.uint64,
+    first_snp: int,
+    first_word: int,
+    block: int,
+    correlation: float,
+    lowest_maf: float,
+    highest_maf: float,
+    causal_snps: NDArray[np.int64],
+    causal_mafs: NDArray[np.float64],
+    causal_rows: Words,
+    out: Words,
+) -> None:
+    """Fill `out` [SNP, word] with whole LD blocks of `block` SNPs, given the ascending `causal_snps` and their rows.
+
+    A block grows both ways from its causal SNP, or else its first. Each allele copies its neighbour's with the
+    probability `correlation`, and is otherwise drawn afresh at the block's frequency.
+    """
+    copying, causal = _digits(correlation), 0
+    for start in range(0, len(out), block):
+        stop = min(start + block, len(out))
+        while causal < len(causal_snps) and causal_snps[causal] < first_snp + start:
+            causal += 1
+        is_causal = causal < len(causal_snps) and causal_snps[causal] < first_snp + stop
+        anchor = causal_snps[causal] - first_snp if is_causal else start
+        uniform = (_stream(key, first_snp + start, _FREQUENCY) >> np.uint64(11)) * 2.0**-53
+        maf = _digits(causal_mafs[causal] if is_causal else lowest_maf + (highest_maf - lowest_maf) * uniform)
+        for step in range(stop - start):
+            row = anchor + step if anchor + step < stop else stop - 1 - step
+            alleles, copies = _stream(key, first_snp + row, _ALLELES), _stream(key, first_snp + row, _COPYING)
+            neighbour = row - 1 if row > anchor else row + 1
+            for w in range(out.shape[1]):
+                if is_causal and not step:
+                    out[row, w] = ~causal_rows[causal, first_word + w]
+                    continue
+                out[row, w] = _coins(alleles, first_word + w, maf)
+                if step:
+                    out[row, w] ^= (out[row, w] ^ out[neighbour, w]) & _coins(copies, first_word + w, copying)
+        for row in range(start, stop):
+            for w in range(out.shape[1]):
+                first, second = out[row, w] & _LOW_BITS, out[row, w] >> ONE & _LOW_BITS
+                out[row, w] = ~(first | second | (first & second) << ONE)
+
+
+@kernel
+def spoil_calls(key: np.uint64, first_snp: int, first_word: int, error: float, missing: float, rows: Words) -> None:
+    """Misread one allele in a share `error` of the calls, and blank a share `missing`."""
+    for row in range(len(rows)):
+        errors, flips = _stream(key, first_snp + row, _ERRORS), _stream(key, first_snp + row, _FLIPS)
+        blanks = _stream(key, first_snp + row, _MISSING)
+        for w in range(rows.shape[1]):
+            low, high = rows[row, w] & _LOW_BITS, rows[row, w] >> ONE & _LOW_BITS
+            if error:
+                wrong = _coins(errors, first_word + w, _digits(error)) & _LOW_BITS & (high | ~low)
+                side, is_het = scramble(flips + np.uint64(first_word + w) * GOLDEN_STEP), high & ~low
+                low = low & ~wrong | wrong & is_het & side
+                high = high & ~wrong | wrong & (~is_het | side)
+            if missing:
+                blank = _coins(blanks, first_word + w, _digits(missing)) & _LOW_BITS
+                low, high = low | blank, high & ~blank
+            rows[row, w] = low | high << ONE
+
+
+@helper
+def _spread(half: np.uint64) -> np.uint64:
+    word = half & np.uint64(0xFFFFFFFF)
+    word = (word | word << np.uint64(16)) & np.uint64(0x0000FFFF0000FFFF)
+    word = (word | word << np.uint64(8)) & np.uint64(0x00FF00FF00FF00FF)
+    word = (word | word << np.uint64(4)) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    word = (word | word << np.uint64(2)) & np.uint64(0x3333333333333333)
+    return (word | word << ONE) & _LOW_BITS
+
+
+@kernel
+def join_planes(planes: Words, out: Words) -> None:
+    """Fill the .bed rows `out` [SNP, word] from bit planes [SNP, bit of the genotype code, word]."""
+    for snp in range(len(out)):
+        for w in range(out.shape[1]):
+            shift = np.uint64(32 * (w & 1))
+            low, high = planes[snp, 0, w >> 1] >> shift, planes[snp, 1, w >> 1] >> shift
+            out[snp, w] = _spread(~(low ^ high)) | _spread(~high) << ONE
+
+
+@kernel
+def spell_calls(rows: Words, symbols: NDArray[np.uint8], out: NDArray[np.uint8]) -> None:
+    """Fill every second byte of `out` [sample, 2 * SNP] with the symbol of each .bed code."""
+    for start in range(0, len(rows), 256):
+        for sample in range(len(out)):
+            w, shift = np.uint64(sample // CALLS_A_WORD), np.uint64(2 * (sample % CALLS_A_WORD))
+            for snp in range(start, min(start + 256, len(rows))):
+                out[sample, np.uint64(2 * snp)] = symbols[rows[np.uint64(snp), w] >> shift & np.uint64(3)]

@@ -1,0 +1,173 @@
+"""The named disease models."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from math import log
+
+import numpy as np
+
+from episcan.errors import UsageError
+from episcan.kernels.tables import cell_genotypes
+from episcan.simulate.boolean import LARGEST_ORDER, parse_rule, random_rule
+from episcan.simulate.design import DEFAULT_H2, DEFAULT_MAF, StudyDesign
+from episcan.simulate.penetrance import Effect, from_odds, hardy_weinberg, heritability, order_of, scaled, solve_odds
+from episcan.simulate.published import VELEZ
+from episcan.simulate.pure import pure_tables
+from episcan.stats import Floats
+
+Sampler = Callable[[np.random.Generator, int], Effect]
+"""Gives a study's effect number k. Only the random models use the generator."""
+
+ODDS_PREVALENCE = 0.1
+
+_VELEZ_TABLES = [(setting, table) for setting, tables in VELEZ.items() for table in tables]
+_FIRST, _SECOND = cell_genotypes(2).T
+_EXPONENTS = {
+    "multiplicative": _FIRST + _SECOND,
+    "interaction": _FIRST * _SECOND,
+    "threshold": (_FIRST > 0) & (_SECOND > 0),
+}
+
+
+def _pattern(family: str, maf: float) -> Floats:
+    """The relative excess risk of each cell, after Table 1 of Motsinger-Reif et al. 2010."""
+    heterozygous = 2 * maf * (1 - maf)
+    # This height of XOR's centre leaves neither SNP an effect of its own.
+    centre = (1 - heterozygous) / heterozygous
+    patterns = {
+        "xor": [1, 0, 1, 0, centre, 0, 1, 0, 1],
+        "box": [0, 0, 0, 0, 1, 1, 0, 1, 1],
+        "mod": [0, 1, 1, 0, 0, 1, 1, 1, 0],
+    }
+    return np.array(patterns[family], float)
+
+
+def _velez_setting(design: StudyDesign) -> tuple[float, float]:
+    if design.number is None:
+        setting = (DEFAULT_H2 if design.h2 is None else design.h2, design.maf or DEFAULT_MAF)
+        if setting not in VELEZ:
+            h2s = ", ".join(f"{h2:g}" for h2 in sorted({h2 for h2, _ in VELEZ}))
+            raise UsageError(
+                f"The Velez tables have no heritability {setting[0]:g} at MAF {setting[1]:g}. Choose --h2 from "
+                f"{h2s} and --maf 0.2 or 0.4, or use --model pure."
+            )
+        return setting
+    if not 1 <= design.number <= len(_VELEZ_TABLES):
+        raise UsageError(f"There is no {design.model}. The tables are numbered from 1 to {len(_VELEZ_TABLES)}.")
+    h2, maf = _VELEZ_TABLES[design.number - 1][0]
+    if design.maf not in (None, maf):
+        raise UsageError(f"{design.model} is pure only at MAF {maf:g}. Leave out --maf, or choose another table.")
+    return h2, maf
+
+
+def causal_maf(design: StudyDesign) -> float:
+    if design.family in ("velez", "hybrid"):
+        return _velez_setting(design)[1]
+    return design.maf or (0.5 if design.family == "boolean" else DEFAULT_MAF)
+
+
+def nominal_h2(design: StudyDesign) -> float | None:
+    """The heritability asked for, or the default; None where other options decide it."""
+    if design.h2 is not None or design.family in ("boolean", "table") or design.odds_ratio is not None:
+        return design.h2
+    return _velez_setting(design)[0] if design.family in ("velez", "hybrid") else DEFAULT_H2
+
+
+def effect_count(design: StudyDesign) -> int:
+    return design.plants * (design.interactions or (5 if design.family == "hybrid" else 1))
+
+
+def effect_order(design: StudyDesign) -> int:
+    """How many SNPs each of the design's effects has."""
+    if design.table is not None:
+        cells = len(design.table)
+        if cells < 3 or 3 ** order_of(cells) != cells or not all(0 <= risk <= 1 for risk in design.table):
+            raise UsageError("A penetrance table needs 3, 9, 27... values from 0 to 1, one for each genotype.")
+        return order_of(cells)
+    if design.family not in ("pure", "boolean"):
+        return 2
+    ruled = None if design.rule is None else order_of(len(parse_rule(design.rule)[0]))
+    orders = {order for order in (design.number, design.order, ruled) if order is not None} or {2}
+    lowest, highest = (2, 4) if design.family == "pure" else (1, LARGEST_ORDER)
+    if len(orders) > 1:
+        raise UsageError(f"The model is given both {min(orders)} and {max(orders)} SNPs. Leave out --order.")
+    if not lowest <= (order := orders.pop()) <= highest:
+        raise UsageError(f"A {design.family} model has {lowest} to {highest} SNPs, not {order}.")
+    return order
+
+
+def _adjusted(table: Floats, shares: Floats, h2: float | None, prevalence: float | None, where: str) -> Floats:
+    """A given table, stretched about its mean if another heritability or prevalence is asked for."""
+    if not 1e-12 < shares @ table < 1 - 1e-12:
+        raise UsageError("Under these penetrances everyone has the same status. Give some that lie between 0 and 1.")
+    if h2 is None and prevalence is None:
+        return table
+    h2 = heritability(table, shares) if h2 is None else h2
+    return scaled(table, shares, h2, prevalence or float(shares @ table), where)
+
+
+def _velez(design: StudyDesign, blank: Effect, where: str) -> Sampler:
+    setting = _velez_setting(design)
+    numbers = [design.number] if design.number else [k for k, at in enumerate(_VELEZ_TABLES, 1) if at[0] == setting]
+    h2 = None if design.h2 in (None, setting[0]) else design.h2
+    effects = []
+    for number in numbers:
+        table = np.array(_VELEZ_TABLES[number - 1][1]) / 1000
+        penetrances = _adjusted(table, blank.shares, h2, design.prevalence, where)
+        effects.append(replace(blank, model=f"velez:{number}", penetrances=penetrances))
+    if design.family == "hybrid":
+        return lambda _, k: effects[k % len(effects)]
+    return lambda rng, _: effects[rng.integers(len(effects))]
+
+
+def _boolean(design: StudyDesign, blank: Effect, where: str) -> Sampler:
+    def solved(rule: str) -> Effect:
+        fires, text = parse_rule(rule)
+        noise = design.label_noise or 0.0
+        table = np.where(fires, 1 - noise, noise)
+        if design.prevalence is None and design.h2 is not None:
+            # Label noise e leaves a heritability of v / (v + e(1 - e)), where v = p(1 - p)(1 - 2e)^2.
+            spread = (blank.shares @ fires) * (blank.shares @ ~fires)
+            contrast = np.sqrt(design.h2 / (design.h2 + 4 * spread * (1 - design.h2))) if design.h2 else 0
+            table = 0.5 + contrast * (fires - 0.5)
+        h2 = None if design.prevalence is None else design.h2
+        return replace(blank, penetrances=_adjusted(table, blank.shares, h2, design.prevalence, where), rule=text)
+
+    if design.rule is not None:
+        effect = solved(design.rule)
+        return lambda *_: effect
+    return lambda rng, _: solved(random_rule(blank.order, rng))
+
+
+def effect_sampler(design: StudyDesign, shares: Floats) -> Sampler:
+    """Solve the design's model for a population with these genotype shares, or say why it cannot be."""
+    family, maf, h2 = design.family, causal_maf(design), nominal_h2(design) or 0.0
+    blank, where = Effect(family, np.zeros(len(shares)), shares, maf), f"for {design.model} at MAF {maf:g}"
+    if family in ("velez", "hybrid"):
+        return _velez(design, blank, where)
+    if family == "boolean":
+        return _boolean(design, blank, where)
+    if family == "pure":
+        draw = pure_tables(shares, h2, design.prevalence, where)
+        return lambda rng, _: replace(blank, penetrances=draw(rng))
+    if family == "table":
+        table = _adjusted(np.array(design.table), shares, design.h2, design.prevalence, where)
+    elif family not in _EXPONENTS:
+        table = scaled(_pattern(family, maf), shares, h2, design.prevalence, where)
+    elif design.odds_ratio is None:
+        table = solve_odds(_EXPONENTS[family] * 1.0, shares, h2, design.prevalence or ODDS_PREVALENCE, where)
+    else:
+        log_ratio = log(design.odds_ratio)
+        table = from_odds(_EXPONENTS[family] * 1.0, shares, log_ratio, design.prevalence or ODDS_PREVALENCE)
+    return lambda *_: replace(blank, penetrances=table)
+
+
+@functools.lru_cache(maxsize=256)
+def _population_sampler(design: StudyDesign) -> Sampler:
+    return effect_sampler(design, hardy_weinberg(causal_maf(design), effect_order(design)))
+
+
+def draw_effects(design: StudyDesign, rng: np.random.Generator) -> list[Effect]:
+    """The effects of one study, on unlinked SNPs in Hardy-Weinberg equilibrium."""
+    return [_population_sampler(design)(rng, k) for k in range(effect_count(design))]

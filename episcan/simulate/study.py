@@ -1,0 +1,78 @@
+"""A simulated study, which is only a recipe until its genotypes are asked for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset, Samples
+from episcan.genotypes import Genotypes
+from episcan.kernels.packing import Words
+from episcan.kernels.sampling import spoil_calls
+from episcan.simulate.design import StudyDesign
+from episcan.simulate.penetrance import Effect
+from episcan.simulate.sources import Source, words_for
+from episcan.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Planted:
+    snps: tuple[int, ...]
+    """Indices in the study, in the order of the effect's table."""
+    effect: Effect
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    design: StudyDesign
+    source: Source
+    samples: Samples
+    status: NDArray[np.int8]
+    planted: list[Planted]
+    key: np.uint64
+
+    @property
+    def n_snps(self) -> int:
+        return self.source.n_snps
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.status)
+
+    def words(self, snps: range, words: range) -> Words:
+        """The calls [SNP, word] of whole LD blocks, with errors and missing calls, as in a .bed file."""
+        rows = self.source.rows(snps, words)
+        if self.design.error or self.design.missing:
+            spoil_calls(self.key, snps.start, words.start, float(self.design.error), float(self.design.missing), rows)
+        return rows
+
+    def bed_rows(self, snps: range) -> NDArray[np.uint8]:
+        """The bytes [SNP, byte] that a .bed file has for whole LD blocks."""
+        rows = self.words(snps, range(words_for(self.n_samples))).view(np.uint8)[:, : -(-self.n_samples // 4)]
+        rows[:, -1] &= np.uint8(0xFF >> 2 * (-self.n_samples % 4))
+        return np.ascontiguousarray(rows)
+
+    def dataset(self) -> Dataset:
+        """The study in memory. Monomorphic SNPs stay, so that the indices in `planted` hold."""
+        everything = range(self.n_snps)
+        genotypes = Genotypes.from_bed(self.bed_rows(everything), self.n_snps, self.n_samples)
+        return Dataset(genotypes, self.source.snps(everything), self.samples, self.status)
+
+    def names(self, planted: Planted) -> list[str]:
+        return [self.source.snps(range(snp, snp + 1)).ids[0] for snp in planted.snps]
+
+    def truth(self) -> Table:
+        """A row for each planted effect, or one without SNPs if there is none."""
+        rows: list[tuple[object, ...]] = []
+        for planted in self.planted:
+            effect, names = planted.effect, self.names(planted)
+            penetrances = ",".join(f"{risk:.6g}" for risk in effect.penetrances)
+            numbers = round(effect.h2, 12), effect.prevalence, effect.maf
+            rows.append((effect.model, ",".join(names), *numbers, penetrances, effect.rule.format(*names)))
+        if not rows:
+            h2 = 0.0 if self.design.family == "null" else None
+            rows.append((self.design.model, "", h2, self.design.prevalence, None, "", ""))
+        kinds = {"model": object, "snps": object, "h2": float, "prevalence": float, "maf": float}
+        kinds |= {"penetrances": object, "rule": object}
+        columns = zip(kinds.items(), zip(*rows, strict=True), strict=True)
+        return Table({name: np.array(values, kind) for (name, kind), values in columns})
