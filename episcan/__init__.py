@@ -20,6 +20,7 @@ _MODULE_OF = {
     "ScanResult": "methods.scan.result",
     "ii_scan": "methods.scan.api",
     "info": "analysis.info",
+    "read_dataset": "io.read",
     "read_null": "io.null_file",
     "scan_null": "methods.scan.api",
     "write_null": "io.null_file",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from episcan.io.output import write_table as write_table
     from episcan.io.provenance import Provenance as Provenance
     from episcan.io.provenance import read_provenance as read_provenance
+    from episcan.io.read import read_dataset as read_dataset
     from episcan.methods.scan.api import ii_scan as ii_scan
     from episcan.methods.scan.api import scan_null as scan_null
     from episcan.methods.scan.result import ScanResult as ScanResult
