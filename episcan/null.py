@@ -33,9 +33,8 @@ def short_id(*arrays: NDArray[Any]) -> str:
 
 def check_enough_permutations(count: int, alpha: float) -> None:
     if 1 / (1 + count) > alpha:
-        raise UsageError(
-            f"With {count:,} permutations no p can reach alpha {alpha:g}. Use at least {math.ceil(1 / alpha - 1 - 1e-9):,}."
-        )
+        needed = math.ceil(1 / alpha - 1 - 1e-9)
+        raise UsageError(f"With {count:,} permutations no p can reach alpha {alpha:g}. Use at least {needed:,}.")
 
 
 def strata_numbers(within: NDArray[Any], is_case: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -56,10 +56,14 @@ def williams_factor(margins: list[NDArray[Any]], df: int) -> Floats:
     return np.clip(1 + np.prod(spreads, axis=0) / (6.0 * df * n), 1, 1.1)
 
 
-def allele_r2(counts: NDArray[Any]) -> Floats:
-    """The squared correlation of allele counts in tables [table, 3, 3]; NaN where a SNP does not vary."""
+def allele_correlation(counts: NDArray[Any]) -> Floats:
+    """The correlation of allele counts in tables [table, 3, 3]; NaN where a SNP does not vary."""
     counts, copies = counts.astype(np.float64), np.arange(3.0)
     n, first, second = counts.sum((1, 2)), counts.sum(2), counts.sum(1)
     covariance = n * (counts @ copies @ copies) - (first @ copies) * (second @ copies)
     variances = (n * (first @ copies**2) - (first @ copies) ** 2) * (n * (second @ copies**2) - (second @ copies) ** 2)
-    return covariance**2 / np.where(variances > 0, variances, np.nan)
+    return covariance / np.sqrt(np.where(variances > 0, variances, np.nan))
+
+
+def allele_r2(counts: NDArray[Any]) -> Floats:
+    return allele_correlation(counts) ** 2

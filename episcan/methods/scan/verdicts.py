@@ -19,7 +19,7 @@ from episcan.methods.scan.design import ScanDesign
 from episcan.methods.scan.leads import select_leads
 from episcan.methods.scan.statistics import STATISTICS, margin, rounded, small_sample_factor, with_planes
 from episcan.null import Null
-from episcan.stats import Floats, allele_r2, chi2_critical, chi2_log10p, p_from_log10p
+from episcan.stats import Floats, allele_correlation, chi2_critical, chi2_log10p, p_from_log10p
 
 LINKED_R2 = 0.1
 NO_LEAD = -1
@@ -73,15 +73,19 @@ class Criterion:
         )
 
 
+def _is_high(correlation: Floats) -> NDArray[np.bool_]:
+    return np.round(correlation**2, 12) >= LINKED_R2
+
+
 def _linked(data: Dataset, sets: Sets, counts: Tables) -> NDArray[np.bool_]:
     linked = np.zeros(len(sets), bool)
     for i, j in itertools.combinations(range(sets.shape[1]), 2):
         pair, first, second = margin(counts, i, j), data.snps.chromosomes[sets[:, i]], data.snps.chromosomes[sets[:, j]]
-        pooled, controls, cases = (
-            np.round(allele_r2(table), 12) >= LINKED_R2 for table in (pair.sum(3), pair[..., 0], pair[..., 1])
-        )
+        pooled, controls, cases = (allele_correlation(table) for table in (pair.sum(3), pair[..., 0], pair[..., 1]))
+        # An interaction alone correlates its SNPs too, but one way in cases and the other way in controls.
+        in_both_classes = _is_high(controls) & _is_high(cases) & (controls * cases > 0)
         unplaced = np.isin(first, _UNPLACED) | np.isin(second, _UNPLACED)
-        linked |= np.where(unplaced, controls & cases, pooled & (first == second))
+        linked |= np.where(unplaced, in_both_classes, _is_high(pooled) & (first == second))
     return linked
 
 
