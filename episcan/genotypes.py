@@ -21,6 +21,7 @@ EVERY = slice(None)
 
 _BED_CODE = np.array([3, 2, 0, 1], np.uint8)
 _BLOCK_BYTES = 1 << 22
+_WINDOW_BYTES = 1 << 25
 
 
 def pack_bits(flags: NDArray[Any]) -> Words:
@@ -89,7 +90,7 @@ class Genotypes:
         out = np.zeros((len(rows), 2, -(-n_samples // 64)), np.uint64)
         has_gaps = not self.kept[:n_samples].all()
         for block in self._blocks(len(rows)):
-            bed = self._read(rows[block])
+            bed = self.read(rows[block])
             padded = np.zeros((len(bed), 2 * len(keep)), np.uint64)
             padded.view(np.uint8)[:, : bed.shape[1]] = bed
             split_planes(padded, keep, has_gaps, np.zeros((6, len(keep)), np.uint64), np.empty_like(keep), out[block])
@@ -108,13 +109,21 @@ class Genotypes:
             count_codes(self.planes(block), masks, out[block])
         return out
 
+    def read(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+        """Some rows of the source, as they stand in a .bed file."""
+        if isinstance(self.source, np.ndarray):
+            return self.source[rows]
+        width = -(-len(self.kept) // 4)
+        height = max(1, _WINDOW_BYTES // width)
+        out, (windows, places) = np.empty((len(rows), width), np.uint8), np.divmod(rows, height)
+        # Mapped anew, a window at a time, so that the file counts against no limit on memory or address space.
+        with self.source.open("rb") as file:
+            for window in np.flatnonzero(np.bincount(windows)).tolist():
+                inside = windows == window
+                start, shape = len(BED_MAGIC) + window * height * width, (int(places[inside].max()) + 1, width)
+                out[inside] = np.asarray(np.memmap(file, np.uint8, "r", start, shape))[places[inside]]
+        return out
+
     def _blocks(self, n_snps: int) -> Iterator[slice]:
         step = max(1, _BLOCK_BYTES // (len(self.kept) // 4 + 16))
         return (slice(start, min(start + step, n_snps)) for start in range(0, n_snps, step))
-
-    def _read(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
-        if isinstance(self.source, np.ndarray):
-            return self.source[rows]
-        # Mapped anew for each block, so that the file never counts as this process's memory.
-        mapped = np.memmap(self.source, np.uint8, "r", len(BED_MAGIC))
-        return np.asarray(mapped).reshape(-1, -(-len(self.kept) // 4))[rows]

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from episcan.cli.cluster_options import cluster_options, write_scan_result
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.options import InputFile, Number, alpha_option, seed_option
 from episcan.cli.run import Run, run_options
@@ -23,6 +24,7 @@ from episcan.cli.scan_options import ScanRequest, force_option, scan_options, wi
 @seed_option
 @data_options
 @run_options()
+@cluster_options(scan=True)
 def command(
     data: DataRequest,
     scan: ScanRequest,
@@ -53,6 +55,4 @@ def command(
     result = ii_scan(
         dataset, **design, **options, null=null, permutations=permutations or 0, within=groups, runner=run.runner
     )
-    run.write(result.table, result.details())
-    for sentence in result.summary():
-        run.say(sentence)
+    write_scan_result(run, result)

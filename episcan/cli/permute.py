@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from episcan.cli.cluster_options import cluster_options, write_scan_result
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.options import InputFile, seed_option
 from episcan.cli.run import Run, run_options
@@ -22,6 +23,7 @@ from episcan.cli.scan_options import ScanRequest, force_option, scan_options, wi
 @seed_option
 @data_options
 @run_options()
+@cluster_options(scan=True)
 def command(
     data: DataRequest, scan: ScanRequest, run: Run, within: str | None, covar: str | None, **options: Any
 ) -> None:
@@ -33,7 +35,6 @@ def command(
     Example:
       episcan permute study.bed -n 1000 -o null.tsv
     """
-    from episcan.io.null_file import null_table
     from episcan.io.sample_files import strata, with_sample_columns
     from episcan.methods.scan.api import scan_null
 
@@ -47,6 +48,4 @@ def command(
     null = scan_null(
         dataset, **design, **options, within=strata(dataset, within) if within else None, runner=run.runner
     )
-    run.write(null_table(null), null.details())
-    for sentence in null.summary():
-        run.say(sentence)
+    write_scan_result(run, null)

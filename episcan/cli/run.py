@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from episcan.cli.console import Console
 from episcan.cli.main import COMMAND_LINE
 from episcan.cli.options import InputFile, OutputFile
 from episcan.engine.resources import default_threads
-from episcan.io.files import STANDARD_OUTPUT, FilePath, check_outputs, is_stream
+from episcan.io.files import STANDARD_OUTPUT, FilePath, check_outputs, is_stream, remove_leftovers
 from episcan.io.provenance import Provenance, file_checksum, provenance_path
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Run:
         self.out, self.threads = out, threads
         self._context, self._console = context, console
         self._origins: list[Origin] = []
+        self._inherited: Provenance | None = None
         self._named_inputs = self._files_of_type(InputFile)
         self._inputs: list[FilePath] = [*self._named_inputs]
         self._outputs: list[FilePath] = [*self._files_of_type(OutputFile, but="out")]
@@ -71,6 +73,14 @@ class Run:
             if reasons := [f"{count:,} {reason}" for reason, count in dropped.items() if count]:
                 self._console.say(f"{things} dropped: {'; '.join(reasons)}.")
 
+    def inherit(self, record: Provenance) -> None:
+        """Let FILE.json tell of the seed and the data of the runs whose results this one joins."""
+        self._inherited = record
+
+    def finish(self) -> None:
+        """Clear away what killed runs left of the same outputs."""
+        remove_leftovers(self._outputs)
+
     def say(self, sentence: str) -> None:
         """Tell the user a result, on standard error."""
         self._console.end_progress()
@@ -90,13 +100,16 @@ class Run:
         write_result(chunks, self.out, None if is_stream(self.out) else self.provenance(details))
 
     def provenance(self, details: Mapping[str, Any] | None = None) -> Provenance:
+        command = self._context.meta.get(COMMAND_LINE, "")
+        if self._inherited:
+            return replace(self._inherited, command=command, details=dict(details or {}))
         checksums = {path: checksum for origin in self._origins for path, checksum in origin.checksums.items()}
         for path in self._named_inputs:
             if path not in checksums and Path(path).is_file():
                 checksums[path] = file_checksum(path)
         own = self._origins[0] if self._origins else None
         return Provenance(
-            command=self._context.meta.get(COMMAND_LINE, ""),
+            command=command,
             seed=self._context.params.get("seed"),
             input_checksums=checksums,
             dropped_samples=own.dropped_samples if own else {},
@@ -138,7 +151,7 @@ def run_options(
         )
         @click.option("--quiet", is_flag=True, help="Print no summary and no progress.")
         @functools.wraps(callback)
-        def with_run(*arguments: Any, out: str | None, threads: int | None, quiet: bool, **options: Any) -> Any:
+        def with_run(*arguments: Any, out: str | None, threads: int | None, quiet: bool, **options: Any) -> None:
             console, logger = Console(quiet), logging.getLogger("episcan")
             context = click.get_current_context()
             run = Run(context, out or STANDARD_OUTPUT, threads or default_threads(), console, out_is_prefix)
@@ -147,7 +160,8 @@ def run_options(
             logger.setLevel(logging.INFO)
             logger.addHandler(console)
             try:
-                return callback(*arguments, run=run, **options)
+                callback(*arguments, run=run, **options)
+                run.finish()
             finally:
                 console.end_progress()
                 logger.removeHandler(console)

@@ -1,10 +1,13 @@
 """What the engine needs to know of a piece of work."""
 
+import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
+
+from episcan.errors import UsageError
 
 State = dict[str, NDArray[Any]]
 """The result of some tiles, as plain numeric arrays, so that it can be stored and sent."""
@@ -16,6 +19,13 @@ class Shard:
 
     number: int = 1
     count: int = 1
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.number <= self.count:
+            raise UsageError(f"There is no shard {self}. Give K/N with K from 1 to N, as in 3/64.")
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
 
 
 class Job(Protocol):
@@ -46,3 +56,34 @@ class Job(Protocol):
 
     def merge(self, state: State, tile_state: State) -> State:
         """Add the next tile, in order. It may reuse the arrays of `state`."""
+
+
+class Position:
+    """How far a job has come: the merged state of its first `tiles` tiles, which hold `done` units."""
+
+    def __init__(self, state: State, tiles: int = 0, done: int = 0) -> None:
+        self.state, self.tiles, self.done = state, tiles, done
+        self._lock = threading.Lock()
+
+    def advance(self, job: Job, tile_state: State, size: int) -> None:
+        with self._lock:
+            self.state, self.tiles, self.done = job.merge(self.state, tile_state), self.tiles + 1, self.done + size
+
+    def copy(self) -> "Position":
+        """A consistent copy, which another thread may take while the job runs."""
+        with self._lock:
+            return Position({name: values.copy() for name, values in self.state.items()}, self.tiles, self.done)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What one shard found. `merge` joins the parts of all the shards."""
+
+    command: str
+    """Which command made it: "ii-scan" or "permute"."""
+    shard: Shard
+    analysis: dict[str, Any]
+    """JSON that is equal for parts that belong together."""
+    arrays: dict[str, NDArray[Any]]
+    record: dict[str, Any] = field(default_factory=dict)
+    """Entries for the provenance record of the merged result."""

@@ -1,13 +1,20 @@
-"""Runs tiles on a pool of threads, and hands their results back in order."""
+"""Runs tiles on a pool of threads or a Dask cluster, and hands their results back in order."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
+from functools import cached_property
+from importlib.util import find_spec
+from itertools import islice
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from episcan.engine.job import Job, State
-from episcan.engine.resources import default_threads
+from episcan.engine.job import Job, Position, State
+from episcan.engine.resources import Footprint, default_threads, memory_limits
+from episcan.errors import UsageError
+
+if TYPE_CHECKING:
+    from episcan.engine.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,6 +27,11 @@ def _silent(unit: str, done: int, total: int) -> None:
     pass
 
 
+class Keeper(Protocol):
+    def resume(self, job: Job) -> Position:
+        """Where to go on with `job`. The keeper watches the position from then on."""
+
+
 @dataclass(frozen=True)
 class Runner:
     """Where and how work runs. It never changes a result."""
@@ -27,9 +39,35 @@ class Runner:
     threads: int = field(default_factory=default_threads)
     progress: Progress = _silent
     device: str = "auto"
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers then run the tiles of jobs."""
+    checkpoint: Keeper | None = None
+    """A `Checkpoint`, which lets jobs go on where an earlier run stopped."""
+
+    @cached_property
+    def cluster(self) -> "Cluster | None":
+        """The connection to `scheduler`, made on first use."""
+        if self.scheduler is None:
+            return None
+        if find_spec("distributed") is None:
+            raise UsageError('--scheduler needs Dask. Install it from episcan\'s folder: pip install ".[dask]"')
+        from episcan.engine.cluster import Cluster
+
+        return Cluster(self.scheduler)
+
+    def job_threads(self) -> int:
+        """How many threads would run a job now."""
+        return self.cluster.threads() if self.cluster else self.threads
+
+    def require_memory(self, footprint: Footprint) -> None:
+        """Refuse a job that cannot fit where it would run."""
+        if self.cluster:
+            self.cluster.require_memory(footprint)
+        else:
+            footprint.require(self.threads, memory_limits())
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`function` of each item, in order. Only a few items are started ahead of the caller."""
+        """`function` of each item, in order, on this machine. Only a few items are started ahead of the caller."""
         pool = ThreadPoolExecutor(self.threads)
         pending: deque[Future[Result]] = deque()
         try:
@@ -44,11 +82,15 @@ class Runner:
 
     def run(self, job: Job) -> State:
         """The merged state of all the job's tiles."""
-        state, done = job.empty(), 0
-        hint = job.hint(state)
-        self.progress(job.unit, done, job.size)
-        for tile_state, size in self.map(lambda tile: (job.run(tile[0], hint), tile[1]), job.tiles()):
-            state, done = job.merge(state, tile_state), done + size
-            hint = job.hint(state)
-            self.progress(job.unit, done, job.size)
-        return state
+        position = self.checkpoint.resume(job) if self.checkpoint else Position(job.empty())
+        tiles, hint, size = islice(job.tiles(), position.tiles, None), job.hint(position.state), job.size
+        self.progress(job.unit, 0, size)
+        if self.cluster:
+            results = self.cluster.results(job, tiles, lambda: hint)
+        else:
+            results = self.map(lambda tile: (job.run(tile[0], hint), tile[1]), tiles)
+        for tile_state, tile_size in results:
+            position.advance(job, tile_state, tile_size)
+            hint = job.hint(position.state)
+            self.progress(job.unit, position.done, size)
+        return position.state

@@ -51,19 +51,29 @@ class SetSpace:
         ending_here = places < self.opening_stop if self.order == 2 else np.minimum(places, self.opening_stop)
         return np.concatenate([[0], np.cumsum(ending_here)])
 
+    def _share(self, shard: Shard) -> tuple[Shard, range]:
+        """A shard's turn among the prefixes, and its columns.
+
+        Shards take prefixes in turn, which gives them equal work without any model of its cost. Where prefixes are
+        few, as with a short --set1, they take columns in turn instead.
+        """
+        columns = range(self.closing_start, len(self.snps))
+        if 2 * self._prefixes_before[-1] < len(columns):
+            return Shard(), columns[shard.number - 1 :: shard.count]
+        return shard, columns
+
     def size(self, shard: Shard = Shard()) -> int:  # noqa: B008
         """How many sets there are in a shard."""
-        before = (self._prefixes_before[self.closing_start : -1] + shard.count - shard.number) // shard.count
-        return sum(before.tolist())
+        turn, columns = self._share(shard)
+        before = self._prefixes_before[columns.start : columns.stop : columns.step]
+        return sum(((before + turn.count - turn.number) // turn.count).tolist())
 
     def tiles(self, n_prefixes: int, n_columns: int, shard: Shard) -> Iterator[tuple[Tile, int]]:
-        """Tiles of a given shape with their numbers of sets, a stripe of columns after another.
-
-        Shards take prefixes in turn, which gives them equal work without any model of its cost.
-        """
-        for start in range(self.closing_start, len(self.snps), n_columns):
-            columns = range(start, min(start + n_columns, len(self.snps)))
-            prefixes = range(shard.number - 1, int(self._prefixes_before[columns[-1]]), shard.count)
+        """Tiles of a given shape with their numbers of sets, a stripe of columns after another."""
+        turn, own_columns = self._share(shard)
+        for start in range(0, len(own_columns), n_columns):
+            columns = own_columns[start : start + n_columns]
+            prefixes = range(turn.number - 1, int(self._prefixes_before[columns[-1]]), turn.count)
             for first in range(0, len(prefixes), n_prefixes):
                 tile = Tile(prefixes[first : first + n_prefixes], columns)
                 yield tile, int((len(columns) - self.prefixes(tile)[1]).sum())
@@ -73,7 +83,7 @@ class SetSpace:
         numbers = np.arange(tile.prefixes.start, tile.prefixes.stop, tile.prefixes.step)
         last = np.searchsorted(self._prefixes_before, numbers, "right") - 1
         places = np.stack([numbers - self._prefixes_before[last], last], 1)[:, 3 - self.order :]
-        return self.snps[places], np.maximum(last + 1 - tile.columns.start, 0)
+        return self.snps[places], np.maximum((last - tile.columns.start) // tile.columns.step + 1, 0)
 
     def last_snps(self, columns: range) -> Indices:
-        return self.snps[columns.start : columns.stop]
+        return self.snps[columns.start : columns.stop : columns.step]

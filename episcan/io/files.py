@@ -8,8 +8,9 @@ import os
 import re
 import stat
 import sys
+import threading
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,6 +23,7 @@ STANDARD_OUTPUT = "-"
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/\d+)/fd/(\d+)")
 _MOST_LINKS = 40
+_changing_names = threading.RLock()
 
 
 @contextlib.contextmanager
@@ -59,10 +61,26 @@ def packed_for(path: FilePath, chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield from chunks
 
 
-def settle_files() -> None:
-    """Leave no half-written file and no half-renamed group, in a process that is about to end abruptly."""
-    for batch in list(_unsettled):
-        batch.settle()
+def settle_files(end_process: Callable[[], object] = lambda: None) -> None:
+    """Leave no half-written file and no half-renamed group, and let no thread start one before `end_process`."""
+    with _changing_names:
+        for batch in list(_unsettled):
+            batch.settle()
+        end_process()
+
+
+def remove_leftovers(outputs: Iterable[FilePath]) -> None:
+    """Delete what killed runs had written aside for these outputs. A live run keeps its own files locked."""
+    for path in outputs:
+        target = Path(os.path.realpath(path))
+        for aside in target.parent.glob(_aside_name(target, "*")):
+            with contextlib.suppress(OSError), aside.open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                aside.unlink()
+
+
+def _aside_name(target: Path, mark: str) -> str:
+    return f".episcan-{zlib.crc32(os.fsencode(target.name)):08x}-{mark}.tmp"
 
 
 def is_stream(path: FilePath) -> bool:
@@ -151,6 +169,7 @@ class _Sink(io.RawIOBase):
 class _Batch:
     renames: list[tuple[Path, Path]] = field(default_factory=list)
     complete: bool = False
+    _held: list[io.FileIO] = field(default_factory=list)
 
     def open(self, path: FilePath) -> BinaryIO:
         with _blaming(path):
@@ -166,14 +185,27 @@ class _Batch:
         if is_stream(path):
             return _Sink(io.FileIO(path, "w"), path)
         target = _target(path)
-        aside = target.with_name(f".episcan-{os.urandom(8).hex()}.tmp")
-        self.renames.append((aside, target))
-        file = io.FileIO(aside, "x")
+        while True:
+            aside = target.with_name(_aside_name(target, os.urandom(8).hex()))
+            with _changing_names:
+                self.renames.append((aside, target))
+                held = io.FileIO(aside, "x")
+            with contextlib.suppress(OSError):
+                fcntl.flock(held, fcntl.LOCK_EX)
+            if aside.exists():
+                break
+            held.close()  # another run took it for a leftover before it was locked
+            self.renames.pop()
+        self._held.append(held)
         with contextlib.suppress(OSError):
             aside.chmod(stat.S_IMODE(target.stat().st_mode))
-        return _Sink(file, path)
+        return _Sink(io.FileIO(os.dup(held.fileno()), "w"), path)
 
     def publish(self) -> None:
+        # Else a node that loses power could leave the new name with no content.
+        for held, (_, target) in zip(self._held, self.renames, strict=True):
+            with _blaming(target):
+                os.fsync(held)
         with contextlib.ExitStack() as stack:
             if len(self.renames) > 1:
                 # Runs with the same output take turns, on every file system that can lock a folder.
@@ -181,9 +213,11 @@ class _Batch:
                     folder = os.open(self.renames[0][1].parent, os.O_RDONLY)
                     stack.callback(os.close, folder)
                     fcntl.flock(folder, fcntl.LOCK_EX)
+            stack.enter_context(_changing_names)
             self.complete = True
             try:
-                for aside, target in self.renames:
+                # The first file comes last, so that make never finds a new result without its companions.
+                for aside, target in reversed(self.renames):
                     with _blaming(target):
                         aside.replace(target)
             except OSError:
@@ -191,6 +225,9 @@ class _Batch:
                 raise
 
     def settle(self) -> None:
+        for held in self._held:
+            with contextlib.suppress(OSError):
+                held.close()
         for aside, target in self.renames:
             with contextlib.suppress(OSError):
                 if self.complete:

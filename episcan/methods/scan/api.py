@@ -1,5 +1,7 @@
 """The scan and its permutations, as Python calls."""
 
+import json
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,23 +9,29 @@ from numpy.typing import NDArray
 
 from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
-from episcan.engine.job import Shard, State
+from episcan.engine.job import Part, Shard, State
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.kernels.bounds import INTERACTION
-from episcan.methods.scan.cost import refuse_if_too_long
+from episcan.methods.scan.cost import refuse_if_too_large, refuse_if_too_long, refuse_repeated_null
 from episcan.methods.scan.design import ScanDesign, SnpSet
 from episcan.methods.scan.device import null_screen, scan_screen
 from episcan.methods.scan.hits import BEST_ROWS, UNJUDGED, Retention
 from episcan.methods.scan.null_job import NullJob
-from episcan.methods.scan.result import ScanResult, describe_hits, in_bits
+from episcan.methods.scan.result import ScanResult, cut_rows, describe_hits, in_bits
 from episcan.methods.scan.scan_job import ScanJob
 from episcan.methods.scan.statistics import count_tables
-from episcan.methods.scan.verdicts import Judge, Verdict
-from episcan.null import Null, check_enough_permutations, strata_numbers
+from episcan.methods.scan.verdicts import Judge
+from episcan.null import Null, check_enough_permutations, short_id, strata_numbers
 
 _JUDGING_BATCH = 512
-WHOLE = Shard()
+
+
+@dataclass(frozen=True, eq=False)
+class NullShard(Null):
+    """The maxima over one shard's SNP sets. They are too low for any threshold, so a scan refuses them."""
+
+    part: Part
 
 
 def _judge_the_rest(judge: Judge, hits: State, runner: Runner) -> None:
@@ -50,13 +58,27 @@ def _check_options(top: int | None, alpha: float, permutations: int, null: Null 
         check_enough_permutations(permutations if null is None else len(null), alpha)
 
 
+def _scan_part(job: ScanJob, hits: State, shown: NDArray[np.bool_], least_bits: float) -> Part:
+    snps, identity = job.design.data.snps, job.identity()
+    del identity["tiles"]  # shards may run on different devices
+    names = json.dumps([snps.ids.tolist(), snps.positions.tolist()]).encode()
+    analysis = identity | {"names": short_id(np.frombuffer(names, np.uint8))}
+    return Part("ii-scan", job.shard, analysis | {"least_bits": repr(float(least_bits))}, hits | {"shown": shown})
+
+
 def _permute(
-    design: ScanDesign, permutations: range, seed: int, within: NDArray[Any] | None, shard: Shard, runner: Runner
+    design: ScanDesign, permutations: range, seed: int, within: NDArray[Any] | None, shard: Shard | None, runner: Runner
 ) -> Null:
     strata = None if within is None else strata_numbers(within, design.data.classes[1])
-    job = NullJob(design, permutations, seed, strata, null_screen(design, len(permutations), runner.device), shard)
-    numbers = np.array(permutations)
-    return Null(numbers, np.full_like(numbers, seed), runner.run(job)["maxima"], job.describe())
+    screen = null_screen(design, len(permutations), runner.device)
+    job = NullJob(design, permutations, seed, strata, screen, shard or Shard())
+    maxima, numbers = runner.run(job)["maxima"], np.arange(permutations.start, permutations.stop)
+    seeds = np.full_like(numbers, seed)
+    if shard is None:
+        return Null(numbers, seeds, maxima, job.describe())
+    analysis = job.describe() | {"seed": seed, "first": permutations.start, "permutations": len(permutations)}
+    part = Part("permute", shard, analysis, {"maxima": maxima})
+    return NullShard(numbers, seeds, maxima, job.describe() | {"sets": f"shard {shard}"}, part)
 
 
 def scan_null(
@@ -71,18 +93,19 @@ def scan_null(
     seed: int = DEFAULT_SEED,
     first: int = 1,
     force: bool = False,
-    shard: Shard = WHOLE,
+    shard: Shard | None = None,
     runner: Runner | None = None,
 ) -> Null:
     """The scan's largest score under each of `permutations` shuffles of the labels, numbered from `first`.
 
-    `within` gives each sample's stratum; labels then move only inside strata.
+    `within` gives each sample's stratum; labels then move only inside strata. With `shard`, the result is for `merge`.
     """
     if permutations < 1 or first < 1:
         raise UsageError("The number of permutations, and that of the first, must be at least 1.")
     design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
+    refuse_if_too_large(design, permutations, runner, scans=False)
     if not force:
-        refuse_if_too_long(design, permutations, shard, runner)
+        refuse_if_too_long(design, permutations, shard or Shard(), runner)
     return _permute(design, range(first, first + permutations), seed, within, shard, runner)
 
 
@@ -102,7 +125,7 @@ def ii_scan(
     min_ii: float | None = None,
     margin: float | None = None,
     force: bool = False,
-    shard: Shard = WHOLE,
+    shard: Shard | None = None,
     runner: Runner | None = None,
 ) -> ScanResult:
     """Score every set of `order` SNPs by interaction information (Anunciação et al. 2013), and judge the best.
@@ -110,22 +133,27 @@ def ii_scan(
     The result holds the best `top` sets by `stat`; without `top`, every set that passes the family-wise threshold
     and at least the best 1,000. The threshold is Bonferroni's, or that of a `null` or of new `permutations`.
     `min_ii` and `margin` then drop rows below so many bits, or below that multiple of the null's largest value.
+    With `shard`, only that share of the sets is scored, and the result is for `merge`.
     """
     _check_options(top, alpha, permutations, null, within is not None)
     design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
     if margin is not None and (design.statistic.screen != INTERACTION or (null is None and not permutations)):
         raise UsageError("--margin needs --null or --permutations, and --stat ii or lrt.")
-    if permutations and shard.count > 1:
-        raise UsageError("A shard cannot make its own null. Run `episcan permute` first, and give each shard --null.")
+    refuse_if_too_large(design, permutations, runner, scans=True)
     if not force:
-        refuse_if_too_long(design, permutations, shard, runner)
+        if permutations and shard and shard.count > 1:
+            refuse_repeated_null(design, permutations, runner)
+        refuse_if_too_long(design, permutations, shard or Shard(), runner)
     if null is not None:
         null.check_design(design.describe())
     elif permutations:
-        null = _permute(design, range(1, permutations + 1), seed, within, shard, runner)
+        null = _permute(design, range(1, permutations + 1), seed, within, None, runner)
     judge = Judge.of(design, alpha, null, runner)
     retention = Retention(top or BEST_ROWS, keeps_passing=top is None)
-    hits = runner.run(ScanJob(design, judge, retention, scan_screen(design, runner.device), shard))
+    job = ScanJob(design, judge, retention, scan_screen(design, runner.device), shard or Shard())
+    # In a checkpoint or a shard, rows kept for their rank alone stay unjudged, lest they count as passing.
+    retained = runner.run(job)
+    hits = {name: values.copy() for name, values in retained.items()}
     _judge_the_rest(judge, hits, runner)
     table = describe_hits(judge, hits)
     least_bits = -np.inf if min_ii is None else min_ii
@@ -142,5 +170,7 @@ def ii_scan(
         lrt_threshold=judge.interaction.threshold,
         permutations=0 if null is None else len(null),
         leads=judge.lead_ids,
-        cut={verdict.label: int(hits["cut"][verdict]) for verdict in Verdict if hits["cut"][verdict]},
+        cut=cut_rows(hits),
+        judge=judge,
+        part=None if shard is None else _scan_part(job, retained, shown, least_bits),
     )

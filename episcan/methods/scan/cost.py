@@ -1,15 +1,23 @@
 """What a scan will cost, known before it starts."""
 
 from episcan.engine.job import Shard
+from episcan.engine.resources import Footprint
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
+from episcan.kernels.adder import COLUMNS
+from episcan.methods.scan.cpu import CpuNullScreen, CpuScanScreen
 from episcan.methods.scan.design import UNITS, ScanDesign
 
 _WEEK = 7 * 24 * 3600
+_MOST_REPEATED_SECONDS = 600
 
 # Nanoseconds a set on one AVX2 core: a fixed part, and a part for each sample.
 _SCAN_COST = {1: (2000.0, 0.0), 2: (2.5, 0.0022), 3: (20.0, 0.005)}
 _PERMUTATION_COST = {1: (2.0, 0.002), 2: (1.5, 0.0007), 3: (20.0, 0.001)}
+
+_KERNEL_BYTES = 48 << 20
+_THREAD_BYTES = 12 << 20
+_BYTES_A_PERMUTATION = 120
 
 
 def expected_seconds(design: ScanDesign, permutations: int) -> float:
@@ -22,11 +30,50 @@ def expected_seconds(design: ScanDesign, permutations: int) -> float:
 
 
 def refuse_if_too_long(design: ScanDesign, permutations: int, shard: Shard, runner: Runner) -> None:
-    seconds = expected_seconds(design, permutations) / (shard.count * runner.threads)
+    threads = runner.job_threads()
+    seconds = expected_seconds(design, permutations) / (shard.count * threads)
     if seconds > _WEEK:
         raise UsageError(
             f"Testing {design.n_tests:,} {UNITS[design.order]}{f' {permutations:,} times' if permutations else ''} "
-            f"would take about {seconds / 86400:,.0f} days on {runner.threads} threads. "
+            f"would take about {seconds / 86400:,.0f} days on {threads} threads. "
             "Shrink the job with --set1, --extract, --chr or --maf, or by pruning SNPs in LD; "
             "split it with --shard K/N or --scheduler; or start it as it is with --force."
         )
+
+
+def refuse_repeated_null(design: ScanDesign, permutations: int, runner: Runner) -> None:
+    """A shard of a scan needs the whole null, so it may make its own only if that is quick."""
+    if expected_seconds(design, permutations) / runner.job_threads() > _MOST_REPEATED_SECONDS:
+        raise UsageError(
+            f"Every shard would repeat all {permutations:,} permutations. Run `episcan permute --shard K/N`, "
+            "merge its parts, and give the result to each shard of the scan as --null."
+        )
+
+
+def scan_footprint(design: ScanDesign) -> Footprint:
+    """Stripes of columns, which threads share, and each thread's prefixes and candidates."""
+    plane, n_snps = design.data.n_samples // 8 + 8, len(design.space.snps)
+    prefixes, columns = CpuScanScreen(design).tile_shape
+    planes = design.ranking.shape[1] - 1
+    # Two stripes are kept, and a third can be in use while the next is built.
+    held = min(3 * columns, -(-n_snps // COLUMNS) * COLUMNS) * planes + min(COLUMNS, n_snps) * (2 + planes)
+    stripes = held * plane if design.order > 1 else 0
+    listed = min(prefixes, design.n_tests) * (3 ** (design.order - 1) * 3 + 12) * plane
+    return Footprint(_KERNEL_BYTES + stripes, _THREAD_BYTES + listed + min(n_snps * 2 * plane, 32 << 20))
+
+
+def null_footprint(design: ScanDesign, permutations: int) -> Footprint:
+    """Batches of shuffled labels and their panels, which threads share, and each thread's SNPs and candidates."""
+    plane, n_snps = design.data.n_samples // 8 + 8, len(design.space.snps)
+    screen = CpuNullScreen(design)
+    labels = 2 * min(3 * screen.batch_size, -(-permutations // COLUMNS) * COLUMNS) * plane
+    masks = min(screen.tile_shape[0], design.n_tests) * (3 ** (design.order - 1) * 3 + 12) * plane
+    shared = _KERNEL_BYTES + labels + permutations * _BYTES_A_PERMUTATION
+    return Footprint(shared, _THREAD_BYTES + masks + min(n_snps * 2 * plane, 32 << 20))
+
+
+def refuse_if_too_large(design: ScanDesign, permutations: int, runner: Runner, scans: bool) -> None:
+    if permutations:
+        runner.require_memory(null_footprint(design, permutations))
+    if scans:
+        runner.require_memory(scan_footprint(design))

@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.dataset import UNKNOWN
-from episcan.engine.job import State
+from episcan.engine.job import Part, State
 from episcan.kernels.bounds import INTERACTION
 from episcan.kernels.grouped_logistic import likelihood_ratio
 from episcan.kernels.tables import Sets, Tables
@@ -21,7 +21,7 @@ from episcan.stats import Floats, allele_r2, chi2_log10p, p_from_log10p
 from episcan.table import Table
 
 _LEADS_NAMED = 8
-_FORMATS = (
+FORMATS = (
     {"ii": ".9f", "mi": ".9f"}
     | dict.fromkeys(("g", "joint_g", "lrt", "log10p", "r2", "balanced_accuracy"), f".{DECIMALS}f")
     | dict.fromkeys(("pos1", "pos2", "pos3"), ".0f")
@@ -45,6 +45,12 @@ class ScanResult:
     leads: list[str]
     cut: dict[str, int]
     """Passing rows that found no room in the table, by verdict."""
+    covariates: dict[str, Any] = field(default_factory=dict)
+    """JSON that describes the covariates that the rows were refitted with, if any."""
+    judge: Judge | None = None
+    """What gave the verdicts. A merged result has none."""
+    part: Part | None = None
+    """For one shard of a scan, what `merge` needs besides the table."""
 
     @property
     def order(self) -> int:
@@ -67,7 +73,7 @@ class ScanResult:
             "leads": self.leads,
             "verdicts": self.verdict_counts,
             "cut": self.cut,
-        }
+        } | ({"covariates": self.covariates} if self.covariates else {})
 
     def summary(self) -> list[str]:
         """The result in a few sentences."""
@@ -84,9 +90,9 @@ class ScanResult:
         if self.leads:
             more = f" and {len(self.leads) - _LEADS_NAMED:,} more" if len(self.leads) > _LEADS_NAMED else ""
             sentences.append(f"Lead SNPs: {', '.join(self.leads[:_LEADS_NAMED])}{more}.")
-        sentences.append(f"Verdicts of the {len(self.table):,} rows: {_tally(counts) or 'none'}.")
+        sentences.append(f"Verdicts of the {len(self.table):,} rows: {tally(counts) or 'none'}.")
         if self.cut:
-            sentences.append(f"Past {MOST_ROWS:,} rows, these were judged and cut: {_tally(self.cut)}.")
+            sentences.append(f"Past {MOST_ROWS:,} rows, these were judged and cut: {tally(self.cut)}.")
         wanted = "associated SNP" if self.order == 1 else "interaction"
         found = np.flatnonzero(self.table["verdict"] == wanted.split()[0])
         if not len(found):
@@ -97,15 +103,19 @@ class ScanResult:
         return [*sentences, f"{how_many} {names} (p {self.table['p'][best]:.2g})."]
 
 
-def _tally(counts: dict[str, int]) -> str:
+def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {label}" for label, count in reversed(counts.items()) if count)
+
+
+def cut_rows(hits: State) -> dict[str, int]:
+    return {verdict.label: int(hits["cut"][verdict]) for verdict in Verdict if hits["cut"][verdict]}
 
 
 def in_bits(g: Any, n: Any) -> Any:
     return g / (2 * math.log(2) * np.maximum(n, 1))
 
 
-def _largest_r2(counts: Tables, order: int) -> Floats:
+def largest_r2(counts: Tables, order: int) -> Floats:
     pairs = [allele_r2(margin(counts, *pair).sum(3)) for pair in itertools.combinations(range(order), 2)]
     return np.fmax.reduce([np.full(len(counts), np.nan), *pairs])
 
@@ -127,10 +137,10 @@ def describe_hits(judge: Judge, hits: State) -> Table:
     columns |= {"n": n, "mi" if order == 1 else "ii": np.round(in_bits(g, n), 9) + 0.0, "g": g}
     columns |= {"joint_g": STATISTICS["joint"].score(counts), "lrt": lrt, "df": df}
     columns |= {"p": p_from_log10p(log10p), "log10p": log10p, "p_fwer": judge.ranked.p_fwer(tested, counts)}
-    columns["r2"] = _largest_r2(counts, order)
+    columns["r2"] = largest_r2(counts, order)
     columns["verdict"] = np.array([verdict.label for verdict in Verdict], object)[hits["verdicts"]]
     columns["explained_by"] = np.array([*judge.lead_ids, ""], object)[hits["explained_by"]]
     columns[statistic.column] = hits["scores"]
     if judge.ranked.null is not None:
         columns["p_extrapolated"] = judge.ranked.null.extrapolated_p(tested)
-    return Table(columns, _FORMATS)
+    return Table(columns, FORMATS)

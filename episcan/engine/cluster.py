@@ -1,0 +1,154 @@
+"""Runs tiles on an existing Dask cluster, whose workers may come and go and need share no files with this process."""
+
+import contextlib
+import logging
+import pickle
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import distributed
+from distributed.comm import CommClosedError
+
+from episcan.engine import worker
+from episcan.engine.delivery import Courier, Parcel
+from episcan.engine.job import Job, State
+from episcan.engine.resources import Footprint
+from episcan.errors import DataError, EpiscanError, UsageError
+
+_CONNECT_SECONDS = 4
+_POLL_SECONDS = 0.5
+_TASK_SECONDS = 0.5
+_TASKS_A_SECOND = 200
+"""More than this keeps the scheduler busy, so tasks grow on a large cluster."""
+_TASKS_A_THREAD = 3
+
+Tiles = Iterator[tuple[Any, int]]
+
+
+@dataclass(eq=False)
+class _Task:
+    tiles: list[tuple[Any, int]]
+    future: Any = None
+    workers: frozenset[str] = frozenset()
+    """Where Dask may run it."""
+
+
+class _Crew:
+    """The workers that hold a job. Those that join later are supplied in the background while the others go on."""
+
+    def __init__(self, workers: Callable[[], dict[str, int]], courier: Courier, parcel: Parcel) -> None:
+        self._workers, self._courier, self._parcel = workers, courier, parcel
+        self._background = ThreadPoolExecutor(1)
+        self._delivery: Future[set[str]] | None = None
+        self._ready: dict[str, int] = {}
+        self._next_poll = 0.0
+
+    def ready(self) -> dict[str, int]:
+        """The threads of each such worker, of which there is at least one."""
+        while not self._ready or time.monotonic() >= self._next_poll:
+            supplied = set(self._ready)
+            if self._delivery is not None and (self._delivery.done() or not supplied):
+                supplied, self._delivery = supplied | self._delivery.result(), None
+            workers = self._workers()
+            self._ready = {address: threads for address, threads in workers.items() if address in supplied}
+            if self._delivery is None and (new := workers.keys() - supplied):
+                self._delivery = self._background.submit(self._courier.deliver, self._parcel, new)
+            self._next_poll = time.monotonic() + _POLL_SECONDS
+        return self._ready
+
+    def distrust(self) -> None:
+        """Check every worker again, since one has lost the job."""
+        self._ready = {}
+
+
+class Cluster:
+    """A connection to a Dask scheduler."""
+
+    def __init__(self, address: str) -> None:
+        if not address.strip():
+            raise UsageError("The scheduler's address is empty. Give one such as tcp://node1:8786.")
+        self._address = address
+        try:
+            self._client = distributed.Client(address.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)
+        except OSError:
+            raise DataError(
+                f"No Dask scheduler answers at {address}. Run `dask scheduler`, and give the address that it prints."
+            ) from None
+        except (ValueError, TypeError, RuntimeError, OverflowError) as error:
+            raise UsageError(f"Cannot use the scheduler {address} ({error}). Give tcp://HOST:PORT.") from None
+        self._courier = Courier(self._client)
+        weakref.finalize(self, self._client.close)
+
+    def threads(self) -> int:
+        """The threads of all the workers, once there is one."""
+        with self._explained():
+            return sum(self._workers().values())
+
+    def require_memory(self, footprint: Footprint) -> None:
+        with self._explained():
+            for address, (_, threads, limits) in self._courier.describe(self._workers()).items():
+                footprint.require(threads, limits, f" of the Dask worker {address}")
+
+    def results(self, job: Job, tiles: Tiles, hint: Callable[[], Any]) -> Iterator[tuple[State, int]]:
+        """Each tile's state and size, in order. Tiles travel in batches that are sized by the time they take."""
+        parcel = self._courier.pack(job)
+        crew = _Crew(self._workers, self._courier, parcel)
+        pending: deque[_Task] = deque()
+        batch = 1
+        with self._explained():
+            while True:
+                ready = crew.ready()
+                threads, addresses = sum(ready.values()), frozenset(ready)
+                while len(pending) < _TASKS_A_THREAD * threads and (some := list(islice(tiles, batch))):
+                    pending.append(_Task(some))
+                if not pending:
+                    return
+                # Dask itself moves a task whose worker dies, as long as one of the task's workers is left.
+                for task in pending:
+                    if task.workers.isdisjoint(addresses):
+                        self._submit(task, parcel, addresses, hint())
+                try:
+                    outcome = pending[0].future.result(_POLL_SECONDS)
+                except TimeoutError:
+                    continue
+                if outcome is None:
+                    pending[0].workers = frozenset()
+                    crew.distrust()
+                    continue
+                states, seconds = outcome
+                wanted = max(_TASK_SECONDS, threads / _TASKS_A_SECOND) * len(states) / max(seconds, 1e-6)
+                batch = max(1, min(round(wanted), 2 * len(states)))
+                yield from zip(states, (size for _, size in pending.popleft().tiles), strict=True)
+
+    def _submit(self, task: _Task, parcel: Parcel, workers: frozenset[str], hint: Any) -> None:
+        arguments = self._courier.run, parcel.number, pickle.dumps(([tile for tile, _ in task.tiles], hint))
+        task.future = self._client.submit(worker.run_tiles, *arguments, workers=list(workers), pure=False)
+        task.workers = workers
+
+    def _workers(self) -> dict[str, int]:
+        """Each worker's threads. A queueing system may take hours to start the first."""
+        if not (workers := self._client.nthreads()):
+            logging.getLogger("episcan").warning(f"The Dask scheduler {self._address} has no workers. Waiting for one.")
+        while not workers:
+            time.sleep(_POLL_SECONDS)
+            workers = self._client.nthreads()
+        return dict(workers)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except distributed.KilledWorker:
+            raise DataError("Dask workers keep dying on one task. See their logs; they may need more memory.") from None
+        except EpiscanError:
+            raise
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, CommClosedError | CancelledError):
+                raise
+            raise DataError(f"Lost the Dask scheduler {self._address}. Start it, and repeat the command.") from None
