@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 from episcan.version import __version__ as __version__
 
 _MODULE_OF = {
+    "Checkpoint": "io.checkpoint",
+    "Shard": "engine.job",
+    "merge": "analysis.merge",
+    "write_shard": "analysis.merge",
     "DataError": "errors",
     "Dataset": "dataset",
     "EpiscanError": "errors",
@@ -30,11 +34,15 @@ _MODULE_OF = {
 
 if TYPE_CHECKING:
     from episcan.analysis.info import info as info
+    from episcan.analysis.merge import merge as merge
+    from episcan.analysis.merge import write_shard as write_shard
     from episcan.dataset import Dataset as Dataset
+    from episcan.engine.job import Shard as Shard
     from episcan.engine.runner import Runner as Runner
     from episcan.errors import DataError as DataError
     from episcan.errors import EpiscanError as EpiscanError
     from episcan.errors import UsageError as UsageError
+    from episcan.io.checkpoint import Checkpoint as Checkpoint
     from episcan.io.null_file import read_null as read_null
     from episcan.io.null_file import write_null as write_null
     from episcan.io.output import write_table as write_table

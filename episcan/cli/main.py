@@ -16,6 +16,7 @@ COMMANDS = [
     "ii-scan",
     "permute",
     "info",
+    "merge",
 ]
 
 COMMAND_LINE = "episcan.command_line"
