@@ -30,12 +30,31 @@ _MODULE_OF = {
     "write_null": "io.null_file",
     "read_provenance": "io.provenance",
     "write_table": "io.output",
+    "StudyDesign": "simulate.design",
+    "Study": "simulate.study",
+    "simulate_study": "simulate.api",
+    "write_study": "simulate.writing",
+    "read_penetrances": "simulate.model_files",
+    "read_frequencies": "simulate.model_files",
+    "power": "analysis.power.api",
+    "PowerResult": "analysis.power.api",
+    "design_grid": "analysis.power.grid",
+    "plot_power": "analysis.power.figure",
+    "Finding": "analysis.power.methods",
+    "Trial": "analysis.power.methods",
+    "cmim": "methods.cmim",
 }
 
 if TYPE_CHECKING:
     from episcan.analysis.info import info as info
     from episcan.analysis.merge import merge as merge
     from episcan.analysis.merge import write_shard as write_shard
+    from episcan.analysis.power.api import PowerResult as PowerResult
+    from episcan.analysis.power.api import power as power
+    from episcan.analysis.power.figure import plot_power as plot_power
+    from episcan.analysis.power.grid import design_grid as design_grid
+    from episcan.analysis.power.methods import Finding as Finding
+    from episcan.analysis.power.methods import Trial as Trial
     from episcan.dataset import Dataset as Dataset
     from episcan.engine.job import Shard as Shard
     from episcan.engine.runner import Runner as Runner
@@ -49,10 +68,17 @@ if TYPE_CHECKING:
     from episcan.io.provenance import Provenance as Provenance
     from episcan.io.provenance import read_provenance as read_provenance
     from episcan.io.read import read_dataset as read_dataset
+    from episcan.methods.cmim import cmim as cmim
     from episcan.methods.scan.api import ii_scan as ii_scan
     from episcan.methods.scan.api import scan_null as scan_null
     from episcan.methods.scan.result import ScanResult as ScanResult
     from episcan.null import Null as Null
+    from episcan.simulate.api import simulate_study as simulate_study
+    from episcan.simulate.design import StudyDesign as StudyDesign
+    from episcan.simulate.model_files import read_frequencies as read_frequencies
+    from episcan.simulate.model_files import read_penetrances as read_penetrances
+    from episcan.simulate.study import Study as Study
+    from episcan.simulate.writing import write_study as write_study
     from episcan.table import Table as Table
 else:
     __all__ = sorted(_MODULE_OF)

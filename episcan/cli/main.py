@@ -15,6 +15,8 @@ from episcan.version import __version__
 COMMANDS = [
     "ii-scan",
     "permute",
+    "simulate",
+    "power",
     "info",
     "merge",
 ]

@@ -11,8 +11,8 @@ from episcan.errors import UsageError
 from episcan.genotypes import Genotypes, pack_bed
 from episcan.kernels.tables import cell_genotypes
 from episcan.simulate.background import plant_on
-from episcan.simulate.design import DEFAULT_SNPS, StudyDesign
-from episcan.simulate.frequencies import BREAST_CANCER_COUNTS, Frequencies, own_sizes, shuffled_genotypes
+from episcan.simulate.design import Frequencies, StudyDesign
+from episcan.simulate.frequencies import shuffled_genotypes
 from episcan.simulate.models import draw_effects
 from episcan.simulate.penetrance import Effect
 from episcan.simulate.sources import Drawn, Source, Stored, bed_words
@@ -60,7 +60,7 @@ def _place(
 def _drawn(
     design: StudyDesign, controls: int, cases: int, candidates: Candidates, key: np.uint64, rng: np.random.Generator
 ) -> tuple[Source, list[Planted]]:
-    effects, n_snps = draw_effects(design, rng), design.snps or DEFAULT_SNPS
+    effects, n_snps = draw_effects(design, rng), design.n_snps
     planted = _place(effects, n_snps, design.ld_block, candidates, rng)
     snps = np.array([snp for each in planted for snp in each.snps], np.int64)
     mafs = np.array([effect.maf for effect in effects for _ in range(effect.order)], float)
@@ -86,12 +86,12 @@ def simulate_study(
     """Draw one study: the cases, then the controls. With a `background`, draw only a status for its samples."""
     rng = np.random.default_rng(seed)
     key = np.uint64(rng.bit_generator.random_raw())
-    counts = BREAST_CANCER_COUNTS if design.family == "breast-cancer" else design.frequencies
+    counts = design.counts
     if background is not None:
         if counts is not None:
             raise UsageError(f"{design.model} makes its own genotypes. Leave out --background, or change the model.")
         return plant_on(background, design, key, rng)
-    controls, cases = design.sizes() if counts is None else design.sizes(*own_sizes(counts))
+    controls, cases = design.sizes()
     if controls + cases > MAX_SAMPLES:
         raise UsageError(f"A study can have {MAX_SAMPLES:,} samples, not {controls + cases:,}. Ask for fewer.")
     if counts is None:

@@ -80,7 +80,7 @@ def plant_on(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.
     """A study with the genotypes of `data` and a status drawn from the design's model."""
     if design.snps not in (None, data.n_snps) or design.ld_block > 1:
         raise UsageError("The background has its own SNPs and LD. Leave out --snps and --ld-block.")
-    controls, cases = design.sizes(0, 0)
+    controls, cases = design.sizes(default=0)
     if controls + cases > data.n_samples:
         raise UsageError(
             f"The background has {data.n_samples:,} samples, too few for {cases:,} cases and {controls:,} controls. "

@@ -1,12 +1,9 @@
 """What a simulated study should look like."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from episcan.errors import UsageError
-
-if TYPE_CHECKING:
-    from episcan.simulate.frequencies import Frequencies
+from episcan.simulate.published import BREAST_CANCER
 
 DEFAULT_H2, DEFAULT_MAF, DEFAULT_SNPS, DEFAULT_CASES = 0.1, 0.4, 1000, 1000
 MOST_SNPS, MOST_INTERACTIONS, LONGEST_BLOCK = 100_000_000, 1000, 1000
@@ -26,6 +23,30 @@ _TAKEN_BY = {
     "frequencies": ("frequencies",),
 }
 _NUMBERED = ("velez", "pure", "boolean")
+
+Counts = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class SnpCounts:
+    snp: str
+    counted_allele: str
+    other_allele: str
+    controls: Counts
+    """How many, or what share, have 0, 1 and 2 copies of the counted allele."""
+    cases: Counts
+
+
+Frequencies = tuple[SnpCounts, ...]
+
+_BREAST_CANCER: Frequencies = tuple(SnpCounts(snp, *row) for snp, row in BREAST_CANCER.items())
+
+
+def _own_sizes(frequencies: Frequencies) -> tuple[int, int]:
+    """The numbers of controls and cases that were counted; the default if the figures are shares."""
+    if any(count % 1 for snp in frequencies for count in snp.controls + snp.cases):
+        return DEFAULT_CASES, DEFAULT_CASES
+    return int(max(sum(snp.controls) for snp in frequencies)), int(max(sum(snp.cases) for snp in frequencies))
 
 
 def family_of(model: str) -> str:
@@ -70,7 +91,7 @@ class StudyDesign:
     """The chance that a person's status contradicts the rule."""
     table: tuple[float, ...] | None = None
     """Penetrances for the model `table`, the last SNP's genotype changing fastest."""
-    frequencies: "Frequencies | None" = None
+    frequencies: Frequencies | None = None
     """Genotype counts for the model `frequencies`."""
     noise_maf: tuple[float, float] = (0.05, 0.5)
     missing: float = 0.0
@@ -130,6 +151,16 @@ class StudyDesign:
         """Whether the model has causal SNPs."""
         return self.family not in ("null", "breast-cancer", "frequencies")
 
-    def sizes(self, controls: int = DEFAULT_CASES, cases: int = DEFAULT_CASES) -> tuple[int, int]:
-        """The numbers of controls and of cases, which are the arguments if the design has neither."""
+    @property
+    def counts(self) -> Frequencies | None:
+        """The genotype counts of a model that is made from them."""
+        return _BREAST_CANCER if self.family == "breast-cancer" else self.frequencies
+
+    @property
+    def n_snps(self) -> int:
+        return len(self.counts) if self.counts else self.snps or DEFAULT_SNPS
+
+    def sizes(self, default: int = DEFAULT_CASES) -> tuple[int, int]:
+        """The numbers of controls and of cases."""
+        controls, cases = _own_sizes(self.counts) if self.counts else (default, default)
         return self.controls or self.cases or controls, self.cases or self.controls or cases

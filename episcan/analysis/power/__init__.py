@@ -1,0 +1,1 @@
+"""Power studies: every method on the same simulated replicates."""

@@ -1,0 +1,110 @@
+"""Power curves."""
+
+import math
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from episcan.analysis.figure_style import PALETTE, figure_bytes, figure_format, figure_style
+from episcan.analysis.power.api import PowerResult
+from episcan.io.files import FilePath, whole_file
+from episcan.simulate.design import StudyDesign
+from episcan.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_AXIS_LABELS = {"cases": "Cases", "controls": "Controls", "h2": "Heritability", "maf": "MAF of the causal SNPs"}
+_MARKERS = "osD^vP*X"
+# For each curve: the prefix of its interval's columns, its line and its name.
+_CURVES = {
+    "power": ("", "-", "ranked first"),
+    "power_significant": ("significant_", "--", "past the threshold"),
+    "false_positives": ("false_", ":", "false positive"),
+}
+
+
+def _axis(designs: list[StudyDesign]) -> str:
+    """The setting that takes most values within a model."""
+
+    def most_values(name: str) -> int:
+        return max(Counter(model for model, _ in {(each.model, getattr(each, name)) for each in designs}).values())
+
+    return max(_AXIS_LABELS, key=most_values)
+
+
+def _title(design: StudyDesign, axis: str) -> str:
+    parts = [design.model]
+    if axis != "h2" and design.h2 is not None:
+        parts.append(f"h² {design.h2:g}")
+    if axis != "maf" and design.maf is not None:
+        parts.append(f"MAF {design.maf:g}")
+    if axis not in ("cases", "controls"):
+        parts.append(f"{design.cases:,} + {design.controls:,}")
+    return ", ".join(parts)
+
+
+def _draw_method(axes: "Axes", rows: Table, x: Any, number: int) -> list[str]:
+    """Draw one method's curves with their intervals, and name them."""
+    colour, marker = PALETTE[number % len(PALETTE)], _MARKERS[number % len(_MARKERS)]
+    curves = ["false_positives"] if np.isnan(rows["power"]).all() else ["power", "power_significant"]
+    for curve in curves:
+        prefix, line, _ = _CURVES[curve]
+        low, high = rows[f"{prefix}ci_low"], rows[f"{prefix}ci_high"]
+        axes.vlines(x, low, high, color=colour, linewidth=0.8, alpha=0.6)
+        axes.fill_between(x, low, high, color=colour, alpha=0.1, linewidth=0)
+        face = "white" if curve == "power_significant" else colour
+        axes.plot(x, rows[curve], line, color=colour, marker=marker, markersize=4, markerfacecolor=face, linewidth=1.3)
+    return curves
+
+
+def _draw(table: Table, designs: list[StudyDesign]) -> "Figure":
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    axis, methods = _axis(designs), list(dict.fromkeys(table["method"]))
+    panels = defaultdict(list)
+    for at, design in enumerate(designs):
+        panels[_title(design, axis)].append(at)
+    columns = min(len(panels), max(3, math.ceil(math.sqrt(len(panels)))) - (len(panels) == 4))
+    n_rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(3.1 * columns + 1.8, 2.7 * n_rows + 0.3), layout="constrained")
+    drawn: set[str] = set()
+    for place, (title, members) in enumerate(panels.items()):
+        axes, panel = figure.add_subplot(n_rows, columns, place + 1), table.take(members)
+        values = np.nan_to_num(panel[axis])
+        ticks = np.unique(values)
+        if ticks[0] > 0 and ticks[-1] >= 8 * ticks[0]:
+            axes.set_xscale("log")
+            axes.minorticks_off()
+        for number, method in enumerate(methods):
+            own = np.flatnonzero(panel["method"] == method)
+            own = own[np.argsort(values[own], kind="stable")]
+            # A lone setting has no curve, so its methods stand side by side.
+            x = values[own] if len(ticks) > 1 else np.full(len(own), (number + 1) / (len(methods) + 1) - 0.5)
+            drawn.update(_draw_method(axes, panel.take(own), x, number))
+        shown = ticks[:: math.ceil(len(ticks) / 7)]
+        axes.set_xticks(shown if len(ticks) > 1 else [0], [f"{tick:,.10g}" for tick in shown])
+        if len(ticks) == 1:
+            axes.set_xlim(-0.5, 0.5)
+        quantity = "Share of replicates" if np.isnan(panel["power"]).all() else "Power"
+        axes.set(title=title, xlabel=_AXIS_LABELS[axis], ylabel=quantity, ylim=(-0.03, 1.03))
+        axes.grid(axis="y", color="0.9")
+    keys = [
+        Line2D([], [], color=PALETTE[k % len(PALETTE)], marker=_MARKERS[k % len(_MARKERS)], markersize=4, label=name)
+        for k, name in enumerate(methods)
+    ]
+    keys += [
+        Line2D([], [], color="0.3", ls=line, label=name) for key, (_, line, name) in _CURVES.items() if key in drawn
+    ]
+    keys.append(Line2D([], [], color="0.3", ls="", marker="|", markersize=9, label="95% interval"))
+    figure.legend(handles=keys, loc="outside right center")
+    return figure
+
+
+def plot_power(result: PowerResult, path: FilePath) -> None:
+    """Draw a power study, as .svg, .pdf or .png: a panel for each setting and a curve for each method."""
+    with figure_style(), whole_file(path) as file:
+        file.write(figure_bytes(_draw(result.table, result.designs), figure_format(path)))

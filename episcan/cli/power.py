@@ -1,0 +1,116 @@
+"""`episcan power`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from episcan.cli.cluster_options import cluster_options
+from episcan.cli.options import CommaList, InputFile, Number, OutputFile, alpha_option, seed_option
+from episcan.cli.run import Run, run_options
+from episcan.cli.scan_options import stat_option
+from episcan.cli.study_options import MODELS_HELP, resolve_models, study_options
+from episcan.errors import DataError, UsageError
+
+if TYPE_CHECKING:
+    from episcan.simulate.design import StudyDesign
+
+
+def _sizes(context: click.Context, option: click.Parameter, value: str | None) -> list[int]:
+    """Unlike `CommaList`, this keeps repeats, since cases and controls go in pairs."""
+    parts = [part.strip() for part in (value or "").split(",") if part.strip()]
+    if any(len(part) > 1 and part.startswith("0") for part in parts):
+        raise click.BadParameter("commas separate sample sizes. Write 1000, not 1,000.")
+    return [click.INT.convert(part, option, context) for part in parts]
+
+
+def _candidates(given: str | None, design: "StudyDesign", from_the_end: bool) -> Any:
+    """The indices of a set given as its size, or as a file that names SNPs of the simulated studies."""
+    from episcan.io.snp_sets import read_snp_set
+    from episcan.simulate.api import simulate_study
+
+    if given is None:
+        return None
+    if given.isdecimal():
+        size = min(int(given), design.n_snps + 1)
+        return range(design.n_snps - size, design.n_snps) if from_the_end else range(size)
+    try:
+        return read_snp_set(given, simulate_study(design).dataset())[0]
+    except DataError as error:
+        raise DataError(f"{error} For simulated studies, a number of SNPs will do in place of the file.") from None
+
+
+@click.command()
+@click.option(
+    "--method",
+    type=CommaList(),
+    default="ii-scan",
+    metavar="A,B",
+    help="ii-scan, mi, cmim, gearm, dbmpso or gaba; also ii-scan:STAT, and gearm:published and the like.",
+)
+@click.option("--model", type=CommaList(), metavar="A,B", help=MODELS_HELP)
+@click.option("--h2", type=CommaList(Number()), metavar="H,H", help="Heritabilities.  [default: 0.1]")
+@click.option("--maf", type=CommaList(Number()), metavar="F,F", help="MAFs of the causal SNPs.  [default: 0.4]")
+@click.option("--cases", callback=_sizes, metavar="N,N", help="Numbers of cases.  [default: 1000]")
+@click.option("--controls", callback=_sizes, metavar="N,N", help="Controls for each.  [default: as many as cases]")
+@click.option("--replicates", type=click.IntRange(1), default=100, metavar="N", help="Studies for each setting.")
+@click.option("--plot", type=OutputFile(), help="Draw the power curves, as .svg, .pdf or .png.")
+@study_options
+@click.option("--order", type=click.IntRange(1, 3), help="SNPs in the scan's sets and in a pure or boolean model.")
+@stat_option
+@click.option("--set1", type=InputFile(), metavar="N|FILE", help="Scan candidates that hold one SNP of each effect.")
+@click.option("--set2", type=InputFile(), metavar="N|FILE", help="Scan --set1 against a set that holds a second.")
+@alpha_option
+@click.option(
+    "--permutations",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Permutations for each threshold.  [default: 99 for the searches and mdr, else Bonferroni]",
+)
+@click.option("--as-published", is_flag=True, help="Run the searches as their papers do.")
+@seed_option
+@run_options()
+@cluster_options()
+def command(
+    run: Run,
+    method: tuple[str, ...],
+    model: tuple[str, ...] | None,
+    plot: str | None,
+    order: int | None,
+    set1: str | None,
+    set2: str | None,
+    **options: Any,
+) -> None:
+    """Estimate each method's power on the same simulated studies.
+
+    Every combination of model, heritability, MAF and sample size is a setting. `power` is the share of effects
+    whose SNPs are all ranked first, `power_any` the share with at least one, and `power_significant` the share that
+    pass the family-wise threshold.
+
+    \b
+    Example:
+      episcan power --method ii-scan,mi --model xor,box --h2 0.02 --cases 250,500,1000 --plot power.svg
+    """
+    from episcan.analysis.figure_style import figure_format
+    from episcan.analysis.power.api import power
+    from episcan.analysis.power.figure import plot_power
+    from episcan.analysis.power.grid import design_grid
+    from episcan.simulate.design import family_of
+
+    if plot:
+        figure_format(plot)
+    if set1 and not any(name.lower().startswith("ii-scan") for name in method):
+        raise UsageError("--set1 and --set2 narrow the scan. Add ii-scan to --method, or leave them out.")
+    own = {name: options.pop(name) for name in ("replicates", "alpha", "permutations", "stat", "as_published", "seed")}
+    axes = [options.pop(name) or () for name in ("h2", "maf", "cases", "controls")]
+    models, fields = resolve_models(model or (), options)
+    if order == 3:
+        unsized = ("pure",) if fields["rule"] else ("pure", "boolean")
+        models = [f"{family_of(name)}:3" if name.lower() in unsized else name for name in models]
+    designs = design_grid(models, *axes, **fields)
+    sets = {"set1": _candidates(set1, designs[0], False), "set2": _candidates(set2, designs[0], True)}
+    result = power(method, designs, order=order or 2, **sets, **own, runner=run.runner)
+    run.write(result.table, result.details())
+    if plot:
+        plot_power(result, plot)
+    for sentence in result.summary():
+        run.say(sentence)

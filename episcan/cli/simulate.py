@@ -1,0 +1,63 @@
+"""`episcan simulate`."""
+
+import logging
+from typing import Any
+
+import click
+
+from episcan.cli.data_options import DataRequest
+from episcan.cli.options import Number, seed_option
+from episcan.cli.run import Run, run_options
+from episcan.cli.study_options import MODELS_HELP, resolve_models, study_options
+from episcan.errors import UsageError
+
+_EFFECTS_NAMED = 10
+
+
+@click.command()
+@click.option("--model", metavar="NAME", help=MODELS_HELP)
+@click.option("--h2", type=Number(), metavar="H", help="Heritability of each effect.  [default: 0.1]")
+@click.option("--maf", type=Number(), metavar="F", help="MAF of the causal SNPs.  [default: 0.4; boolean 0.5]")
+@click.option("--cases", type=int, metavar="N", help="Number of cases.  [default: 1000]")
+@click.option("--controls", type=int, metavar="N", help="Number of controls.  [default: as many as cases]")
+@click.option("--order", type=int, metavar="K", help="SNPs in a pure or random boolean model.  [default: 2]")
+@study_options
+@click.option("--background", metavar="DATA", help="Plant the phenotype on these real genotypes.")
+@click.option("--format", "file_format", type=click.Choice(["bed", "csv"]), default="bed", help="PLINK or a table.")
+@seed_option
+@run_options("Write PREFIX.bed, .bim and .fam, or PREFIX.csv.", out_required=True, out_is_prefix=True)
+def command(run: Run, model: str | None, background: str | None, file_format: str, seed: int, **options: Any) -> None:
+    """Simulate a case/control study with known causal SNPs.
+
+    The model is solved for the heritability, MAF and prevalence asked for. PREFIX.truth.tsv names the causal SNPs,
+    which lie at random positions, and holds their penetrances.
+
+    \b
+    Example:
+      episcan simulate --model xor --h2 0.05 --maf 0.25 --snps 10000 -o study
+    """
+    from episcan.simulate.api import simulate_study
+    from episcan.simulate.design import StudyDesign
+    from episcan.simulate.writing import study_paths, write_study
+
+    paths = study_paths(run.out, file_format)
+    run.check(outputs=paths)
+    models, fields = resolve_models((model,) if model else (), options)
+    if len(models) > 1:
+        raise UsageError(f"The options ask for the models {' and '.join(models)}, and a study has one. Choose.")
+    design = StudyDesign(models[0], **fields)
+    if not design.plants and (design.h2 or design.maf):
+        logging.getLogger("episcan").warning(f"{design.model} has no causal SNPs, so --h2 and --maf do not apply.")
+    real = None
+    if background is not None:
+        real = run.read(DataRequest(background, {}), require_phenotype=False, keep_monomorphic=True)
+    study = simulate_study(design, seed=seed, background=real)
+    cases = int(study.status.sum())
+    sizes = {"snps": study.n_snps, "cases": cases, "controls": study.n_samples - cases}
+    write_study(study, run.out, file_format, provenance=run.provenance(sizes), runner=run.runner)
+    run.say(f"Wrote {study.n_snps:,} SNPs, {cases:,} cases and {sizes['controls']:,} controls to {paths[0]}.")
+    for planted in study.planted[:_EFFECTS_NAMED]:
+        effect, names = planted.effect, " x ".join(study.names(planted))
+        run.say(f"Planted {effect.model} on {names}: heritability {effect.h2:.3g}, prevalence {effect.prevalence:.3g}.")
+    if len(study.planted) > _EFFECTS_NAMED:
+        run.say(f"{paths[-2]} lists all {len(study.planted):,} effects.")

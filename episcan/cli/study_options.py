@@ -1,0 +1,62 @@
+"""The options that `simulate` and `power` share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from episcan.cli.options import InputFile, Number
+from episcan.errors import UsageError
+
+MODELS_HELP = (
+    "xor, box, mod, velez, velez:K, hybrid, multiplicative, interaction, threshold, pure, pure:K, boolean, "
+    "boolean:K, breast-cancer or null."
+)
+
+
+def _maf_range(context: click.Context, option: click.Parameter, value: str) -> tuple[float, float]:
+    ends = [Number().convert(end, option, context) for end in value.split(",")]
+    if len(ends) > 2:
+        raise click.BadParameter("give one frequency, or the two ends of a range.")
+    return ends[0], ends[-1]
+
+
+_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
+    ("--prevalence", "Share of the population affected; by default, the model's own.", {"type": Number()}),
+    ("--snps", "SNPs in a study, the causal ones included.  [default: 1000]", {"type": int, "metavar": "M"}),
+    ("--interactions", "Independent effects in a study.  [default: 1; hybrid 5]", {"type": int, "metavar": "K"}),
+    ("--odds-ratio", "For multiplicative, interaction and threshold, in place of --h2.", {"type": Number()}),
+    ("--rule", "For boolean, as in 'A dominant AND B = 1 OR C recessive'; else a random rule.", {}),
+    ("--label-noise", "For boolean, the chance that a status contradicts the rule.", {"type": Number()}),
+    ("--table", "Your own penetrances, as the model `table`.", {"type": InputFile()}),
+    ("--frequencies", "Your own genotype counts, as the model `frequencies`.", {"type": InputFile()}),
+    ("--noise-maf", "The other SNPs' MAF.", {"default": "0.05,0.5", "metavar": "LOW,HIGH", "callback": _maf_range}),
+    ("--missing", "Share of calls that are missing.", {"type": Number(), "default": 0.0, "metavar": "RATE"}),
+    ("--error", "Share of calls with an allele misread.", {"type": Number(), "default": 0.0, "metavar": "RATE"}),
+    ("--ld-block", "Put the SNPs in LD blocks of N.", {"type": int, "default": 1, "metavar": "N"}),
+    ("--ld-r2", "r2 between neighbours in a block.", {"type": Number(), "default": 0.8}),
+]
+
+
+def study_options(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the fields of `StudyDesign` that take one value in both commands."""
+    for flag, text, settings in reversed(_OPTIONS):
+        callback = click.option(flag, help=text, **settings)(callback)
+    return callback
+
+
+def resolve_models(named: tuple[str, ...], options: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
+    """The models, with those that an option implies, and the options with their files read."""
+    from episcan.simulate.design import family_of
+    from episcan.simulate.model_files import read_frequencies, read_penetrances
+
+    models, fields = list(named), dict(options)
+    for option, model in (("table", "table"), ("frequencies", "frequencies"), ("rule", "boolean")):
+        if options[option] is not None and model not in map(family_of, models):
+            models.append(model)
+    if not models:
+        raise UsageError(f"Give --table, --frequencies, or a --model: {MODELS_HELP}")
+    for option, read in (("table", read_penetrances), ("frequencies", read_frequencies)):
+        if options[option] is not None:
+            fields[option] = read(options[option])
+    return models, fields

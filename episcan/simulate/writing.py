@@ -1,0 +1,79 @@
+"""Streaming a simulated study to its files."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from episcan.engine.runner import Runner
+from episcan.errors import UsageError
+from episcan.genotypes import BED_MAGIC
+from episcan.io.files import FilePath, whole_files
+from episcan.io.output import tsv_chunks
+from episcan.io.provenance import Provenance
+from episcan.io.study_files import bim_lines, csv_header, csv_ids, csv_rows, fam_lines
+from episcan.kernels.sampling import CALLS_A_WORD
+from episcan.simulate.sources import words_for
+from episcan.simulate.study import Study
+
+_SUFFIXES = {"bed": (".bed", ".bim", ".fam"), "csv": (".csv",)}
+_CHUNK_BYTES = 1 << 22
+_BYTES_A_NAME = 256
+
+
+def study_paths(prefix: FilePath, file_format: str) -> list[str]:
+    """The data files, then the truth file and the provenance record. The prefix may end in a data file's suffix."""
+    if file_format not in _SUFFIXES:
+        raise UsageError(f"There is no format {file_format!r}. Choose from {', '.join(_SUFFIXES)}.")
+    stem, suffixes = os.fspath(prefix), _SUFFIXES[file_format]
+    stem = stem[:-4] if stem.endswith(suffixes) else stem
+    if stem == "-" or not os.path.basename(stem):  # noqa: PTH119
+        raise UsageError(f"A study is several files, so -o needs a prefix such as out/study, not {prefix}.")
+    return [stem + suffix for suffix in (*suffixes, ".truth.tsv", ".json")]
+
+
+def _in_chunks(make: Callable[[range], Any], size: int, step: int, unit: str, runner: Runner) -> Iterator[Any]:
+    chunks = [range(start, min(start + step, size)) for start in range(0, size, step)]
+    runner.progress(unit, 0, size)
+    for chunk, made in zip(chunks, runner.map(make, chunks), strict=True):
+        yield made
+        runner.progress(unit, chunk.stop, size)
+
+
+def _write_plink(study: Study, files: list[BinaryIO], runner: Runner) -> None:
+    def lines_and_rows(snps: range) -> tuple[bytes, Any]:
+        return bim_lines(study.source.snps(snps)), study.bed_rows(snps)
+
+    bed, bim, fam = files
+    block = study.source.block
+    step = block * max(1, _CHUNK_BYTES // (block * (study.n_samples // 4 + _BYTES_A_NAME)))
+    bed.write(BED_MAGIC)
+    for lines, rows in _in_chunks(lines_and_rows, study.n_snps, step, "SNPs", runner):
+        bim.write(lines)
+        bed.write(rows)
+    fam.write(fam_lines(study.samples, study.status))
+
+
+def _write_csv(study: Study, files: list[BinaryIO], runner: Runner) -> None:
+    def rows(samples: range) -> bytes:
+        calls = study.words(range(study.n_snps), range(samples.start // CALLS_A_WORD, words_for(samples.stop)))
+        return csv_rows(calls, ids[samples.start : samples.stop], study.status[samples.start : samples.stop])
+
+    ids = csv_ids(study.samples)
+    step = CALLS_A_WORD * max(1, _CHUNK_BYTES // (2 * CALLS_A_WORD * study.n_snps))
+    files[0].write(csv_header(study.source.snps(range(study.n_snps))))
+    files[0].writelines(_in_chunks(rows, study.n_samples, step, "samples", runner))
+
+
+def write_study(
+    study: Study,
+    prefix: FilePath,
+    file_format: str = "bed",
+    *,
+    provenance: Provenance | None = None,
+    runner: Runner | None = None,
+) -> None:
+    """Write PREFIX.bed, .bim and .fam, or PREFIX.csv, with PREFIX.truth.tsv and PREFIX.json: all or none of them."""
+    with whole_files(*study_paths(prefix, file_format)) as (*data, truth, record):
+        (_write_plink if file_format == "bed" else _write_csv)(study, data, runner or Runner())
+        truth.writelines(tsv_chunks(study.truth()))
+        record.write((provenance or Provenance()).to_json().encode())
