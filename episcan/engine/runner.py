@@ -68,6 +68,9 @@ class Runner:
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`function` of each item, in order, on this machine. Only a few items are started ahead of the caller."""
+        if self.threads == 1:
+            yield from map(function, items)
+            return
         pool = ThreadPoolExecutor(self.threads)
         pending: deque[Future[Result]] = deque()
         try:

@@ -45,8 +45,8 @@ def _judge_the_rest(judge: Judge, hits: State, runner: Runner) -> None:
         hits["verdicts"][rows], hits["explained_by"][rows] = judged
 
 
-def _check_options(top: int | None, alpha: float, permutations: int, null: Null | None, has_strata: bool) -> None:
-    if top is not None and top < 1:
+def _check_options(top: int, alpha: float, permutations: int, null: Null | None, has_strata: bool) -> None:
+    if top < 1:
         raise UsageError(f"--top must be at least 1, not {top}.")
     if not 0 < alpha < 1:
         raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
@@ -115,6 +115,7 @@ def ii_scan(
     order: int = 2,
     stat: str = "ii",
     top: int | None = None,
+    least_rows: int = BEST_ROWS,
     alpha: float = 0.05,
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
@@ -131,11 +132,11 @@ def ii_scan(
     """Score every set of `order` SNPs by interaction information (Anunciação et al. 2013), and judge the best.
 
     The result holds the best `top` sets by `stat`; without `top`, every set that passes the family-wise threshold
-    and at least the best 1,000. The threshold is Bonferroni's, or that of a `null` or of new `permutations`.
+    and at least the best `least_rows`. The threshold is Bonferroni's, or that of a `null` or of new `permutations`.
     `min_ii` and `margin` then drop rows below so many bits, or below that multiple of the null's largest value.
     With `shard`, only that share of the sets is scored, and the result is for `merge`.
     """
-    _check_options(top, alpha, permutations, null, within is not None)
+    _check_options(least_rows if top is None else top, alpha, permutations, null, within is not None)
     design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
     if margin is not None and (design.statistic.screen != INTERACTION or (null is None and not permutations)):
         raise UsageError("--margin needs --null or --permutations, and --stat ii or lrt.")
@@ -149,7 +150,7 @@ def ii_scan(
     elif permutations:
         null = _permute(design, range(1, permutations + 1), seed, within, None, runner)
     judge = Judge.of(design, alpha, null, runner)
-    retention = Retention(top or BEST_ROWS, keeps_passing=top is None)
+    retention = Retention(top or least_rows, keeps_passing=top is None)
     job = ScanJob(design, judge, retention, scan_screen(design, runner.device), shard or Shard())
     # In a checkpoint or a shard, rows kept for their rank alone stay unjudged, lest they count as passing.
     retained = runner.run(job)

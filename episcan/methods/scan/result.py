@@ -82,9 +82,8 @@ class ScanResult:
         column, threshold = STATISTICS[self.statistic].column, self.threshold
         if not math.isfinite(threshold):
             column, threshold = "lrt", self.lrt_threshold
-        sentences = [
-            f"Tested {self.n_tests:,} {unit}; the threshold of {column} is {threshold:.4g} ({basis}, alpha {self.alpha:g})."
-        ]
+        basis += f", alpha {self.alpha:g}"
+        sentences = [f"Tested {self.n_tests:,} {unit}; the threshold of {column} is {threshold:.4g} ({basis})."]
         if not math.isfinite(self.threshold):
             sentences.append("The accuracy has no p_fwer without --permutations or --null.")
         if self.leads:
