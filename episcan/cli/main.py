@@ -18,6 +18,7 @@ COMMANDS = [
     "simulate",
     "power",
     "info",
+    "follow-up",
     "merge",
 ]
 
