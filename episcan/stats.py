@@ -1,5 +1,6 @@
 """Distributions and small statistics that several methods share."""
 
+import functools
 import math
 from typing import Any
 
@@ -36,6 +37,7 @@ def p_from_log10p(log10p: Any) -> Floats:
     return np.maximum(10.0 ** -np.clip(log10p, 0, 301), SMALLEST_P)
 
 
+@functools.lru_cache
 def chi2_critical(p: float, df: int) -> float:
     """The chi-square value whose tail is `p`."""
     target, low, high = -math.log10(p), 0.0, 4000.0

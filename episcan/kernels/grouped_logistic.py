@@ -4,6 +4,7 @@ A design lists for each cell the parameters that apply to it, in rising order an
 one design: the model with `size` parameters ignores the later ones.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -21,6 +22,7 @@ _MOST_STEPS = 200
 _LONGEST_STEP = 10.0
 
 
+@functools.cache
 def genotype_design(order: int) -> tuple[Design, int, int]:
     """The terms of a set's own genotypes, with no intercept; how many lie below the top order; and how many in all."""
     genotypes = cell_genotypes(order)

@@ -98,6 +98,7 @@ def order_of(tables: Tables) -> int:
     return round(math.log(tables.shape[1], 3))
 
 
+@functools.cache
 def cell_genotypes(order: int) -> NDArray[np.int64]:
     """The genotypes [cell, position] that each cell stands for."""
     return np.array(list(itertools.product(range(3), repeat=order)), np.int64)
@@ -107,7 +108,7 @@ def _information(tables: Tables, signs: dict[tuple[int, ...], int]) -> NDArray[n
     """A signed sum of the saturated log-likelihoods, doubled, of the margins that keep some SNPs."""
     genotypes = cell_genotypes(order_of(tables))
     margins = np.array([genotypes[:, list(kept)] @ 3 ** np.arange(len(kept)) for kept in signs], np.int64)
-    largest = int(tables.reshape(len(tables), 2 * tables.shape[1]).sum(1).max(initial=0))
+    largest = int(np.einsum("ijk->i", tables).max(initial=0))
     out = np.empty(len(tables))
     _signed_information(
         tables, margins, np.array(list(signs.values())), _entropies(max(4096, 1 << largest.bit_length())), out

@@ -38,7 +38,10 @@ class Retention:
     def combine(self, *parts: State) -> State:
         """The rows of `parts` that stay, best first with ties in input order. Any further per-row arrays come along."""
         rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name != "cut"}
-        ranked = np.lexsort((*rows["sets"].T[::-1], -rows["scores"]))
+        scores = rows["scores"]
+        least = np.partition(scores, -self.best)[-self.best] if len(scores) > self.best else -np.inf
+        ranked = np.flatnonzero((scores >= least) | (rows["verdicts"] > Verdict.NOT_SIGNIFICANT))
+        ranked = ranked[np.lexsort((*rows["sets"][ranked].T[::-1], -scores[ranked]))]
         verdicts = rows["verdicts"][ranked]
         among_best = np.arange(len(ranked)) < self.best
         keep = among_best | (self.keeps_passing & (verdicts > Verdict.NOT_SIGNIFICANT))

@@ -82,12 +82,15 @@ def count_tables(
     return with_planes(data, sets, count)
 
 
-def margin(counts: Tables, *positions: int) -> NDArray[np.int64]:
+def margin(counts: Tables, *positions: int) -> Floats:
     """Counts [set, genotype at each of `positions`..., class], summed over the other SNPs."""
     order = tables.order_of(counts)
-    return counts.reshape(-1, *(3,) * order, 2).sum(tuple(1 + k for k in range(order) if k not in positions))
+    # NumPy sums over short axes slowly; products of whole numbers are exact in floating point.
+    cells = np.eye(2 * 3**order).reshape(-1, *(3,) * order, 2)
+    pooling = cells.sum(tuple(1 + k for k in range(order) if k not in positions))
+    return np.tensordot(counts.reshape(-1, len(pooling)).astype(np.float64), pooling, 1)
 
 
 def small_sample_factor(counts: Tables, df: int) -> Floats:
-    snps = [margin(counts, position).sum(2) for position in range(tables.order_of(counts))]
-    return williams_factor([*snps, counts.sum(1)], df)
+    snps = [margin(counts, position) @ np.ones(2) for position in range(tables.order_of(counts))]
+    return williams_factor([*snps, margin(counts)], df)

@@ -25,7 +25,9 @@ LINKED_R2 = 0.1
 NO_LEAD = -1
 
 _UNPLACED = ("", "0")
-_ROUGH_TOLERANCE = 1e-2
+
+# Fits near separation converge slowly, so they are finished only where a rough value leaves the verdict in doubt.
+_ROUGH_TOLERANCE, _ROUGH_ERROR, _FINE_TOLERANCE = 0.05, 2.0, 1e-8
 
 
 class Verdict(IntEnum):
@@ -115,6 +117,8 @@ class Judge:
         return [LeadModel.fitted(codes, is_case) for codes in (self.lead_codes, *self.lead_codes[:, None])]
 
     def _given(self, model: LeadModel, sets: Sets, tolerance: float) -> Floats:
+        if not len(sets):
+            return np.empty(0)
         return with_planes(
             self.design.data, sets, lambda planes, rows, _: model.likelihood_ratio(planes, rows, tolerance)
         )
@@ -126,11 +130,15 @@ class Judge:
             return explained_by
         together, *alone = self.models
         adjusted = self._given(together, sets, _ROUGH_TOLERANCE)
-        close = np.abs(adjusted - cutoffs) < 2
-        adjusted[close] = self._given(together, sets[close], 1e-8)
+        close = np.abs(adjusted - cutoffs) < _ROUGH_ERROR
+        adjusted[close] = self._given(together, sets[close], _FINE_TOLERANCE)
         phantom = rounded(adjusted) <= cutoffs
-        remaining = [np.round(self._given(model, sets[phantom], 1e-5), 2) for model in alone]
-        explained_by[phantom] = np.argmin(remaining, axis=0)
+        remaining = np.array([self._given(model, sets[phantom], _ROUGH_TOLERANCE) for model in alone])
+        contending = remaining < remaining.min(0) + _ROUGH_ERROR
+        contending &= contending.sum(0) > 1
+        for model, row, unsure in zip(alone, remaining, contending, strict=True):
+            row[unsure] = self._given(model, sets[phantom][unsure], _FINE_TOLERANCE)
+        explained_by[phantom] = np.round(remaining, 2).argmin(0)
         return explained_by
 
     def __call__(
