@@ -1,0 +1,1 @@
+"""Refitting a scan's hits: covariates, effect sizes, loci, genes and replication."""

@@ -1,0 +1,113 @@
+"""Testing a discovery's findings in another cohort."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.analysis.follow_up.refit import Columns
+from episcan.dataset import Dataset
+from episcan.errors import DataError
+from episcan.io.results import Results
+from episcan.kernels.tables import Sets
+from episcan.methods.scan.statistics import STATISTICS, count_tables
+from episcan.stats import Floats
+
+Alleles = tuple[str, str]
+"""The counted allele and the other."""
+
+_COMPLEMENT = str.maketrans("ACGT", "TGCA")
+
+
+def _same_cohort(results: Results, sign: str) -> DataError:
+    return DataError(
+        f"The data is the cohort that {results.name} came from: {sign}. Give an independent cohort, "
+        "or leave out --replication."
+    )
+
+
+def refuse_same_file(data: Dataset, results: Results) -> None:
+    """The same file can hold a second cohort only if the discovery left out enough of its samples."""
+    record, (path, checksum) = results.record, next(iter(data.origin.checksums.items()), ("", ""))
+    if record is not None and checksum in record.input_checksums.values():
+        left_out = sum(count for count in record.dropped_samples.values() if isinstance(count, int))
+        if left_out < data.n_samples:
+            raise _same_cohort(results, f"both used samples of {path}")
+
+
+def refuse_same_statistics(data: Dataset, results: Results, rows: NDArray[np.intp], sets: Sets, own: Columns) -> None:
+    """Whatever its file, a cohort that gives the very same statistics is the same."""
+    counts = count_tables(data, sets)
+    plain = {name: STATISTICS[statistic].score(counts) for name, statistic in (("g", "ii"), ("lrt", "lrt"))}
+    ours = [("g", plain["g"]), ("lrt", plain["lrt"]), ("lrt_unadjusted", plain["lrt"]), ("lrt", own["lrt"])]
+    plinks = [("stat", plain["lrt"]), ("stat", own["wald"])]
+    for precision, candidates in ((2e-6, ours), (1e-4, plinks)):
+        for name, values in candidates:
+            if name in results.columns:
+                theirs = results.columns[name][rows]
+                telling = np.abs(theirs) > 0.1
+                if 2 * np.isclose(values, theirs, precision, 2e-6)[telling].sum() > telling.sum():
+                    raise _same_cohort(results, "it gives the same statistics")
+
+
+def _other_strand(alleles: Alleles) -> Alleles:
+    first, second = (allele.translate(_COMPLEMENT)[::-1] for allele in alleles)
+    return first, second
+
+
+def _orientation(discovery: Alleles, own: Alleles) -> float:
+    """1 if the same allele is counted, -1 if the other is, and NaN if the alleles differ."""
+    return 1.0 if own == discovery else -1.0 if own == discovery[::-1] else np.nan
+
+
+def _align(names: list[str], discovery: list[Alleles], own: list[Alleles]) -> tuple[Floats, list[str]]:
+    """Each SNP's `_orientation`, on either strand, and what a reader should know of it."""
+    flipped = [_orientation(theirs, _other_strand(ours)) for theirs, ours in zip(discovery, own, strict=True)]
+    signs = np.array(list(map(_orientation, discovery, own)))
+    strands_differ = bool((np.isnan(signs) & ~np.isnan(flipped)).any())
+    notes = [""] * len(names)
+    for at, (name, theirs, ours) in enumerate(zip(names, discovery, own, strict=True)):
+        if not (all(theirs) and all(ours)):
+            signs[at], notes[at] = 1, f"the alleles of {name} are not known in both cohorts: compared as coded"
+        elif np.isnan(signs[at]):
+            signs[at] = flipped[at]
+            if np.isnan(flipped[at]):
+                notes[at] = f"{name} is {'/'.join(ours)} here and {'/'.join(theirs)} in the discovery"
+        elif not np.isnan(flipped[at]) and strands_differ:
+            signs[at], notes[at] = np.nan, f"{name} is {'/'.join(ours)} and the cohorts' strands differ: no direction"
+        elif not np.isnan(flipped[at]):
+            notes[at] = f"{name} is {'/'.join(ours)}: taken to be on the same strand"
+    return signs, notes
+
+
+def compare_with_discovery(results: Results, rows: NDArray[np.intp], own: Columns) -> tuple[Columns, list[list[str]]]:
+    """`own` columns restated for the discovery's counted alleles, with the comparison; and notes [row][SNP]."""
+    order, blank = results.order, np.full(len(results), "", object)
+    keys = [(f"allele{number}", f"other_allele{number}") for number in range(1, order + 1)]
+    names = [results.snps[row][position] for position in range(order) for row in rows.tolist()]
+
+    def alleles(columns: Columns) -> list[Alleles]:
+        return [(a.upper(), b.upper()) for pair in keys for a, b in zip(*(columns[key] for key in pair), strict=True)]
+
+    theirs = {key: results.columns.get(key, blank)[rows] for pair in keys for key in pair}
+    flat_signs, flat_notes = _align(names, alleles(theirs), alleles(own))
+    signs, columns = flat_signs.reshape(order, -1), dict(own)
+    for (counted, other), swapped in zip(keys, signs < 0, strict=True):
+        columns[counted], columns[other] = (
+            np.where(swapped, own[b], own[a]) for a, b in ((counted, other), (other, counted))
+        )
+    inverted = np.nanprod(signs, axis=0) < 0
+    with np.errstate(divide="ignore"):
+        for name, source in (("odds_ratio", "odds_ratio"), ("ci_low", "ci_high"), ("ci_high", "ci_low")):
+            columns[name] = np.where(inverted, 1 / own[source], own[name])
+    discovered = results.columns.get("odds_ratio", results.columns.get("or_int", np.full(len(results), np.nan)))[rows]
+    with np.errstate(invalid="ignore"):
+        agreement = (discovered - 1) * (columns["odds_ratio"] - 1) * np.abs(signs.prod(0))
+    # An interaction with no additive part has no direction to keep, so only a clear reversal counts against it.
+    contradicted = (agreement < 0) & (own["p_additive"] < 0.05)
+    passes = own["verdict"] == ("interaction" if order > 1 else "associated")
+    columns |= {
+        "discovery_odds_ratio": discovered,
+        "direction": np.select([agreement > 0, agreement < 0], ["same", "opposite"], "").astype(object),
+        "replicated": passes & ~contradicted,
+    }
+    notes = [flat_notes[row :: len(rows)] if np.isfinite(discovered[row]) else [] for row in range(len(rows))]
+    return columns, notes

@@ -1,0 +1,110 @@
+"""A follow-up's result, and the tables that are made from it."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.analysis.follow_up.adjustment import Adjustment
+from episcan.analysis.follow_up.effects import cell_effects
+from episcan.analysis.follow_up.loci import best_first
+from episcan.kernels.tables import Sets
+from episcan.methods.scan.design import UNITS
+from episcan.methods.scan.result import FORMATS, tally
+from episcan.methods.scan.verdicts import Verdict
+from episcan.table import Table
+
+FOLLOW_UP_FORMATS = (
+    FORMATS
+    | {"lrt_unadjusted": FORMATS["lrt"]}
+    | dict.fromkeys(("odds_ratio", "ci_low", "ci_high", "discovery_odds_ratio"), ".8g")
+)
+
+_NETWORK_COLUMNS = {
+    "source": object,
+    "interaction": object,
+    "target": object,
+    "pairs": int,
+    "log10p": float,
+    "snps": object,
+}
+
+
+def count_verdicts(verdicts: NDArray[Any]) -> dict[str, int]:
+    return {verdict.label: int(np.count_nonzero(verdicts == verdict.label)) for verdict in Verdict}
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUpResult:
+    table: Table
+    """A row for each row of the results, in their order."""
+    tested: NDArray[np.intp]
+    """The rows whose SNPs are all in use."""
+    sets: Sets
+    """For each of those, its SNPs' indices in the dataset."""
+    adjustment: Adjustment
+    standard: dict[str, Any]
+    """The number of tests, the threshold and the lead SNPs."""
+    is_replication: bool
+    genes: dict[int, list[str]]
+    """By SNP index, where a gene list was given."""
+
+    def details(self) -> dict[str, Any]:
+        """What the provenance record says of this follow-up."""
+        counts = {"verdicts": count_verdicts(self.table["verdict"]), "loci": int(self.table["lead"].sum())}
+        adjusted = {"covariates": self.adjustment.details()} if self.adjustment else {}
+        return self.standard | counts | adjusted | {"replication": self.is_replication}
+
+    def leads(self) -> Table:
+        """The lead row of each clump, best first."""
+        leads = self.table.take(self.table["lead"])
+        return leads.take(np.argsort(leads["locus"]))
+
+    def cells(self) -> Table:
+        """The counts and the adjusted odds ratio of every genotype cell of every tested row."""
+        return Table(cell_effects(self.adjustment, self.sets), FOLLOW_UP_FORMATS)
+
+    def network(self) -> Table:
+        """An edge for each two genes that interact, strongest first. A SNP in no gene stands for itself."""
+        found, ids = self.table.take(self.tested), self.adjustment.data.snps.ids
+        edges: dict[tuple[str, ...], list[Any]] = {}
+        for row in best_first(found["verdict"], found["log10p"])[: np.count_nonzero(found["verdict"] == "interaction")]:
+            snps = self.sets[row].tolist()
+            nodes = [self.genes.get(snp) or [ids[snp]] for snp in snps]
+            ends = (pair for two in itertools.combinations(nodes, 2) for pair in itertools.product(*two))
+            for source, target in dict.fromkeys(tuple(sorted(pair)) for pair in ends):
+                first = [source, "epistasis", target, 0, found["log10p"][row], ",".join(ids[snps])]
+                edges.setdefault((source, target), first)[3] += 1
+        columns = enumerate(_NETWORK_COLUMNS.items())
+        return Table(
+            {name: np.array([edge[at] for edge in edges.values()], kind) for at, (name, kind) in columns}, FORMATS
+        )
+
+    def summary(self) -> list[str]:
+        """The result in a few sentences."""
+        table, standard = self.table, self.standard
+        order, unit = standard["order"], UNITS[standard["order"]]
+        basis = "permutations of " if standard["permutations"] else ""
+        sentences = [
+            f"Refitted {len(self.tested):,} of {len(table):,} {unit}; the threshold of lrt is "
+            f"{standard['lrt_threshold']:.4g} ({basis}{standard['tests']:,} tests, alpha {standard['alpha']:g}).",
+            f"Verdicts: {tally(count_verdicts(table['verdict'])) or 'none'}.",
+        ]
+        if len(table):
+            leads = count_verdicts(table["verdict"][table["lead"]])
+            sentences.append(f"Clumped by LD, under their leads' verdicts: {tally(leads) or 'none'}.")
+        if noted := np.count_nonzero(table["note"] != ""):
+            sentences.append(f"Rows with a note: {noted:,}.")
+        wanted = "association" if order == 1 else "interaction"
+        found = table["verdict"] == ("associated" if order == 1 else "interaction")
+        if self.is_replication:
+            wanted, found = f"replicated {wanted}", table["replicated"]
+        if not found.any():
+            return [*sentences, f"No {wanted} found."]
+        best = next(table.take([np.argmax(np.where(found, table["log10p"], -1))]).rows())
+        names = " x ".join(best[f"snp{number + 1}"] for number in range(order))
+        effect = f", odds ratio {best['odds_ratio']:.3g}" if np.isfinite(best["odds_ratio"]) else ""
+        how_many = f"1 {wanted}:" if found.sum() == 1 else f"{found.sum():,} {wanted}s; the strongest is"
+        return [*sentences, f"{how_many} {names} (p {best['p']:.2g}{effect})."]

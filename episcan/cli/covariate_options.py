@@ -1,0 +1,61 @@
+"""--covar and --covar-name."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from episcan.cli.options import CommaList, InputFile
+from episcan.errors import UsageError
+
+if TYPE_CHECKING:
+    from episcan.dataset import Dataset
+    from episcan.io.covariates import Covariates
+
+
+@dataclass(frozen=True)
+class CovariateRequest:
+    path: str | None
+    names: tuple[str, ...]
+
+    def resolve(self, dataset: "Dataset") -> tuple["Dataset", "Covariates"]:
+        """The dataset with the file's columns and the record of its join, and the covariates asked for."""
+        from episcan.io.covariates import read_covariates
+
+        path, names = self.path, self.names
+        if path is not None and not os.path.lexists(path) and not names:
+            parts = tuple(part.strip() for part in path.split(","))
+            if {part.lower() for part in parts} <= {column.lower() for column in dataset.samples.columns}:
+                path, names = None, parts
+        elif path is not None and not any(dataset.samples.ids) and _is_source(path, dataset):
+            if not names:
+                raise UsageError(f"{path} is the genotype table. Say which of its columns to use with --covar-name.")
+            path = None
+        return read_covariates(dataset, path, names)
+
+
+def _is_source(path: str, dataset: "Dataset") -> bool:
+    return Path(path).resolve() == Path(next(iter(dataset.origin.checksums))).resolve()
+
+
+def covariate_options(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Add --covar and --covar-name to a command, which gets them as `covar: CovariateRequest`."""
+
+    @click.option("--covar", type=InputFile(), help="Adjust for the columns of this file, joined by sample ID.")
+    @click.option(
+        "--covar-name",
+        type=CommaList(),
+        multiple=True,
+        metavar="A,B",
+        help="Adjust for just these columns, of --covar, --pheno or the table itself.",
+    )
+    @functools.wraps(callback)
+    def with_covariates(*arguments: Any, covar: str | None, covar_name: Any, **options: Any) -> Any:
+        names = tuple(name for group in covar_name for name in group)
+        return callback(*arguments, covar=CovariateRequest(covar, names), **options)
+
+    return with_covariates

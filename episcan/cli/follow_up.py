@@ -1,0 +1,99 @@
+"""`episcan follow-up`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from episcan.cli.covariate_options import CovariateRequest, covariate_options
+from episcan.cli.data_options import DataRequest, data_options
+from episcan.cli.options import CommaList, InputFile, Number, OutputFile
+from episcan.cli.run import Run, run_options
+from episcan.io.files import is_stream
+from episcan.io.provenance import provenance_path
+
+if TYPE_CHECKING:
+    from episcan.table import Table
+
+
+@click.command()
+@click.argument("results", type=InputFile())
+@covariate_options
+@click.option(
+    "--condition", type=CommaList(), multiple=True, metavar="SNP,...", help="Adjust for these SNPs' genotypes."
+)
+@click.option("--pcs", type=click.IntRange(0), default=0, metavar="K", help="Adjust for K ancestry components.")
+@click.option(
+    "--tests",
+    type=click.IntRange(1, 10**18),
+    metavar="N",
+    help="The scan's number of tests, if RESULTS.json is absent.",
+)
+@click.option(
+    "--alpha",
+    type=Number(0, 1, min_open=True, max_open=True),
+    help="Family-wise significance level; by default the scan's, else 0.05.",
+)
+@click.option(
+    "--replication", is_flag=True, help="DATA is a new cohort: correct for the rows tried, and compare direction."
+)
+@click.option("--clump-r2", type=Number(0, 1), default=0.1, metavar="R2", help="SNPs in this much LD are one locus.")
+@click.option("--only-leads", is_flag=True, help="Write just the lead row of each clump, best first.")
+@click.option("--cells", type=OutputFile(), help="Write each genotype cell's counts and odds ratio to FILE.")
+@click.option("--genes", type=InputFile(), help="Name the genes from this BED file of intervals.")
+@click.option("--network", type=OutputFile(), help="Write the interactions as an edge list for Cytoscape: TSV or .sif.")
+@data_options
+@run_options()
+def command(
+    results: str,
+    data: DataRequest,
+    covar: CovariateRequest,
+    run: Run,
+    condition: tuple[tuple[str, ...], ...],
+    only_leads: bool,
+    cells: str | None,
+    genes: str | None,
+    network: str | None,
+    **options: Any,
+) -> None:
+    """Refit pairs with covariates; add effect sizes, loci and genes.
+
+    RESULTS is the output of ii-scan or follow-up, PLINK's .epi.cc, or two columns of SNP IDs. Each row is refitted by
+    logistic regression and held to the threshold of the whole scan.
+
+    \b
+    Example:
+      episcan follow-up pairs.tsv study.bed --covar covariates.csv --pcs 4 -o adjusted.tsv
+    """
+    from episcan.analysis.follow_up.api import follow_up
+    from episcan.io.genes import read_genes
+    from episcan.io.output import write_table
+    from episcan.io.results import read_results
+
+    run.check(inputs=[*data.paths, *([] if is_stream(results) else [provenance_path(results)])])
+    gene_list = read_genes(genes) if genes else None
+    dataset, covariates = covar.resolve(data.read())
+    run.describe(dataset)
+    snps = [snp for group in condition for snp in group]
+    rows = read_results(results, dataset)
+    result = follow_up(
+        dataset, rows, covariates=covariates, condition=snps, genes=gene_list, runner=run.runner, **options
+    )
+    if cells:
+        write_table(result.cells(), cells)
+    if network:
+        _write_network(result.network(), network)
+    run.write(result.leads() if only_leads else result.table, result.details())
+    for sentence in result.summary():
+        run.say(sentence)
+
+
+def _write_network(edges: "Table", path: str) -> None:
+    from episcan.io.files import write_text
+    from episcan.io.output import escape_name, write_table
+
+    if Path(path).suffix.lower() != ".sif":
+        write_table(edges, path)
+        return
+    lines = ([escape_name(edge[name]) for name in ("source", "interaction", "target")] for edge in edges.rows())
+    write_text(path, "".join("\t".join(line) + "\n" for line in lines))

@@ -1,0 +1,66 @@
+"""Covariates, from a file or from the columns that came with the genotypes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset, Texts
+from episcan.errors import DataError
+from episcan.io.cells import as_number, find_name, quoted
+from episcan.io.files import FilePath
+from episcan.io.sample_files import with_sample_columns
+
+Covariates = dict[str, NDArray[Any]]
+"""Columns in the order of a dataset's samples: numbers with NaN, or categories with "", for missing values."""
+
+_MOST_CODES = 10
+"""Beside text, so many different numbers can be codes of categories. More are measurements."""
+_FORMATTED_NUMBER = re.compile(r"[(+\-\u2212$\u20ac\u00a3<>~]*\s?(\d[\d.,:/'\s-]*)(\D*)")
+_HOMOZYGOTE = re.compile(r"(.)/?\1")
+
+
+def read_covariates(
+    dataset: Dataset, path: FilePath | None = None, names: Sequence[str] = ()
+) -> tuple[Dataset, Covariates]:
+    """The columns `names` of a covariate file or of the dataset itself; without `names`, all that the file has.
+
+    The dataset that comes back has the file's columns among its own, and the join in its record.
+    """
+    where, in_file = "The data", []
+    if path is not None:
+        dataset, in_file = with_sample_columns(path, dataset)
+        where = str(path)
+    columns = dataset.samples.columns
+    covariates = {}
+    for name in names or in_file:
+        offered = in_file if name.lower() in map(str.lower, in_file) else columns
+        if name not in offered and name in dataset.snps.ids:
+            raise DataError(f"{quoted(name)} was read as a SNP. If it is none, add --not-snps {name}.")
+        found = find_name(name, offered, where)
+        covariates[found] = _typed(columns[found], f"{where}: the covariate {quoted(found)}")
+    return dataset, covariates
+
+
+def _typed(cells: Texts, what: str) -> NDArray[Any]:
+    """A column as numbers if all its values are, else as categories. Measurements must not pass for categories."""
+    values = dict.fromkeys(cell for cell in cells.tolist() if cell)
+    numbers = {cell: number for cell in values if "," not in cell and (number := as_number(cell)) is not None}
+    if len(numbers) == len(values):
+        return np.array([numbers.get(cell, np.nan) for cell in cells.tolist()])
+    texts = [cell for cell in values if cell not in numbers]
+    formatted = [match for cell in texts if (match := _FORMATTED_NUMBER.fullmatch(cell))]
+    one_unit = len({match[2] for match in formatted}) == 1
+    if len(numbers) + one_unit * len(formatted) > _MOST_CODES:
+        raise DataError(
+            f"{what} holds measurements, but {quoted(texts[0])} is not a plain number. Write numbers without units or "
+            "thousands separators, and NA where one is missing; or start each value with a letter to make categories."
+        )
+    # "Male" and "male" are one category, unlike the genotypes "AA" and "aa".
+    spellings: dict[str, str] = {}
+    spelled = {
+        cell: spellings.setdefault(cell.lower(), cell) for cell in texts if not _HOMOZYGOTE.fullmatch(cell.lower())
+    }
+    return np.array([spelled.get(cell, cell) for cell in cells.tolist()], object)

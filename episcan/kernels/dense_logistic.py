@@ -1,0 +1,236 @@
+"""Logistic regression of status on covariates and on terms that depend on a SNP set's genotypes.
+
+Samples are sorted by genotype cell, and those of a cell with the same covariates are one point. A genotype term is
+constant over a cell, so it needs only the cell's sums, and a pass over the points costs what the covariates cost.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.cholesky import factor, solve_lower, solve_upper
+from episcan.kernels.conditional import Integers, code_of
+from episcan.kernels.grouped_logistic import Floats, genotype_design
+from episcan.kernels.jit import helper, kernel
+from episcan.kernels.logistic_lanes import RUN_STEP, TILE, add_products, weigh
+from episcan.kernels.packing import Words
+from episcan.kernels.tables import Sets
+
+_RUN = 128
+"""So many points, with their weighted copy, stay in the first-level cache."""
+_MOST_STEPS = 200
+_MOST_HALVINGS = 100
+_BOLDEST_STEP = 6.0
+"""A step may worsen the worst-fitted sample by so much log odds. A longer one could leave a small group no weight."""
+_START_TOLERANCE = 1e-3
+
+
+@helper
+def _group(
+    planes: Words, snps: Integers, samples: Integers, covariates: Floats, x: Floats, counts: Floats, starts: Integers
+) -> None:
+    """Fill x [covariate, point], counts [class, point] and the cells' `starts` from the samples that are called."""
+    n_cells = len(starts) - 1
+    cell_of, pattern_of = np.empty(samples.shape[1], np.int64), np.empty(x.shape[1], np.int64)
+    latest, ends = np.empty(n_cells + 1, np.int64), np.zeros(n_cells + 1, np.int64)
+    for cell in range(n_cells + 1):
+        latest[cell] = -1
+    for at in range(len(cell_of)):
+        cell, uncalled = 0, False
+        for snp in snps:
+            code = code_of(planes, snp, samples[0, at])
+            cell, uncalled = cell * 3 + code, uncalled | (code == 3)
+        cell = n_cells if uncalled else cell
+        cell_of[at] = cell
+        ends[cell] += latest[cell] != samples[1, at]
+        latest[cell] = samples[1, at]
+    for cell in range(n_cells):
+        starts[cell + 1] = starts[cell] + (ends[cell] + RUN_STEP - 1) // RUN_STEP * RUN_STEP
+        ends[cell], latest[cell] = starts[cell], -1
+    for point in range(starts[n_cells]):
+        counts[0, point] = counts[1, point] = pattern_of[point] = 0
+    for at in range(len(cell_of)):
+        cell, pattern = cell_of[at], samples[1, at]
+        if cell < n_cells:
+            ends[cell] += latest[cell] != pattern
+            latest[cell] = pattern_of[ends[cell] - 1] = pattern
+            counts[samples[2, at], ends[cell] - 1] += 1
+    for k in range(len(covariates)):
+        for point in range(starts[n_cells]):
+            x[k, point] = covariates[k, np.uint64(pattern_of[point])]
+
+
+@helper
+def _evaluate(
+    x: Floats,
+    counts: Floats,
+    starts: Integers,
+    terms: Floats,
+    beta: Floats,
+    weighted: Floats,
+    sums: Floats,
+    out: Floats,
+) -> tuple[float, float]:
+    """Fill `out` with the information and, in its last row, the score. Returns the deviance and `weigh`'s misfit."""
+    size, base = len(beta), len(beta) - terms.shape[1]
+    for matrix in (sums, out):
+        for row in range(len(matrix)):
+            for column in range(matrix.shape[1]):
+                matrix[row, column] = 0
+    deviance = misfit = 0.0
+    for cell in range(len(terms)):
+        offset = 0.0
+        for term in range(base, size):
+            offset += beta[term] * terms[cell, term - base]
+        for start in range(starts[cell], starts[cell + 1], _RUN):
+            stop = min(start + _RUN, starts[cell + 1])
+            loss, worst = weigh(x, counts, start, stop, beta, base, offset, weighted)
+            deviance, misfit = deviance + 2 * loss, max(misfit, worst)
+            for row in range(0, base + 1, TILE):
+                for column in range(0, min(row + 1, base), TILE):
+                    add_products(weighted, x, start, stop, row, column, sums)
+        # Covariate 0 is the intercept, so column 0 holds the cell's own sums.
+        for term in range(base, size):
+            value = terms[cell, term - base]
+            if value != 0:
+                out[size, term] += value * sums[base, 0]
+                for k in range(base):
+                    out[term, k] += value * sums[k, 0]
+                for other in range(base, term + 1):
+                    out[term, other] += value * terms[cell, other - base] * sums[0, 0]
+        for k in range(base):
+            out[k, 0] += sums[k, 0]
+            sums[k, 0] = 0
+        out[size, 0] += sums[base, 0]
+        sums[base, 0] = 0
+    for column in range(1, base):
+        out[size, column] = sums[base, column]
+        for row in range(column, base):
+            out[row, column] = sums[row, column]
+    return deviance, misfit
+
+
+@helper
+def _factor_copy(information: Floats, size: int, factored: Floats, score: Floats) -> None:
+    for row in range(size):
+        score[row] = information[len(information) - 1, row]
+        for column in range(row + 1):
+            factored[row, column] = information[row, column]
+    factor(factored, size)
+
+
+@kernel
+def _fit_sets(
+    planes: Words,
+    sets: Sets,
+    samples: Integers,
+    covariates: Floats,
+    start: Floats,
+    terms: Floats,
+    stages: Integers,
+    tolerance: float,
+    deviances: Floats,
+    estimates: Floats,
+    variances: Floats,
+    independent: NDArray[np.bool_],
+) -> None:
+    base, size = len(start), len(start) + terms.shape[1]
+    rows = (base // TILE + 1) * TILE
+    points = min(samples.shape[1], covariates.shape[1] * len(terms)) + RUN_STEP * len(terms)
+    x, counts, starts = np.zeros((rows, points)), np.zeros((2, points)), np.zeros(len(terms) + 1, np.int64)
+    weighted, sums = np.zeros((rows, _RUN)), np.zeros((rows, rows))
+    information, factored, step = np.zeros((size + 1, size)), np.zeros((size, size)), np.zeros(size)
+    for row in range(len(sets)):
+        _group(planes, sets[row], samples, covariates, x, counts, starts)
+        beta = estimates[row]
+        for k in range(size):
+            beta[k] = start[k] if k < base else 0.0
+        deviance, misfit = _evaluate(x, counts, starts, terms, beta, weighted, sums, information)
+        # Judged before separation shrinks any weight, against the rounding error of the largest sum.
+        _factor_copy(information, size, factored, step)
+        for k in range(size):
+            independent[row, k] = 0 < factored[k, k] ** 2 * information[0, 0] < 1e11
+        for stage in range(len(stages)):
+            used = base + stages[stage]
+            deviances[row, stage] = math.nan
+            for _ in range(_MOST_STEPS):
+                _factor_copy(information, used, factored, step)
+                expected_gain = solve_lower(factored, used, step)
+                if expected_gain < tolerance:
+                    deviances[row, stage] = deviance - expected_gain
+                    break
+                solve_upper(factored, used, step)
+                for k in range(used):
+                    beta[k] += step[k]
+                for _ in range(_MOST_HALVINGS):
+                    reached, worst = _evaluate(x, counts, starts, terms, beta, weighted, sums, information)
+                    if reached <= deviance * (1 + 1e-12) and worst <= misfit + _BOLDEST_STEP:
+                        break
+                    for k in range(used):
+                        step[k] /= 2
+                        beta[k] -= step[k]
+                deviance, misfit = reached, worst
+        for term in range(base, size):
+            for k in range(size):
+                step[k] = k == term
+            variances[row, term] = solve_lower(factored, size, step) if factored[term, term] else math.inf
+
+
+class Fits(NamedTuple):
+    """Nested models for each of some sets. All but `deviances` describe the last model's terms [set, term]."""
+
+    deviances: Floats
+    """Minus twice the log-likelihood [set, model]; NaN for a fit that did not converge."""
+    estimates: Floats
+    variances: Floats
+    independent: NDArray[np.bool_]
+    """Whether the covariates and the earlier terms leave the term anything to explain."""
+
+
+def indicator_terms(order: int) -> tuple[Floats, int]:
+    """`genotype_design` as values [cell, term], and how many terms lie below the top order."""
+    design, lower_terms, all_terms = genotype_design(order)
+    return (design[:, :, None] == np.arange(all_terms)).any(1) * 1.0, lower_terms
+
+
+@dataclass(frozen=True, eq=False)
+class DenseModel:
+    """The logistic model of status on covariates, to which a set's genotype terms are added."""
+
+    samples: Integers
+    """Three rows: the samples in order of their covariate patterns, those patterns, and the samples' status."""
+    covariates: Floats
+    """[covariate, pattern]. The first is 1 throughout."""
+    beta: Floats
+    deviance: float
+
+    @classmethod
+    def fitted(cls, covariates: Floats, patterns: Integers, is_case: NDArray[np.bool_]) -> Self:
+        """Fit the model to samples whose covariates are the columns `patterns` of `covariates`."""
+        ordered = np.argsort(patterns, kind="stable")
+        samples = np.stack([ordered, patterns[ordered], is_case[ordered]]).astype(np.int64)
+        unfitted = cls(samples, np.ascontiguousarray(covariates), np.zeros(len(covariates)), math.nan)
+        no_snps = np.zeros((0, 2, 1), np.uint64), np.zeros((1, 0), np.int64)
+        deviances, beta, *_ = unfitted._fit(*no_snps, np.zeros((1, 0)), [], _START_TOLERANCE)
+        return cls(samples, unfitted.covariates, beta[0], float(deviances[0, 0]))
+
+    def _fit(self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float) -> Fits:
+        shape = len(sets), len(self.beta) + terms.shape[1]
+        fits = Fits(np.empty((len(sets), len(nested) + 1)), np.empty(shape), np.empty(shape), np.empty(shape, bool))
+        design = np.ascontiguousarray(terms, np.float64), np.array([*nested, terms.shape[1]])
+        _fit_sets(planes, sets, self.samples, self.covariates, self.beta, *design, tolerance, *fits)
+        return fits
+
+    def fit(self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float) -> Fits:
+        """Fit the models with the first so many of `terms` [cell, term] for each of `nested`, and then with all."""
+        deviances, *of_terms = self._fit(planes, sets, terms, nested, tolerance)
+        return Fits(deviances, *(values[:, len(self.beta) :] for values in of_terms))
+
+    def likelihood_ratio(self, planes: Words, sets: Sets, tolerance: float) -> Floats:
+        """The test of each set's highest-order term, with the covariates in both models."""
+        terms, lower_terms = indicator_terms(sets.shape[1])
+        reduced, full = self.fit(planes, sets, terms, [lower_terms], tolerance).deviances.T
+        return np.maximum(reduced - full, 0)

@@ -1,0 +1,50 @@
+"""Greedy grouping of SNPs by linkage disequilibrium."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.bits import popcount
+from episcan.kernels.jit import helper, kernel
+from episcan.kernels.packing import Words
+
+REACH = 2_000
+"""An index SNP looks at so many of the given SNPs on either side."""
+LEAST_CHI2 = 20.0
+"""n r2 must reach this too, or chance alone would join loci in a small study."""
+
+
+@helper
+def _in_ld(planes: Words, first: int, second: int, everyone: Words, least_r2: float) -> bool:
+    n = ones_a = twos_a = ones_b = twos_b = products = 0
+    for w in range(len(everyone)):
+        low_a, high_a, low_b, high_b = (
+            planes[first, 0, w],
+            planes[first, 1, w],
+            planes[second, 0, w],
+            planes[second, 1, w],
+        )
+        called = everyone[w] & ~(low_a & high_a) & ~(low_b & high_b)
+        low_a, high_a, low_b, high_b = low_a & called, high_a & called, low_b & called, high_b & called
+        n += popcount(called)
+        ones_a, twos_a = ones_a + popcount(low_a), twos_a + popcount(high_a)
+        ones_b, twos_b = ones_b + popcount(low_b), twos_b + popcount(high_b)
+        products += (
+            popcount(low_a & low_b) + 2 * popcount(low_a & high_b | high_a & low_b) + 4 * popcount(high_a & high_b)
+        )
+    sum_a, sum_b = ones_a + 2 * twos_a, ones_b + 2 * twos_b
+    variances = float(n * (ones_a + 4 * twos_a) - sum_a**2) * (n * (ones_b + 4 * twos_b) - sum_b**2)
+    r2 = float(n * products - sum_a * sum_b) ** 2 / variances
+    return r2 >= least_r2 and n * r2 >= LEAST_CHI2
+
+
+@kernel
+def assign_loci(
+    planes: Words, everyone: Words, ranked: NDArray[np.int64], least_r2: float, out: NDArray[np.int64]
+) -> None:
+    """Give each SNP, marked -1 in `out`, the first of `ranked` that is itself or an index SNP in LD with it."""
+    for index in ranked:
+        if out[index] < 0:
+            out[index] = index
+            for snp in range(max(0, index - REACH), min(len(planes), index + REACH + 1)):
+                if out[snp] < 0 and _in_ld(planes, index, snp, everyone, least_r2):
+                    out[snp] = index
