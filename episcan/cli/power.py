@@ -1,5 +1,6 @@
 """`episcan power`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -94,7 +95,6 @@ def command(
     from episcan.analysis.power.api import power
     from episcan.analysis.power.figure import plot_power
     from episcan.analysis.power.grid import design_grid
-    from episcan.simulate.design import family_of
 
     if plot:
         figure_format(plot)
@@ -103,10 +103,9 @@ def command(
     own = {name: options.pop(name) for name in ("replicates", "alpha", "permutations", "stat", "as_published", "seed")}
     axes = [options.pop(name) or () for name in ("h2", "maf", "cases", "controls")]
     models, fields = resolve_models(model or (), options)
-    if order == 3:
-        unsized = ("pure",) if fields["rule"] else ("pure", "boolean")
-        models = [f"{family_of(name)}:3" if name.lower() in unsized else name for name in models]
     designs = design_grid(models, *axes, **fields)
+    if order == 3:
+        designs = [replace(d, order=3) if d.model in ("pure", "boolean") and not d.rule else d for d in designs]
     sets = {"set1": _candidates(set1, designs[0], False), "set2": _candidates(set2, designs[0], True)}
     result = power(method, designs, order=order or 2, **sets, **own, runner=run.runner)
     run.write(result.table, result.details())

@@ -1,5 +1,6 @@
 """The user's own models: penetrance tables and genotype counts."""
 
+import itertools
 import re
 from collections import defaultdict
 
@@ -9,7 +10,6 @@ from episcan.errors import DataError
 from episcan.io.cells import as_number, quoted
 from episcan.io.delimited import Delimited, read_delimited
 from episcan.io.files import FilePath
-from episcan.kernels.tables import cell_genotypes
 from episcan.simulate.design import Frequencies, SnpCounts
 from episcan.simulate.penetrance import order_of
 
@@ -17,12 +17,12 @@ _LETTERS = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
 _SHAPES = "Give 3 rows of 3 penetrances (9 or 27 rows for 3 or 4 SNPs), or a row for each genotype, as in `0 2 0.35`."
 
 
-def _copies(label: str) -> tuple[int, ...] | None:
-    """The minor allele counts that a label such as 2, Aa or AAbb stands for."""
+def _copies(label: str) -> tuple[int, ...]:
+    """The minor allele counts that a label such as 2, Aa or AAbb stands for; none if it is no such label."""
     letters = re.sub(r"[\s/_-]", "", label)
     if _LETTERS.fullmatch(letters):
         return tuple(sum(map(str.islower, letters[at : at + 2])) for at in range(0, len(letters), 2))
-    return (int(number),) if (number := as_number(label)) in (0, 1, 2) else None
+    return (int(number),) if (number := as_number(label)) in (0, 1, 2) else ()
 
 
 def _penetrance(table: Delimited, row: int, column: int) -> float:
@@ -32,33 +32,47 @@ def _penetrance(table: Delimited, row: int, column: int) -> float:
     return risk
 
 
-def _is_label(cell: str) -> bool:
-    return as_number(cell) in (None, 2)
+def _is_header(cells: list[str]) -> bool:
+    numbers = list(map(as_number, cells))
+    return numbers[-1] is None or numbers[-3:] in ([0, 1, 2], [2, 1, 0], [1, 2, 3])
+
+
+def _row_labels(table: Delimited, rows: range) -> list[list[tuple[int, ...]]]:
+    """The genotypes named in each leading column. A column of only 0 and 1 holds penetrances."""
+    columns: list[list[tuple[int, ...]]] = []
+    for cells in table.cells[rows, :-1].T.tolist():
+        genotypes = list(map(_copies, cells))
+        if cells == [str(number + 1) for number in range(len(rows))] and len(rows) > 1 and not columns:
+            genotypes = _all_genotypes(len(rows))  # R's row numbers
+        if not all(genotypes) or all(as_number(cell) in (0, 1) for cell in cells):
+            break
+        columns.append(genotypes)
+    return columns
+
+
+def _all_genotypes(cells: int) -> list[tuple[int, ...]]:
+    return list(itertools.product(range(3), repeat=order_of(cells)))
 
 
 def read_penetrances(path: FilePath) -> tuple[float, ...]:
     """A penetrance table, as a grid with three columns or as a list, with or without labels."""
     table = read_delimited(path, header=False)
     height, width = table.cells.shape
-    # A table has an odd number of rows, so an even number means a header.
-    rows = range(1 - height % 2, height)
+    rows = range(_is_header(table.cells[0].tolist()), height)
     if not rows or 3 ** order_of(len(rows)) != len(rows):
-        raise DataError(f"{table.name} has {height} rows. {_SHAPES}")
-    n_labels = next((at for at in range(width) if np.mean([_is_label(c) for c in table.cells[rows, at]]) < 0.3), width)
-    # A label can only be told from a misprint by being a genotype.
-    n_labels = next((at for at in range(n_labels) if not all(map(_copies, table.cells[rows, at]))), n_labels)
-    if width == 4 and not n_labels:
-        raise table.error(rows[0], "the first of four columns must name genotypes, as 0, 1, 2 or AA, Aa, aa.")
+        raise DataError(f"{table.name} has {len(rows)} rows of penetrances. {_SHAPES}")
+    labelled = _row_labels(table, rows)
+    n_labels = len(labelled)
     risks = [[_penetrance(table, row, column) for column in range(n_labels, width)] for row in rows]
     if width - n_labels not in (1, 3) and not (len(rows) == 1 and 3 ** order_of(width) == width):
         raise DataError(f"{table.name} has {width - n_labels} columns of penetrances. {_SHAPES}")
     if rows[0] and width - n_labels == 3:
         heading = [_copies(label) for label in table.cells[0, n_labels:]]
-        if sorted(filter(None, heading)) == [(0,), (1,), (2,)]:
+        if sorted(heading) == [(0,), (1,), (2,)]:
             risks = [[row[heading.index((copies,))] for copies in range(3)] for row in risks]
     if n_labels:
-        labels = [sum((_copies(cell) or () for cell in table.cells[row, :n_labels]), ()) for row in rows]
-        if sorted(labels) != list(map(tuple, cell_genotypes(order_of(len(rows))).tolist())):
+        labels = [sum(parts, ()) for parts in zip(*labelled, strict=True)]
+        if sorted(labels) != _all_genotypes(len(rows)):
             raise DataError(f"{table.name} does not list each genotype exactly once. {_SHAPES}")
         risks = [row for _, row in sorted(zip(labels, risks, strict=True))]
     return tuple(risk for row in risks for risk in row)

@@ -163,7 +163,7 @@ def effect_sampler(design: StudyDesign, shares: Floats) -> Sampler:
     return lambda *_: replace(blank, penetrances=table)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=4096)
 def _population_sampler(design: StudyDesign) -> Sampler:
     return effect_sampler(design, hardy_weinberg(causal_maf(design), effect_order(design)))
 

@@ -21,6 +21,7 @@ from episcan.table import Table
 
 _Z_95 = 1.959963984540054
 _BYTES_A_SNP = 400
+_SUMMARISED = {"power": "power", "past the threshold": "power_significant", "false positives": "false_positives"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +43,12 @@ class PowerResult:
         sentences = []
         for method in dict.fromkeys(self.table["method"]):
             rows = self.table.take(self.table["method"] == method)
-            wrong, replicates = round(rows["false_positives"] @ rows["replicates"]), rows["replicates"].sum()
-            planted = rows.take(~np.isnan(rows["power"]))
-            power = ""
-            if len(planted):
-                power = f"power {_span(planted['power'])} ({_span(planted['power_significant'])} at the threshold); "
-            sentences.append(f"{method}: {power}a false positive in {wrong:,} of {replicates:,} replicates.")
+            parts = [
+                f"{label} {_span(shares)}"
+                for label, column in _SUMMARISED.items()
+                if len(shares := rows[column][~np.isnan(rows[column])])
+            ]
+            sentences.append(f"{method}: {'; '.join(parts) or 'nothing planted, and nothing tested'}.")
         return sentences
 
 
@@ -83,8 +84,8 @@ def _tabulate(job: PowerJob, state: State) -> Table:
     power, low, high = wilson_interval(counts["all_first"], counts["effects"])
     others = {
         "any": wilson_interval(counts["any_first"], counts["effects"]),
-        "significant": wilson_interval(counts["significant"], counts["effects"]),
-        "false": wilson_interval(counts["has_false_call"], replicates),
+        "significant": wilson_interval(counts["significant"], counts["effects"] * (counts["tested"] > 0)),
+        "false": wilson_interval(counts["has_false_call"], counts["tested"]),
     }
     columns |= {"power": power, "power_any": others["any"][0], "power_significant": others["significant"][0]}
     columns |= {"ci_low": low, "ci_high": high, "false_positives": others["false"][0]}

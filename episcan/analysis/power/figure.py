@@ -10,6 +10,7 @@ from episcan.analysis.figure_style import PALETTE, figure_bytes, figure_format, 
 from episcan.analysis.power.api import PowerResult
 from episcan.io.files import FilePath, whole_file
 from episcan.simulate.design import StudyDesign
+from episcan.stats import Floats
 from episcan.table import Table
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _AXIS_LABELS = {"cases": "Cases", "controls": "Controls", "h2": "Heritability", "maf": "MAF of the causal SNPs"}
 _MARKERS = "osD^vP*X"
+_APART, _NEAREST_TICKS = 0.018, 0.12
 # For each curve: the prefix of its interval's columns, its line and its name.
 _CURVES = {
     "power": ("", "-", "ranked first"),
@@ -46,15 +48,28 @@ def _title(design: StudyDesign, axis: str) -> str:
     return ", ".join(parts)
 
 
+def _scale(axes: "Axes", values: Floats) -> Floats:
+    """Label the x axis, and give each value its place from 0 to 1: by its logarithm if the range is wide."""
+    spread = np.log(values) if 0 < 8 * values.min() <= values.max() else values
+    places = (spread - spread.min()) / (np.ptp(spread) or 1)
+    ticks: dict[float, str] = {}
+    for place, value in sorted(zip(places.tolist(), values.tolist(), strict=True)):
+        if place >= max(ticks, default=-1) + _NEAREST_TICKS:
+            ticks[place] = f"{value:,.10g}"
+    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.set_xlim((-0.08, 1.08) if np.ptp(places) else (-0.6, 0.6))
+    return places
+
+
 def _draw_method(axes: "Axes", rows: Table, x: Any, number: int) -> list[str]:
     """Draw one method's curves with their intervals, and name them."""
     colour, marker = PALETTE[number % len(PALETTE)], _MARKERS[number % len(_MARKERS)]
     curves = ["false_positives"] if np.isnan(rows["power"]).all() else ["power", "power_significant"]
+    curves = [curve for curve in curves if not np.isnan(rows[curve]).all()]
     for curve in curves:
         prefix, line, _ = _CURVES[curve]
         low, high = rows[f"{prefix}ci_low"], rows[f"{prefix}ci_high"]
         axes.vlines(x, low, high, color=colour, linewidth=0.8, alpha=0.6)
-        axes.fill_between(x, low, high, color=colour, alpha=0.1, linewidth=0)
         face = "white" if curve == "power_significant" else colour
         axes.plot(x, rows[curve], line, color=colour, marker=marker, markersize=4, markerfacecolor=face, linewidth=1.3)
     return curves
@@ -75,23 +90,17 @@ def _draw(table: Table, designs: list[StudyDesign]) -> "Figure":
     for place, (title, members) in enumerate(panels.items()):
         axes, panel = figure.add_subplot(n_rows, columns, place + 1), table.take(members)
         values = np.nan_to_num(panel[axis])
-        ticks = np.unique(values)
-        if ticks[0] > 0 and ticks[-1] >= 8 * ticks[0]:
-            axes.set_xscale("log")
-            axes.minorticks_off()
+        places = _scale(axes, values)
         for number, method in enumerate(methods):
             own = np.flatnonzero(panel["method"] == method)
             own = own[np.argsort(values[own], kind="stable")]
-            # A lone setting has no curve, so its methods stand side by side.
-            x = values[own] if len(ticks) > 1 else np.full(len(own), (number + 1) / (len(methods) + 1) - 0.5)
+            # Methods stand a little apart, so that equal results do not hide each other.
+            x = places[own] + (number - (len(methods) - 1) / 2) * (_APART if np.ptp(places) else 1 / len(methods))
             drawn.update(_draw_method(axes, panel.take(own), x, number))
-        shown = ticks[:: math.ceil(len(ticks) / 7)]
-        axes.set_xticks(shown if len(ticks) > 1 else [0], [f"{tick:,.10g}" for tick in shown])
-        if len(ticks) == 1:
-            axes.set_xlim(-0.5, 0.5)
         quantity = "Share of replicates" if np.isnan(panel["power"]).all() else "Power"
         axes.set(title=title, xlabel=_AXIS_LABELS[axis], ylabel=quantity, ylim=(-0.03, 1.03))
         axes.grid(axis="y", color="0.9")
+        axes.set_axisbelow(True)
     keys = [
         Line2D([], [], color=PALETTE[k % len(PALETTE)], marker=_MARKERS[k % len(_MARKERS)], markersize=4, label=name)
         for k, name in enumerate(methods)

@@ -24,6 +24,7 @@ class Score(NamedTuple):
     all_first: int
     any_first: int
     significant: int
+    tested: int
     has_false_call: int
 
 
@@ -44,13 +45,14 @@ def score(finding: Finding, planted: list[Planted], block: int) -> Score:
     interacting = [effect for effect, each in zip(effects, planted, strict=True) if each.effect.is_interaction]
     false_association = any(not call & causal for call in associations)
     false_interaction = any(
-        not any(1 < len(call) and call <= effect for effect in interacting) for call in interactions
+        not any(len(call) > 1 and call <= effect for effect in interacting) for call in interactions
     )
     return Score(
         effects=len(effects),
         all_first=sum(effect <= first for effect in effects),
         any_first=sum(bool(effect & first) for effect in effects),
         significant=sum(effect <= called for effect in effects),
+        tested=finding.tested,
         has_false_call=false_association or false_interaction,
     )
 

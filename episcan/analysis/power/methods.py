@@ -59,6 +59,8 @@ class Finding:
     """Sets called associated with the status at the family-wise threshold."""
     interactions: SnpSets = ()
     """Sets called interactions at that threshold."""
+    tested: bool = True
+    """False if the method had no threshold."""
 
 
 Method = Callable[[Trial], Finding]
@@ -71,6 +73,7 @@ def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Fi
         trial.data,
         order=order or options.order,
         stat=stat,
+        least_rows=trial.wanted * trial.order,
         alpha=options.alpha,
         set1=None if order else options.set1,
         set2=None if order else options.set2,
@@ -93,17 +96,18 @@ def _cmim(trial: Trial) -> Finding:
 def _search(trial: Trial, name: str, as_published: bool = False) -> Finding:
     options = trial.options
     sized: dict[str, Any] = {"dbmpso": {"order": max(trial.order, 2)}}.get(name, {})
+    permutations = _DEFAULT_PERMUTATIONS if options.permutations is None else options.permutations
     result = getattr(importlib.import_module(f"episcan.methods.{name}"), name)(
         trial.data,
         as_published=as_published or options.as_published,
-        permutations=_DEFAULT_PERMUTATIONS if options.permutations is None else options.permutations,
+        permutations=permutations,
         alpha=options.alpha,
         seed=trial.seed,
         runner=trial.runner,
         **sized,
     )
     called = [snps for snps, passes in zip(result.sets, result.significant, strict=True) if passes]
-    return Finding([[snp] for snp in result.ranking], called)
+    return Finding([[snp] for snp in result.ranking], called, tested=permutations > 0)
 
 
 METHODS: dict[str, Method] = {

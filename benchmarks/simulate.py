@@ -1,0 +1,54 @@
+"""`episcan simulate` beside PLINK's simulator, and a replicate of `episcan power` beside its scan."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import EPISCAN, print_table, run_process, time_call
+from episcan import Runner, StudyDesign, ii_scan, power, simulate_study
+
+SNPS, CASES = 100_000, 5000
+
+
+def simulators(folder: Path) -> Iterator[list[object]]:
+    ours = (*EPISCAN, "simulate", "--model", "xor", "--quiet", "-o", folder / "study")
+    spoiled = ("--ld-block", 20, "--missing", 0.01, "--error", 0.001)
+    run_process(*ours, *spoiled)
+    large = (*ours, "--snps", SNPS, "--cases", CASES)
+    commands = {
+        "episcan, one thread": (*large, "--threads", 1),
+        "episcan, all threads": large,
+        "episcan, one thread, with LD, missing calls and errors": (*large, *spoiled, "--threads", 1),
+    }
+    peer = None
+    if plink := shutil.which("plink1.9"):
+        (folder / "recipe").write_text(f"{SNPS - 2} null 0.05 0.5 1 1\n2 causal 0.4 0.4 1.5 mult\n")
+        sizes = ("--simulate-ncases", CASES, "--simulate-ncontrols", CASES)
+        peer = run_process(plink, "--simulate", folder / "recipe", *sizes, "--make-bed", "--out", folder / "study")
+        yield ["plink1.9 --simulate", peer.seconds, peer.peak_mb, 1.0]
+    for name, command in commands.items():
+        run = run_process(*command)
+        yield [name, run.seconds, run.peak_mb, peer.seconds / run.seconds if peer else "PLINK is not installed"]
+
+
+def replicate(snps: int, cases: int, replicates: int) -> list[object]:
+    design, one = StudyDesign("xor", h2=0.02, snps=snps, cases=cases), Runner(1)
+    power(["ii-scan"], [design], replicates=1)
+    studies = [simulate_study(design, seed=seed).dataset() for seed in range(replicates)]
+    calls = [
+        lambda: [ii_scan(study, least_rows=4, runner=one) for study in studies],
+        lambda: power(["ii-scan"], [design], replicates=replicates, runner=one),
+        lambda: power(["ii-scan"], [design], replicates=replicates),
+    ]
+    scan, alone, threaded = (1000 * time_call(call, 2) / replicates for call in calls)
+    return [f"{snps:,} x {2 * cases:,}", scan, alone, alone / scan, threaded]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        print_table([f"{SNPS:,} SNPs x {2 * CASES:,}", "Seconds", "Peak MB", "Speed-up"], simulators(Path(folder)))
+    print_table(
+        ["SNPs x samples", "Scan alone, ms", "Power replicate, ms", "Ratio", "Replicate on all threads, ms"],
+        (replicate(*size) for size in ((100, 125, 60), (1000, 200, 30), (5000, 1000, 4))),
+    )
