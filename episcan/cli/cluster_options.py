@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from episcan.methods.scan.result import ScanResult
     from episcan.null import Null
 
+_DASK_LOGGERS = ("distributed", "distributed.client", "tornado.application", "asyncio")
+"""They print tracebacks for what the runner either recovers from or explains in one message."""
+
 
 def _parse_shard(context: click.Context, parameter: click.Parameter, value: str | None) -> "Shard | None":
     if value is None:
@@ -78,7 +81,8 @@ def cluster_options(scan: bool = False) -> Callable[[Callback], Callback]:
                     stack.enter_context(before_termination(checkpoint.save))
                 run.runner = replace(run.runner, device=device, scheduler=scheduler, checkpoint=checkpoint)
                 if run.runner.cluster:  # a wrong address fails before the data are read
-                    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+                    for name in _DASK_LOGGERS:
+                        logging.getLogger(name).setLevel(logging.CRITICAL)
                 return callback(*arguments, run=run, **options)
 
         return _shard_option(_device_option(on_cluster)) if scan else on_cluster

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from episcan import DataError, UsageError
-from episcan.io.files import check_outputs, settle_files, whole_file, whole_files, write_text
+from episcan.io.files import check_outputs, remove_leftovers, settle_files, whole_file, whole_files, write_text
 
 
 def contents(folder):
@@ -111,3 +111,13 @@ def test_unusable_outputs_are_refused_without_a_trace(tmp_path, names, error, me
     with pytest.raises(error, match=message):
         check_outputs([f"{tmp_path}/{name}" for name in names])
     assert contents(tmp_path) == {}
+
+
+def test_leftovers_of_a_killed_run_go_and_a_live_runs_file_stays(tmp_path):
+    with whole_file(tmp_path / "a") as file:
+        (live,) = tmp_path.iterdir()
+        live.with_name(live.name.replace(".tmp", "0.tmp")).write_text("killed")
+        remove_leftovers([tmp_path / "a"])
+        assert list(tmp_path.iterdir()) == [live]
+        file.write(b"new")
+    assert contents(tmp_path) == {"a": "new"}

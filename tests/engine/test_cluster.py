@@ -1,0 +1,108 @@
+import gc
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from episcan import DataError, Runner
+from episcan.engine.resources import Footprint
+from episcan.io.read import read_dataset
+from tests.clusters import Loopback, wait_until
+from tests.engine.toy_job import ToyJob
+
+pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Loopback(tmp_path_factory.mktemp("dask")) as cluster:
+        cluster.add_workers(2, "--memory-limit", "2GiB")
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def job(demo):
+    data = read_dataset(demo)
+    return ToyJob(100, data=data.select(samples=np.arange(data.n_samples) % 3 > 0).narrow(np.arange(199, 0, -2)))
+
+
+def seen(runner, job):
+    return runner.run(job)["seen"].tolist()
+
+
+def test_commands_give_the_single_runs_bytes(cli, demo, cluster):
+    arguments = ["ii-scan", demo, "--permutations", 40, "--chr", "1-4"]
+    result = cli(*arguments, "--scheduler", cluster.address)
+    assert (result.exit_code, result.stdout) == (0, cli(*arguments).stdout)
+
+
+def test_genotypes_travel_once_and_leave_with_the_client(cluster, job, monkeypatch):
+    gc.collect()
+    wait_until(lambda: not cluster.genotype_files())
+    monkeypatch.setattr("episcan.genotypes._BLOCK_BYTES", 10_000)
+    runner, expected = Runner(scheduler=cluster.address), seen(Runner(1), job)
+    assert seen(runner, job) == expected
+    files = {path: path.stat() for path in cluster.genotype_files()}
+    assert [status.st_size for status in files.values()] == [3 + 100 * 250] * 2
+    assert seen(runner, job) == expected
+    assert {path: path.stat().st_mtime_ns for path in cluster.genotype_files()} == {
+        path: status.st_mtime_ns for path, status in files.items()
+    }
+    del runner
+    gc.collect()
+    wait_until(lambda: not cluster.genotype_files())
+
+
+def test_limits_are_the_workers(cluster):
+    runner = Runner(7, scheduler=cluster.address)
+    assert runner.job_threads() == 2
+    with pytest.raises(DataError, match=r"Dask worker .* allows 1,638 MiB"):
+        runner.require_memory(Footprint(1 << 31, 0))
+
+
+def test_a_tiles_error_comes_back(cluster):
+    with pytest.raises(ZeroDivisionError):
+        Runner(scheduler=cluster.address).run(ToyJob(fails_at=3))
+
+
+def test_workers_of_another_version_are_refused(cluster, monkeypatch):
+    monkeypatch.setattr("episcan.engine.delivery.__version__", "99")
+    with pytest.raises(DataError, match="Install 99 there"):
+        Runner(scheduler=cluster.address).run(ToyJob())
+
+
+def test_workers_may_die_and_join_but_the_scheduler_may_not(job, tmp_path):
+    slow = ToyJob(100, seconds=0.01, data=job.data)
+    with Loopback(tmp_path) as cluster, ThreadPoolExecutor(1) as later:
+
+        def upset(unit, done, total):
+            if done in (5, 40):
+                cluster.workers[done == 40].kill()
+            if done == 40:
+                later.submit(cluster.add_workers, 1)
+
+        cluster.add_workers(2)
+        assert seen(Runner(progress=upset, scheduler=cluster.address), slow) == seen(Runner(1), job)
+        runner = Runner(progress=lambda _, done, __: done and cluster.scheduler.kill(), scheduler=cluster.address)
+        with pytest.raises(DataError, match="Lost the Dask scheduler"):
+            runner.run(slow)
+
+
+def test_an_unreachable_scheduler_is_an_error_before_the_data_are_read(cli, monkeypatch):
+    monkeypatch.setattr("episcan.engine.cluster._CONNECT_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        result = cli("ii-scan", "absent", "--scheduler", f"127.0.0.1:{closed.getsockname()[1]}")
+    assert (result.exit_code, "No Dask scheduler answers" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("address", ["", "tcp://127.0.0.1:port", "nothing://127.0.0.1:1", "127.0.0.1"])
+def test_a_malformed_address_is_bad_usage(cli, demo, address):
+    assert cli("ii-scan", demo, "--scheduler", address).exit_code == 2
+
+
+def test_without_dask_the_error_says_how_to_install_it(cli, demo, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert 'pip install ".[dask]"' in cli("permute", demo, "--scheduler", "127.0.0.1:1").stderr
