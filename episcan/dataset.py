@@ -10,6 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from episcan.arrays import as_codes, as_texts
+from episcan.chromosomes import OFF_AUTOSOMES, off_autosomes
 from episcan.errors import DataError
 from episcan.genotypes import EVERY, MISSING, Genotypes, Selection, pack_bed
 
@@ -128,6 +130,10 @@ class Dataset:
     """The same samples with every SNP that passed quality control, where `narrow` has left some out."""
 
     @classmethod
+    def unphenotyped(cls, genotypes: Genotypes, snps: Snps, samples: Samples, origin: Origin) -> Self:
+        return cls(genotypes, snps, samples, np.full(genotypes.n_samples, UNKNOWN, np.int8), origin)
+
+    @classmethod
     def from_arrays(
         cls,
         genotypes: ArrayLike,
@@ -144,17 +150,17 @@ class Dataset:
         if calls.ndim != 2 or not calls.size:
             raise DataError(f"The genotypes have shape {calls.shape}. Give an array of samples by SNPs.")
         n_samples, n_snps = calls.shape
-        names = [f"snp{at}" for at in range(1, n_snps + 1)] if snp_ids is None else _texts(snp_ids, n_snps, "SNP IDs")
+        names = [f"snp{at}" for at in range(1, n_snps + 1)] if snp_ids is None else as_texts(snp_ids, n_snps, "SNP IDs")
         samples = Samples.anonymous(n_samples)
         if sample_ids is not None:
-            samples = replace(samples, ids=np.array(_texts(sample_ids, n_samples, "sample IDs"), object))
-        return cls._from_calls(calls, status, Snps.named(distinguish(list(names))), samples)
+            samples = replace(samples, ids=np.array(as_texts(sample_ids, n_samples, "sample IDs"), object))
+        return cls._from_calls(calls, status, Snps.named(distinguish(names)), samples)
 
     @classmethod
     def from_pandas_plink(cls, genotypes: Any, status: ArrayLike | None = None, *, ref: str = "a1") -> Self:
         """A dataset from the array of `pandas_plink.read_plink1_bin`, called with the same `ref`.
 
-        Unless `status` is given, it is the .fam's phenotype: 2 for cases and 1 for controls.
+        Unless `status` is given, it is the .fam's phenotype: 2 for cases and 1 for controls. X, Y and MT are left out.
         """
         if ref not in ("a0", "a1"):
             raise DataError(f"ref is {ref!r}. Give 'a0' or 'a1', as to read_plink1_bin.")
@@ -181,18 +187,18 @@ class Dataset:
                 f"The status has shape {np.shape(status)}, and the genotypes have {n_samples:,} rows. "
                 "Give one status and one row for each sample."
             )
-        classes = _as_codes(status, 1, "status", "1 for cases, 0 for controls").astype(np.int8)
-        classes[classes == MISSING] = UNKNOWN
+        classes = as_codes(status, CASE, UNKNOWN, "status", "1 for cases, 0 for controls")
         rows = np.empty((n_snps, -(-n_samples // 4)), np.uint8)
         step = max(1, (1 << 23) // n_samples)
         for start in range(0, n_snps, step):
-            codes = _as_codes(calls[:, start : start + step], 2, "genotypes", "0, 1 or 2 copies of an allele", start)
+            codes = as_codes(calls[:, start : start + step], 2, MISSING, "genotypes", "allele counts 0, 1 or 2", start)
             rows[start : start + step] = pack_bed(codes.T)
         dataset = cls(Genotypes.from_bed(rows, n_snps, n_samples), snps, samples, classes)
         dataset = dataset.without_samples({"without a phenotype": classes == UNKNOWN})
         if not (dataset.n_cases and dataset.n_controls):
             raise DataError(f"There are {dataset.n_cases:,} cases and {dataset.n_controls:,} controls. Give both.")
-        return dataset.without_snps({"monomorphic": is_monomorphic(dataset.counts.sum(axis=1))})
+        monomorphic = is_monomorphic(dataset.counts.sum(axis=1))
+        return dataset.without_snps({OFF_AUTOSOMES: off_autosomes(snps.chromosomes), "monomorphic": monomorphic})
 
     @property
     def n_snps(self) -> int:
@@ -289,30 +295,3 @@ def _tally(reasons: dict[str, NDArray[np.bool_]], size: int) -> tuple[NDArray[np
             dropped[reason] = count
             kept &= ~flags
     return kept, dropped
-
-
-def _texts(values: ArrayLike, size: int, what: str) -> list[str]:
-    array = np.asarray(values, object)
-    if array.shape != (size,):
-        raise DataError(f"There are {array.size:,} {what} where the genotypes, as samples by SNPs, need {size:,}.")
-    return [str(value) for value in array.tolist()]
-
-
-def _as_codes(values: Any, highest: int, what: str, expected: str, first_column: int = 0) -> NDArray[np.uint8]:
-    """Whole numbers from 0 to `highest`, with MISSING for NaN, -1 and masked entries."""
-    array = np.asarray(values)
-    if array.dtype.kind not in "biuf":
-        try:
-            array = array.astype(float)
-        except (TypeError, ValueError):
-            raise DataError(f"Numbers are needed for the {what}: {expected}, and NaN or -1 if missing.") from None
-    missing = (array == -1) | (array != array) | np.ma.getmask(values)
-    with np.errstate(invalid="ignore"):
-        codes = array.astype(np.uint8)
-    if (wrong := ((codes != array) | (codes > highest)) & ~missing).any():
-        at = np.argwhere(wrong)[0].tolist()
-        value = array[tuple(at)]
-        at[-1] += first_column
-        raise DataError(f"{what}{at} is {value}. Give {expected}, and NaN or -1 if missing.")
-    codes[missing] = MISSING
-    return codes

@@ -22,7 +22,6 @@ _COVARIATE_NAME = re.compile(
     r"|pat|mat|father|mother|(pc|cov|covar|covariate|pheno|phenotype)\d|unnamed0"
 )
 _SNP_NAME = re.compile(r"rs\d|snp[\W_]?(\d|[a-z]$)|(chr)?\w\w?:\d", re.IGNORECASE)
-_TWO_DIGITS = re.compile(r"\d\d")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -30,13 +29,16 @@ def _stem(name: str) -> str:
     return _DIGITS.sub("0", original_name(name))
 
 
+def says_snp(name: str) -> bool:
+    return _SNP_NAME.match(name) is not None
+
+
 def named_otherwise(names: list[str]) -> list[int]:
     """The columns whose names say that they are IDs, phenotypes or covariates, or that have no name."""
     words = {
-        at: original_name(name)
-        for at, name in enumerate(names)
-        if not _TWO_DIGITS.search(name) or name.startswith("column ")
+        at: original_name(name) for at, name in enumerate(names) if not name[-2:].isdigit() or name[:7] == "column "
     }
+    words = {at: name for at, name in words.items() if not says_snp(name)}
     phenotypes = set(usual_phenotypes(words.values()))
     return [
         at
@@ -89,7 +91,7 @@ class ColumnRoles:
         else:
             fits = coding.has_bases or len(coding.genotypes) == 3 or not coding.has_letters
         only_bases = coding.has_bases and all((other := find_coding([cell])) and other.has_bases for cell in strays)
-        mostly = good >= 9 * bad or (good >= bad and (bad == 1 or self.is_named_as_snp(name)))
+        mostly = good >= 9 * bad or (good >= bad and (bad == 1 or self._is_named_as_snp(name)))
         return first_fault(cells, coding) if is_rs or only_bases or (fits and mostly) else None
 
     @cached_property
@@ -101,15 +103,15 @@ class ColumnRoles:
     def _names_have_digits(self) -> bool:
         return 2 * sum(count for stem, count in self._stems.items() if "0" in stem) > self._stems.total()
 
-    def is_named_as_snp(self, name: str) -> bool:
-        return _SNP_NAME.match(name) is not None or _stem(name) in self._stems
+    def _is_named_as_snp(self, name: str) -> bool:
+        return says_snp(name) or _stem(name) in self._stems
 
     def _is_snp(self, at: int, coding: Coding) -> bool:
         """For a column that could be a SNP or a covariate."""
         name = self._names[at]
         if self._spells_alleles and coding.alleles is None and coding.genotypes:
-            return name.lower().startswith("rs") and self.is_named_as_snp(name)
-        if self.is_named_as_snp(name):
+            return name.lower().startswith("rs") and self._is_named_as_snp(name)
+        if self._is_named_as_snp(name):
             return True
         if coding.alleles is not None:
             return not (self._spells_bases or self._has_counts) and bool(coding.genotypes - {1})

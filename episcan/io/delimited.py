@@ -28,6 +28,7 @@ class Delimited:
     lines: list[int]
     """Each row's line in the file."""
     checksums: dict[str, str]
+    delimiter: str = SPACES
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -61,10 +62,10 @@ def column_names(row: list[str]) -> list[str]:
 
 
 def width_error(name: str, line: int, found: int, layout: Layout) -> DataError:
-    fix = "Write NA for missing values, and quote cells that hold the delimiter"
+    cells = "1 cell" if found == 1 else f"{found} cells"
     return DataError(
-        f"{name}, line {line}: {found} cells where line {layout.first_line} has {len(layout.first_row)}. "
-        f"{fix}; or the file is cut short."
+        f"{name}, line {line}: {cells} where line {layout.first_line} has {len(layout.first_row)}. "
+        "Write NA for missing values, quote cells that hold the delimiter, and check that the file is whole."
     )
 
 
@@ -88,7 +89,7 @@ def read_delimited(path: FilePath, *, header: bool = True, allow_empty: bool = F
         lines.append(line)
     cells = np.array(flat, object).reshape(-1, width)
     used = [at for at in range(width) if any(cells[:, at])]
-    table = Delimited(name, [], cells[:, used or [0]], lines, checksums)
+    table = Delimited(name, [], cells[:, used or [0]], lines, checksums, layout.delimiter)
     return table.with_header() if header else table
 
 
@@ -96,9 +97,8 @@ def _rows(name: str, text: str, layout: Layout) -> Iterator[tuple[int, list[str]
     """The rows below the first, with their line numbers."""
     lines = [line + "\n" for line in text.split("\n")[layout.first_line :]]
     if layout.delimiter == SPACES:
-        rows = (split_line(line.rstrip(), SPACES) for line in lines)
-        for number, (line, row) in enumerate(zip(lines, rows, strict=True), layout.first_line + 1):
-            if any(row) and not is_comment(line):
+        for number, line in enumerate(lines, layout.first_line + 1):
+            if any(row := split_line(line.rstrip(), SPACES)) and not is_comment(line):
                 yield number, row
         return
     reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)

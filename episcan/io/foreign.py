@@ -17,8 +17,13 @@ _FORMATS = {
     "tped": ("a transposed PLINK text fileset", "plink --tfile {prefix}"),
 }
 _COMPANIONS = {"pvar": "pgen", "psam": "pgen", "map": "ped", "tfam": "tped"}
-_STARTS = {"vcf": rb"##fileformat=VCF|#CHROM\tPOS\tID\tREF", "bcf": rb"BCF[\x02\x04]", "bgen": rb"(?s:.{16})bgen"}
-_NAME = re.compile(r"(.*)\.(\w+?)(?:\.b?gz|\.zst)?", re.DOTALL)
+_STARTS = {
+    "vcf": rb"##fileformat=VCF|#CHROM\tPOS\tID\tREF",
+    "bcf": rb"BCF[\x02\x04]",
+    "bgen": rb"(?s:.{16})bgen",
+    "ped": rb"(?:\S+[ \t]+){6}(?:0[ \t]+)*(?:[ACGT][ \t]+[ACGT]\s+){2}",
+}
+_NAME = re.compile(r"(.*?)\.(\w+)(?:\.b?gz|\.zst)?", re.DOTALL)
 
 
 def refuse_by_name(file: str) -> None:

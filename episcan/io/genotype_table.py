@@ -9,18 +9,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from episcan.dataset import UNKNOWN, Dataset, Origin, Samples, Snps, Texts, check_sample_count, distinguish
+from episcan.dataset import Dataset, Origin, Samples, Snps, Texts, check_sample_count, distinguish
 from episcan.errors import DataError
-from episcan.genotypes import Genotypes
+from episcan.genotypes import MISSING, Genotypes
 from episcan.io.calls import likeliest_coding, parse_call
 from episcan.io.cells import as_number, find_name, is_missing, listed, plain_name, quoted
-from episcan.io.column_roles import ColumnRoles, are_dosages, first_fault, named_otherwise
+from episcan.io.column_roles import ColumnRoles, are_dosages, first_fault, named_otherwise, says_snp
 from episcan.io.delimited import column_names
 from episcan.io.files import FilePath
 from episcan.io.foreign import dosage_error, refuse_by_content, refuse_by_name
 from episcan.io.grid import Grid
+from episcan.io.phenotype import is_group_word
 from episcan.io.plink import FAM_PHENOTYPE, parse_position, plink_sex
-from episcan.io.sample_files import id_columns
+from episcan.io.sample_files import are_row_numbers, id_columns
 from episcan.io.source import open_source
 from episcan.io.variables import Variables, count_genotypes, count_minor_alleles
 
@@ -87,14 +88,15 @@ def _has_a_snp_a_row(grid: Grid) -> bool:
     first = grid.cut(np.arange(1), np.arange(1))[0, 0]
     if _SNP_HEADING.fullmatch(plain_name(corner)) and parse_call(first) is None and labels:
         return True
-    distinct = set(labels)
-    calls = sum(parse_call(cell) is not None for cell in labels[:1000])
-    if len(distinct) == len(labels) or (2 * calls <= len(labels[:1000]) and len(distinct) > 3):
+    distinct, calls = set(labels), [parse_call(cell) for cell in labels[:1000]]
+    if len(distinct) == len(labels):
         return False
     is_like_first = any(map(str.isdigit, corner)) and corner.rstrip("0123456789") == first.rstrip("0123456789")
     if parse_call(first) is None and not is_like_first and len(distinct) <= 6:
-        return 2 * calls > len(labels[:1000]) or len(labels) > 2 * len(distinct) > 2
-    if 2 * calls > len(labels[:1000]):
+        is_label = (as_number(cell) is not None or is_missing(cell) or is_group_word(cell) for cell in distinct)
+        if all(is_label) or (len(labels) > 4 * len(distinct) > 4 and not any(calls) and "".join(distinct).isalpha()):
+            return True
+    if 2 * sum(call not in (None, MISSING) for call in calls) > len(calls):
         raise DataError(
             f"{grid.name}, line {grid.layout.first_line}: the first row holds genotypes ({listed(grid.header, 4)}). "
             "Add a header that names the SNPs and the phenotype."
@@ -123,7 +125,7 @@ def _dosage(name: str, cells: Texts) -> str:
 
 
 def _dataset(genotypes: Genotypes, snps: Snps, samples: Samples, *notes: str) -> Dataset:
-    return Dataset(genotypes, snps, samples, np.full(genotypes.n_samples, UNKNOWN, np.int8), Origin(notes=notes))
+    return Dataset.unphenotyped(genotypes, snps, samples, Origin(notes=notes))
 
 
 def _read_traw(grid: Grid) -> Dataset:
@@ -207,7 +209,7 @@ def _read_sample_rows(grid: Grid, not_snps: Sequence[str], phenotype: str | None
             fault = roles.fault(at, cells)
             if are_dosages(cells):
                 dosages.append(_dosage(names[at], cells))
-                if roles.is_named_as_snp(names[at]) or len(dosages) > max(np.count_nonzero(is_snp), 2):
+                if says_snp(names[at]) or len(dosages) > max(np.count_nonzero(is_snp), 2):
                     raise dosage_error(grid.name, dosages[-1])
             elif fault:
                 raise variables.error(at, fault[0], f"{fault[1]}; if the column is no SNP, name it in --not-snps.")
@@ -227,7 +229,7 @@ def _find_ids(columns: dict[str, Texts], n_samples: int, named: list[str]) -> tu
     """The samples, with the IDs taken out of `columns`, and a note on which those were."""
     names = list(columns)
     family, individual = (None if at is None else names[at] for at in id_columns(names))
-    if names[:1] == ["column 1"] and _are_row_numbers(columns["column 1"]):
+    if names[:1] == ["column 1"] and are_row_numbers(columns["column 1"]):
         del columns["column 1"]
     if individual is None:
         others = (name for name in columns if name == "column 1" or name not in named)
@@ -240,12 +242,6 @@ def _find_ids(columns: dict[str, Texts], n_samples: int, named: list[str]) -> tu
     ids = columns.pop(individual)
     families = samples.family_ids if family is None else columns.pop(family)
     return Samples(families, ids, columns), f"Sample IDs from {listed(filter(None, (family, individual)))}."
-
-
-def _are_row_numbers(cells: Texts) -> bool:
-    """R numbers rows from 1 and pandas from 0. Joining on those would be joining by order."""
-    first = int(cells[0] == "1")
-    return cells.tolist() == list(map(str, range(first, first + len(cells))))
 
 
 def _could_be_ids(cells: Texts, first: bool) -> bool:

@@ -143,11 +143,20 @@ class Grid:
             places = np.flatnonzero(cells == TEXT) if texts else np.empty(0, np.intp)
             self._blocks.append(_Block(self.n_rows, len(cells), places, np.array(texts, object)))
             self._lines.append(lines + self._line)
-            self._spool.write(cells.data)
+            self._store(cells)
             self.n_rows += len(cells)
             self.n_texts += len(texts)
         self._line += n_lines
         return taken
+
+    def _store(self, cells: Bytes) -> None:
+        try:
+            self._spool.write(cells.data)
+        except OSError as error:
+            raise DataError(
+                f"Cannot hold {self.name} in a temporary file: {error.strerror}. "
+                "Set TMPDIR to a folder with room for a byte a genotype."
+            ) from None
 
 
 def _unquote(cell: str) -> str:

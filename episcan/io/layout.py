@@ -13,6 +13,7 @@ SPACES = " "
 
 _DELIMITERS = ("\t", ";", ",", SPACES, "|")
 _SPACED_CELL = re.compile(r'"((?:[^"]|"")*)"(?![^ \t])|([^ \t]+)')
+_BASE_PAIR = re.compile(r"[ACGT][/| ]?[ACGT]", re.IGNORECASE)
 _SAMPLE_LINES = 40
 _LONG_LINE = 20_000
 
@@ -75,7 +76,8 @@ def find_layout(lines: Iterable[str]) -> Layout | None:
     if is_header and width > 1 and holds_data(rows[first]):
         return Layout(delimiter, first - 1, commented)
     row, body = rows[first], [rows[number] for number in rows if number > first]
-    if len(row) == width - 1 and any(len(other) == width and other[-1] for other in body):
+    is_short_header = len(row) == width - 1 and (width > 8 or not holds_data(row))
+    if is_short_header and any(len(other) == width and other[-1] for other in body):
         row = ["", *row]
     return Layout(delimiter, first, row)
 
@@ -101,19 +103,34 @@ def is_comment(line: str) -> bool:
     return line.startswith(("# ", "##")) or line.rstrip() == "#"
 
 
+def _looks_like_header(row: list[str]) -> bool:
+    names = [cell for cell in row[:100] if cell]
+    return len(set(names)) == len(names) > 1 and not holds_data(row) and not any(map(_BASE_PAIR.fullmatch, names))
+
+
 def _first_line(rows: dict[int, list[str]], width: int, delimiter: str) -> int:
     numbers = list(rows)
+    # A title can have about as many words or commas as the table has columns; then the last line of names decides.
+    headers = [at for at, row in enumerate(rows.values()) if len(row) == width and _looks_like_header(row)]
+    if headers and 0 < headers[-1] < len(rows) - 2:
+        above = [rows[number] for number in numbers[: headers[-1]]]
+        # Between spaces, a title may happen to have a word for each column.
+        is_title = (
+            delimiter == SPACES and above[0][0] != "FID" and (width > 2 or rows[numbers[headers[-1]]][0] == "FID")
+        )
+        if all(len(row) != width or row.count("") > 1 for row in above[is_title:]):
+            return numbers[headers[-1]]
     for at, number in enumerate(numbers):
         row, below = rows[number], [rows[other] for other in numbers[at + 1 : at + 3]]
-        filled = len(row) - row.count("")
+        filled, fullest = _filled(row), max(map(_filled, below), default=0)
         if width == 1:
-            fits = filled == 1
-        else:
-            fullest = max((len(other) - other.count("") for other in below), default=0)
-            fits = len(row) >= width - 1 and filled >= min(2, max(fullest, 1)) and 2 * filled >= fullest
-        # A title can have about as many words or commas as the table has columns. Then the header is below it.
-        doubtful = len(row) != width or delimiter == SPACES or filled < len(row) - 1
-        above_header = len(below) == 2 and len(below[0]) == width and not holds_data(below[0]) and holds_data(below[1])
-        if fits and not (doubtful and above_header):
+            if len(row) == 1:
+                return number
+        elif len(row) >= width - 1 and filled >= min(2, fullest) and 2 * filled >= fullest:
             return number
     return numbers[0]
+
+
+def _filled(row: list[str]) -> int:
+    """Row names have no heading, so an empty first cell counts."""
+    return len(row) - row[1:].count("")

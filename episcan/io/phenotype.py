@@ -36,6 +36,10 @@ def usual_phenotypes(names: Iterable[str]) -> list[str]:
     return usual or [name for name in plain if plain[name] in ("y", "cc")]
 
 
+def is_group_word(cell: str) -> bool:
+    return cell.lower() in _CASE_WORDS | _CONTROL_WORDS
+
+
 def code_status(values: Texts, labels: Labels, where: str, *, plink: bool) -> tuple[NDArray[np.int8], str]:
     """Each value's status, and the mapping as a sentence. In PLINK's own files 0 is missing beside 1 and 2."""
     counts = Counter(values.tolist())

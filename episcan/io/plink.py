@@ -1,9 +1,10 @@
 """PLINK 1 binary filesets."""
 
 import io
+import logging
 import math
+import sys
 import threading
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from episcan.genotypes import BED_MAGIC, Genotypes, pack_bed
 from episcan.io.cells import as_number, is_missing, quoted, tidy
 from episcan.io.layout import SPACES, split_line
 from episcan.io.provenance import file_checksum
-from episcan.io.source import read_text, reading
+from episcan.io.source import decode, open_source, reading
 
 FAM_PHENOTYPE = "phenotype"
 """The name under which the sixth column of a .fam stands among the sample columns."""
@@ -36,9 +37,10 @@ def read_plink(bed: str, bim: str, fam: str) -> Dataset:
     for file in (bim, fam):
         if not Path(file).exists():
             raise DataError(f"{file} is missing. Put the .bed, .bim and .fam of a PLINK fileset side by side.")
-    people, fam_checksum = _read_columns(fam, _FAM, extra_columns=True)
-    check_sample_count(len(people), fam)
-    markers, bim_checksum = _read_columns(bim, _BIM, extra_columns=False)
+    people, fam_checksum = _read_columns(fam, _FAM)
+    if people["IID"][0] == "IID":
+        raise DataError(f"{fam}, line 1: a .fam has no header. Delete that line.")
+    markers, bim_checksum = _read_columns(bim, _BIM)
     n_snps, n_samples = len(markers), len(people)
     n_rows, row_size = (n_snps, n_samples) if magic == BED_MAGIC else (n_samples, n_snps)
     if size != (expected := len(BED_MAGIC) + n_rows * -(-row_size // 4)):
@@ -47,15 +49,19 @@ def read_plink(bed: str, bim: str, fam: str) -> Dataset:
             f"{expected}. One of the files is cut short or from another fileset: copy all three again."
         )
     source = Path(bed).resolve() if magic == BED_MAGIC else _transpose(bed, n_snps, n_samples)
+    if magic == BED_MAGIC and _has_calls_in_padding(bed, n_snps, n_samples):
+        logging.getLogger("episcan").warning(
+            f"{bed} seems to hold more samples than the {n_samples:,} of {fam}. If lines were deleted from the .fam, "
+            "the genotypes belong to the wrong samples: restore it, and use --remove."
+        )
     snps = Snps.from_map(
         markers["ID"], markers["chromosome"], markers["position"], markers["allele 1"], markers["allele 2"]
     )
     columns = {"sex": plink_sex(people["sex"]), FAM_PHENOTYPE: people["phenotype"].copy()}
-    return Dataset(
+    return Dataset.unphenotyped(
         Genotypes.from_bed(source, n_snps, n_samples),
         snps,
         Samples(people["FID"].copy(), people["IID"].copy(), columns),
-        np.full(n_samples, UNKNOWN, np.int8),
         Origin(bim_checksum | fam_checksum),
     )
 
@@ -63,7 +69,7 @@ def read_plink(bed: str, bim: str, fam: str) -> Dataset:
 def parse_position(cell: str) -> float:
     """A base-pair position; UNKNOWN if it is missing, and NaN if it is neither."""
     number = UNKNOWN if is_missing(cell) else None if "," in cell else as_number(cell)
-    return number if number is not None and abs(number) < _LARGEST_POSITION else math.nan
+    return number if number is not None and _are_positions(number) else math.nan
 
 
 def plink_sex(codes: Texts) -> Texts:
@@ -108,40 +114,44 @@ def _check_magic(bed: str, magic: bytes) -> None:
         )
 
 
-def _read_columns(path: str, types: dict[str, str], *, extra_columns: bool) -> tuple[NDArray[Any], dict[str, str]]:
-    text, checksum = read_text(path)
-    if not text or text.isspace():
-        raise DataError(f"{path} is empty. Write the fileset again with `plink --make-bed`.")
+def _read_columns(path: str, types: dict[str, str]) -> tuple[NDArray[Any], dict[str, str]]:
+    with open_source(path) as source:
+        content = source.read().rstrip()
+    n_lines = content.count(b"\n") + 1
+    if types is _FAM:
+        check_sample_count(n_lines, path)
+    rows = _read_quickly(content, types, n_lines) if content else None
+    return _read_by_line(path, decode(content), types) if rows is None else rows, source.checksums
+
+
+def _read_quickly(content: bytes, types: dict[str, str], n_lines: int) -> NDArray[Any] | None:
+    """The rows of a regular file; None if it needs reading line by line."""
+    if not content.isascii() or (b" " in content and content.count(b"\t") >= 5 * n_lines):
+        return None
+    # Shared strings keep a long .bim small.
+    extras: dict[str, Any] = {"usecols": range(len(types))} if types is _FAM else {"converters": {0: sys.intern}}
     try:
-        with warnings.catch_warnings(action="ignore"):
-            rows = np.loadtxt(
-                io.BytesIO(text.encode()),
-                list(types.items()),
-                comments=None,
-                usecols=range(len(types)) if extra_columns else None,
-                ndmin=1,
-                encoding="utf-8",
-            )
-        # Quotes, and names with spaces between tabs, take the slower way.
-        first = text[: text.find("\n")]
-        if '"' not in text and not (first.count("\t") >= 5 and " " in text):
-            positions = rows["position"] if "position" in types else np.zeros(1)
-            if (np.abs(positions) < _LARGEST_POSITION).all():
-                return rows, checksum
+        rows = np.loadtxt(
+            io.BytesIO(content), list(types.items()), comments=None, quotechar='"', ndmin=1, encoding="ascii", **extras
+        )
     except ValueError:
-        pass
-    return _read_by_line(path, text, types, extra_columns), checksum
+        return None
+    return rows if len(rows) == n_lines and (types is _FAM or _are_positions(rows["position"]).all()) else None
 
 
-def _read_by_line(path: str, text: str, types: dict[str, str], extra_columns: bool) -> NDArray[Any]:
+def _are_positions(numbers: Any) -> Any:
+    return (np.abs(numbers) < _LARGEST_POSITION) & (np.floor(numbers) == numbers)
+
+
+def _read_by_line(path: str, text: str, types: dict[str, str]) -> NDArray[Any]:
     rows = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         cells: list[Any] = split_line(line.strip(), "\t")
         if len(cells) < len(types) or not all(cells[: len(types)]):
-            cells = split_line(line, SPACES)
+            cells = split_line(line.strip(), SPACES)
         if not any(cells):
             continue
-        if len(cells) < len(types) or (len(cells) > len(types) and not extra_columns):
+        if len(cells) < len(types) or (len(cells) > len(types) and types is not _FAM):
             raise DataError(
                 f"{path}, line {number}: {len(cells)} columns where PLINK has {len(types)} ({', '.join(types)}). "
                 "Correct the line, with tabs or spaces between the columns."
@@ -157,6 +167,15 @@ def _read_by_line(path: str, text: str, types: dict[str, str], extra_columns: bo
     if not rows:
         raise DataError(f"{path} is empty. Write the fileset again with `plink --make-bed`.")
     return np.array(rows, list(types.items()))
+
+
+def _has_calls_in_padding(bed: str, n_snps: int, n_samples: int) -> bool:
+    """A .fam that is up to three lines short can fit the size of its .bed, but the bits after its end then vary."""
+    if n_samples % 4 == 0:
+        return False
+    with reading(bed):
+        rows = np.memmap(bed, np.uint8, "r", len(BED_MAGIC)).reshape(n_snps, -1)
+        return len(set((rows[:50, -1] >> 2 * (n_samples % 4)).tolist())) > 1
 
 
 def _transpose(bed: str, n_snps: int, n_samples: int) -> NDArray[np.uint8]:

@@ -5,15 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.chromosomes import OFF_AUTOSOMES, off_autosomes
 from episcan.dataset import UNKNOWN, Dataset, is_monomorphic
 from episcan.errors import UsageError
 from episcan.genotypes import MISSING
-from episcan.io.snp_sets import by_chromosome
 from episcan.kernels.quality import add_missing_calls, hardy_weinberg
 
-_NOT_AUTOSOMES = frozenset({"X", "Y", "XY", "MT", "PAR1", "PAR2"})
-_HUMAN_AUTOSOMES = 22
-_LAST_HUMAN_CODE = 26
 _ROUNDING = 1e-12
 """A SNP that is exactly on a threshold stays."""
 
@@ -39,7 +36,7 @@ class Filters:
 
 def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
     """Apply the filters in PLINK's order: chromosomes, --mind, --geno, --hwe, --maf."""
-    dataset = dataset.without_snps({"on X, Y or the mitochondrion": _off_autosomes(dataset, filters.autosomes)})
+    dataset = dataset.without_snps({OFF_AUTOSOMES: off_autosomes(dataset.snps.chromosomes, filters.autosomes)})
     if filters.mind is not None:
         too_many = _missing_calls(dataset) > (filters.mind + _ROUNDING) * dataset.n_snps
         dataset = dataset.without_samples({f"missing over {filters.mind:g} of calls (--mind)": too_many})
@@ -79,15 +76,3 @@ def _missing_calls(dataset: Dataset) -> NDArray[np.int64]:
     for block in dataset.genotypes.blocks():
         add_missing_calls(dataset.genotypes.planes(block), missing)
     return missing
-
-
-def _off_autosomes(dataset: Dataset, autosomes: int | None) -> NDArray[np.bool_]:
-    chromosomes = by_chromosome(dataset.snps)
-    numbers = {key: int(key) for key in chromosomes if key.isdecimal() and len(key) < 20}
-    if autosomes is None:
-        highest = max(numbers.values(), default=0)
-        autosomes = _HUMAN_AUTOSOMES if highest <= _LAST_HUMAN_CODE else highest
-    flags = np.zeros(dataset.n_snps, bool)
-    for key, members in chromosomes.items():
-        flags[members] = key in _NOT_AUTOSOMES or numbers.get(key, 0) > autosomes
-    return flags

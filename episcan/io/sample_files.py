@@ -13,7 +13,7 @@ from episcan.errors import DataError
 from episcan.io.cells import as_number, find_name, listed, plain_name, quoted, tidy
 from episcan.io.delimited import Delimited, read_delimited
 from episcan.io.files import FilePath
-from episcan.io.layout import holds_data
+from episcan.io.layout import SPACES, holds_data
 
 _FAMILY_NAME = re.compile(r"fid|fam(ily)?(id)?|ped(igree)?id")
 _ID_NAME = re.compile(
@@ -31,6 +31,12 @@ def id_columns(names: Sequence[str]) -> tuple[int | None, int | None]:
     return family[0] if family else None, individual[0][-1] if individual else None
 
 
+def are_row_numbers(cells: Texts) -> bool:
+    """R numbers rows from 1 and pandas from 0. Joining on those would be joining by order."""
+    first = int(cells[:1].tolist() == ["1"])
+    return cells.tolist() == list(map(str, range(first, first + len(cells))))
+
+
 @dataclass(frozen=True, eq=False)
 class Join:
     """A file's rows matched to samples."""
@@ -41,7 +47,7 @@ class Join:
     columns: dict[str, Texts]
     """The columns other than the IDs, in the file's order of rows."""
     plink_style: bool
-    """Whether the file is laid out as PLINK's: FID and IID, or no header."""
+    """Whether the file is laid out as PLINK's: FID and IID first, between spaces or tabs."""
 
     def aligned(self, name: str) -> Texts:
         """A column in the order of the samples, with "" for missing values and absent samples."""
@@ -98,7 +104,8 @@ def join_samples(path: FilePath, samples: Samples, *, prefix: str | None, allow_
     if prefix is not None:
         _check_repeats(table, file_keys, row_of, key.sample_keys, others)
     columns = {name: table.cells[:, at] for name, at in zip(names, others, strict=True)}
-    return Join(table, rows, columns, not table.header or [name.upper() for name in table.header[:2]] == ["FID", "IID"])
+    has_both_ids = [name.upper() for name in table.header[:2]] == ["FID", "IID"] if table.header else len(ids) == 2
+    return Join(table, rows, columns, plink_style=has_both_ids and table.delimiter in (SPACES, "\t"))
 
 
 def read_sample_columns(
@@ -157,8 +164,7 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
     else:
         named = [at for at in (individual, family) if at is not None]
         groups.append([_Key((at,), keys) for keys in unique for at in named])
-        # R's row numbers would match numeric IDs by order.
-        start = int(table.header[:1] == ["column 1"] and table.cells[:3, 0].tolist() == ["1", "2", "3"])
+        start = int(table.header[:1] == ["column 1"] and are_row_numbers(table.cells[:, 0]))
         groups.append([_Key((start,), keys) for keys in unique if start < width and not named])
     for group in groups:
         matches = [len(set(key.sample_keys).intersection(key.file_keys(table))) for key in group]

@@ -3,21 +3,26 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.chromosomes import by_chromosome, chromosome_key, chromosome_number
 from episcan.dataset import Dataset, Origin, Snps, original_name
 from episcan.errors import DataError, UsageError
 from episcan.io.cells import listed, plain_name, quoted
 from episcan.io.files import FilePath
-from episcan.io.layout import SPACES, is_comment, split_line
+from episcan.io.layout import SPACES, split_line
 from episcan.io.source import read_text
 
-_POSITION = r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.0+)?|\d(?:\.\d+)?[eE]\+?(?:0?\d|1[0-4]))"
+_POSITION = r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.00?)?|\d(?:\.\d+)?[eE]\+?(?:0?\d|1[0-4]))"
 _REGION = re.compile(rf'"?([^\s:,;"]+):{_POSITION} ?(?:-|\u2013|\.\.) ?{_POSITION}(?![^\s,;"])', re.ASCII)
 _WHOLE_POSITION = re.compile(_POSITION, re.ASCII)
+_DIGITS_AND_MARKS = re.compile(r"\d[\d.,\seE+]*")
+_RS_NUMBER = re.compile(r"rs\d+")
+_ROW_NUMBERS = re.compile(r'(?:""|)[,;][^\n]*\n"?[01]"?[,;]|"x"\n"1"[ \t]')
 _HEADING = re.compile(r"x|v1|id|name|rs|(rs|snp|marker|variant)s?(id|ids|name)?|chr|chrom|chromosome|regions?")
 
 
@@ -30,26 +35,9 @@ class Region:
     end: int
 
 
-def chromosome_key(name: str) -> str:
-    """One spelling for each chromosome: chr01, Chr1 and 1 are the same, as are chrM and MT."""
-    key = name.upper().removeprefix("CHR")
-    return "MT" if key == "M" else key.lstrip("0") or key[:1]
-
-
-def by_chromosome(snps: Snps) -> dict[str, NDArray[np.intp]]:
-    """The indices of the SNPs on each chromosome, by `chromosome_key`."""
-    names = snps.chromosomes
-    starts = [0, *(np.flatnonzero(names[1:] != names[:-1]) + 1).tolist()]
-    runs = defaultdict(list)
-    for start, end in zip(starts, [*starts[1:], len(names)], strict=True):
-        if end > start:
-            runs[chromosome_key(names[start])].append(np.arange(start, end))
-    return {key: np.concatenate(parts) for key, parts in runs.items()}
-
-
 def on_chromosomes(snps: Snps, chromosomes: str) -> NDArray[np.bool_]:
     """Flag the SNPs on the chromosomes of a list such as `1,5-7`."""
-    present = by_chromosome(snps)
+    present = by_chromosome(snps.chromosomes)
     if not any(present):
         raise DataError("--chr needs chromosomes, and this table has none. Choose SNPs by name with --extract.")
     chosen = np.zeros(len(snps.ids), bool)
@@ -58,7 +46,7 @@ def on_chromosomes(snps: Snps, chromosomes: str) -> NDArray[np.bool_]:
         if keys[0] not in present and (span := re.fullmatch(r"(\d{1,9})-(?:CHR)?(\d{1,9})", keys[0], re.ASCII)):
             if int(span[1]) > int(span[2]):
                 raise UsageError(f"--chr {part} runs backwards. Write the lower number first.")
-            keys = [key for key in present if key.isdecimal() and int(span[1]) <= int(key) <= int(span[2])]
+            keys = [key for key in present if int(span[1]) <= (chromosome_number(key) or 0) <= int(span[2])]
         for key in present.keys() & keys:
             chosen[present[key]] = True
     if not chosen.any():
@@ -81,7 +69,7 @@ def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False)
     ids, regions = _parse(name, text, indices, zero_based=os.fspath(path).lower().endswith((".bed", ".bed.gz")))
     if regions and not any(snps.chromosomes):
         raise DataError(f"{name} lists regions, but the data has no chromosomes or positions. List SNP names instead.")
-    chosen = _in_regions(snps, regions)
+    chosen, empty_regions = _in_regions(snps, regions)
     chosen[[index for snp in ids for index in indices.get(snp, ())]] = True
     absent = [snp for snp in ids if snp not in indices]
     if not chosen.any() and not allow_empty:
@@ -93,30 +81,37 @@ def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False)
     note = f"{name}: {np.count_nonzero(chosen):,} SNPs matched"
     if absent:
         note += f"; {len(absent):,} of its {len(ids):,} IDs are not among the SNPs in use ({listed(absent, 3)})"
+    if empty_regions:
+        note += f"; {empty_regions:,} of its {len(regions):,} regions hold none"
     return np.flatnonzero(chosen), Origin(checksums, (note + ".",))
 
 
-def _parse(name: str, text: str, known: dict[str, list[int]], zero_based: bool) -> tuple[list[str], list[Region]]:
+def _parse(name: str, text: str, known: Container[str], zero_based: bool) -> tuple[list[str], list[Region]]:
     ids: list[str] = []
     regions = []
+    has_row_numbers = _ROW_NUMBERS.match(text) is not None
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line in known:
             ids.append(line)
             continue
-        if is_comment(line) or line.startswith(("#", "track ", "browser ")):
+        if line.startswith(("#", "track ", "browser ")):
             continue
         delimiter = next((mark for mark in "\t;," if mark in line), SPACES)
-        cells = [cell for cell in split_line(line, delimiter) if cell]
-        if len(cells) > 1 and cells[0] == str(number - 1) and '"' in line and len(cells) == 2:
-            cells = cells[1:]  # R's row numbers
-        found = [cell for cell in cells if cell in known]
-        if match := _REGION.match(line):
-            region = _region(*match.groups(), shift=0)
+        cells = [cell for cell in split_line(line, delimiter)[has_row_numbers and number > 1 :] if cell]
+        if not cells:
+            continue
+        if match := _REGION.match(line) or _REGION.match(cells[0]):
+            region = _region(match[1], match[2], match[3], shift=0)
         elif _is_region(cells, known):
-            region = _region(*cells[:3], shift=zero_based)
+            if not all(map(_WHOLE_POSITION.fullmatch, cells[1:3])):
+                raise DataError(
+                    f"{name}, line {number}: cannot read the region {quoted(line)}. Write whole base pairs."
+                )
+            region = _region(cells[0], cells[1], cells[2], shift=zero_based)
         else:
-            if cells and (found or ids or regions or not any(_HEADING.fullmatch(plain_name(cell)) for cell in cells)):
-                ids += _listed_ids(cells, found)
+            is_heading = any(_HEADING.fullmatch(plain_name(cell)) and cell not in known for cell in cells)
+            if ids or regions or not is_heading:
+                ids += _listed_ids(cells, known)
             continue
         if region.start > region.end + zero_based:
             raise DataError(f"{name}, line {number}: the region {quoted(line)} ends before it starts. Swap its ends.")
@@ -124,22 +119,23 @@ def _parse(name: str, text: str, known: dict[str, list[int]], zero_based: bool) 
     return list(dict.fromkeys(ids)), regions
 
 
-def _is_region(cells: list[str], known: dict[str, list[int]]) -> bool:
+def _is_bim_line(cells: list[str]) -> bool:
+    return len(cells) == 6 and cells[3].isdecimal() and cells[4].isalpha() and cells[5] not in "+-."
+
+
+def _is_region(cells: list[str], known: Container[str]) -> bool:
     """`chr start end`, as against numeric SNP IDs in a row, `ID chr position`, or a line of a .bim."""
-    return len(cells) >= 3 and all(map(_WHOLE_POSITION.fullmatch, cells[1:3])) and not _names_snp(cells, known)
+    if len(cells) < 3 or not all(map(_DIGITS_AND_MARKS.fullmatch, cells[1:3])) or _is_bim_line(cells):
+        return False
+    return not (cells[0].startswith("rs") or (cells[0] in known and not (cells[0].isdecimal() and len(cells[0]) < 3)))
 
 
-def _names_snp(cells: list[str], known: dict[str, list[int]]) -> bool:
-    is_bim_line = len(cells) == 6 and cells[2] == "0" and cells[1] != "0"
-    return is_bim_line or cells[0].startswith("rs") or (cells[0] in known and len(cells[0]) > 2)
-
-
-def _listed_ids(cells: list[str], found: list[str]) -> list[str]:
+def _listed_ids(cells: list[str], known: Container[str]) -> list[str]:
     """The IDs on a line: several in a row, or one among notes on it."""
-    if len(cells) == 6 and _WHOLE_POSITION.fullmatch(cells[3]) and not cells[4].isdecimal():
+    if _is_bim_line(cells):
         return cells[1:2]
-    named = [cell for cell in found if not cell.isdecimal()]
-    return named or found or cells[:1]
+    named = [cell for cell in cells if (cell in known and not cell.isdecimal()) or _RS_NUMBER.fullmatch(cell)]
+    return named or [cell for cell in cells if cell in known] or cells[:1]
 
 
 def _region(chromosome: str, start: str, end: str, shift: int) -> Region:
@@ -147,14 +143,18 @@ def _region(chromosome: str, start: str, end: str, shift: int) -> Region:
     return Region(chromosome, first + shift, last)
 
 
-def _in_regions(snps: Snps, regions: list[Region]) -> NDArray[np.bool_]:
-    chosen = np.zeros(len(snps.ids), bool)
+def _in_regions(snps: Snps, regions: list[Region]) -> tuple[NDArray[np.bool_], int]:
+    """Flags for the SNPs in any region, and the number of regions that hold none."""
+    chosen, empty = np.zeros(len(snps.ids), bool), len(regions)
     spans = defaultdict(list)
     for region in regions:
         spans[chromosome_key(region.chromosome)].append((region.start, region.end))
-    for key, members in by_chromosome(snps).items() if regions else ():
+    for key, members in by_chromosome(snps.chromosomes).items() if regions else ():
         if key in spans:
-            starts, ends = np.sort(np.array(spans[key]), axis=0).T
+            starts, ends = np.array(spans[key]).T
             positions = snps.positions[members]
-            chosen[members] = np.searchsorted(starts, positions, "right") > np.searchsorted(ends, positions, "left")
-    return chosen
+            opened = np.searchsorted(np.sort(starts), positions, "right")
+            chosen[members] = opened > np.searchsorted(np.sort(ends), positions, "left")
+            positions.sort()
+            empty -= np.count_nonzero(np.searchsorted(positions, ends, "right") > np.searchsorted(positions, starts))
+    return chosen, empty

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import os
 import sys
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +25,7 @@ _NOT_TEXT = {
 
 def decode(content: bytes) -> str:
     """Text from UTF-8. Other bytes become escapes, so that names stay distinct."""
-    return content.decode("utf-8", "backslashreplace")
+    return unicodedata.normalize("NFC", content.decode("utf-8", "backslashreplace"))
 
 
 class _HashingReader:

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+
+from episcan.errors import DataError
+from episcan.io.read import read_dataset
+from episcan.io.sample_files import read_sample_columns, strata, with_sample_columns
+from tests.reference.reading import joined, random_study, table_rows
+
+BACKWARDS = range(59, -1, -1)
+
+
+def is_case(at):
+    return int(at % 3 == 0)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "delimiter"),
+    [
+        (["FID", "IID", "CAD"], "F{at} S{at} {plink}", " "),
+        (["#FID", "IID", "CAD"], "F{at} S{at} {plink}", "\t"),
+        (None, "F{at} S{at} {plink}", " "),
+        (None, "0 S{at} {plink}", " "),
+        (None, "S{at} {case}", ","),
+        (["status", "age", "Sample"], "{case} 50 S{at}", ";"),
+        (['"FamID"', '"CAD"'], '"F{at}" {case}', ","),
+        (["barcode", "CAD"], "S{at} {case}", ","),
+        (['""', "id", "CAD"], '"{at}" S{at} {case}', ","),
+        (['"status"', '"age"'], '"S{at}" {case} 50', " "),
+    ],
+)
+def test_phenotypes_join_by_id(fileset, save, header, row, delimiter):
+    rows = [row.format(at=at, case=is_case(at), plink=1 + is_case(at)).split() for at in BACKWARDS[:-1]]
+    dataset = read_dataset(fileset, pheno=save(joined([header, *rows] if header else rows, delimiter)))
+    assert dataset.status.tolist() == [is_case(at) for at in range(1, 60)]
+    assert "59 of 60 samples matched" in dataset.origin.notes[0]
+    assert sum(dataset.origin.dropped_samples.values()) == 1
+
+
+def test_zero_is_missing_only_in_plinks_layout(fileset, save):
+    rows = [["FID", "IID", "CAD"], *([f"F{at}", f"S{at}", at % 3] for at in range(60))]
+    assert read_dataset(fileset, pheno=save(joined(rows, " "))).n_samples == 40
+    with pytest.raises(DataError, match="'0', '1', '2'"):
+        read_dataset(fileset, pheno=save(joined(rows, ",")))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("FID IID CAD\na b 1\nc d 2\n", "No ID.*'a b'.*'F0 S0'"),
+        ("FID IID CAD\nF1 other 1\nF2 other 2\n", "No ID"),
+        ("ID,CAD\nS1,1\nS2,0\nS1,0\n", "line 4: 'S1' is also on line 2"),
+        ("ID,CAD,T2D\nS1,1,0\nS2,0,1\n", "--pheno-name.*'CAD', 'T2D'"),
+        ("FID IID\nF1 S1\n", "IDs only"),
+    ],
+)
+def test_refusals(fileset, save, content, message):
+    with pytest.raises(DataError, match=message):
+        read_dataset(fileset, pheno=save(content))
+
+
+def test_rows_are_never_matched_by_order(save):
+    pheno = save(joined([['""', "CAD"], *([at + 1, at % 2] for at in range(60))]), "pheno.csv")
+    with pytest.raises(DataError, match="no sample IDs"):
+        read_dataset(save(joined(table_rows(*random_study()))), pheno=pheno)
+    with pytest.raises(DataError, match="No ID"):
+        read_dataset(save(joined(table_rows(*random_study(), id=range(60, 0, -1)))), pheno=pheno)
+
+
+def test_ids_that_a_spreadsheet_shortened(save):
+    table = save(joined(table_rows(*random_study(), id=[f"{at:02}" for at in range(60)])))
+    pheno = save(joined([["id", "CAD"], *([at, at % 2] for at in range(60))]), "pheno.csv")
+    with pytest.raises(DataError, match="line 2: the ID '0' is '00'"):
+        read_dataset(table, pheno=pheno)
+
+
+@pytest.mark.parametrize("row", ["F{0} S{0}", "S{0}", "F{0}\tS{0}\t0\t0\t1\t2", '"S{0}",'])
+@pytest.mark.parametrize("header", [False, True])
+def test_keep_and_remove(fileset, save, row, header):
+    heading = row.replace("F{0}", "FID").replace("S{0}", "IID") + "\n" if header else ""
+    path = save(heading + "".join(row.format(at) + "\n" for at in (99, 7, 4, 7, 12, 13)))
+    assert read_dataset(fileset, keep=path).samples.ids.tolist() == ["S4", "S7", "S12", "S13"]
+    assert read_dataset(fileset, remove=path).origin.dropped_samples == {"left out by --remove": 4}
+
+
+def test_nobody_to_remove(fileset, save):
+    assert read_dataset(fileset, remove=save("")).n_samples == 60
+
+
+def test_covariates_and_strata(fileset, save):
+    dataset = read_dataset(fileset)
+    rows = [[f"S{at}", "-9" if at == 1 else f"{at},5", "ab"[at % 2]] for at in BACKWARDS[1:]]
+    path = save(joined([["IID", "Age", "site"], *rows], ";"))
+    columns, origin = read_sample_columns(path, dataset, ["age"])
+    assert columns["Age"][[0, 1, 2, 59]].tolist() == ["0.5", "", "2.5", ""]
+    assert "59 of 60" in origin.notes[0]
+    with pytest.raises(DataError, match=r"no column 'bmi'.*'Age', 'site'"):
+        read_sample_columns(path, dataset, ["bmi"])
+    dataset, names = with_sample_columns(path, dataset)
+    assert names == ["Age", "site"]
+    np.testing.assert_array_equal(strata(dataset, "site"), [*np.arange(59) % 2, 2])
+
+
+def test_covariates_without_a_header(fileset, save):
+    path = save(joined(([f"F{at}", f"S{at}", at, 0.5] for at in BACKWARDS), " "))
+    columns, _ = read_sample_columns(path, read_dataset(fileset))
+    assert {name: values[3] for name, values in columns.items()} == {"COV1": "3", "COV2": "0.5"}
