@@ -9,7 +9,6 @@ from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.options import CommaList, InputFile, Number, OutputFile
 from episcan.cli.run import Run, run_options
-from episcan.io.files import is_stream
 from episcan.io.provenance import provenance_path
 
 if TYPE_CHECKING:
@@ -70,7 +69,7 @@ def command(
     from episcan.io.output import write_table
     from episcan.io.results import read_results
 
-    run.check(inputs=[*data.paths, *([] if is_stream(results) else [provenance_path(results)])])
+    run.check(inputs=[*data.paths, provenance_path(results)])
     gene_list = read_genes(genes) if genes else None
     dataset, covariates = covar.resolve(data.read())
     run.describe(dataset)

@@ -19,6 +19,7 @@ COMMANDS = [
     "power",
     "info",
     "follow-up",
+    "report",
     "merge",
 ]
 

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from episcan.chromosomes import by_chromosome, chromosome_key
 from episcan.dataset import Snps
 from episcan.errors import DataError
 from episcan.io.cells import listed, plain_name, quoted
 from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, split_line
-from episcan.io.snp_sets import _WHOLE_POSITION as WHOLE_POSITION, Region, by_chromosome, chromosome_key, _region as parse_region
+from episcan.io.snp_sets import _WHOLE_POSITION as WHOLE_POSITION
+from episcan.io.snp_sets import Region
+from episcan.io.snp_sets import _region as parse_region
 from episcan.io.source import read_text
 
 _DELIMITERS = ("\t", ";", ",", SPACES)
@@ -31,7 +34,7 @@ class Genes:
 
     def at(self, snps: Snps) -> list[list[str]]:
         """For each SNP, the genes that cover it, in the order of their names."""
-        present = by_chromosome(snps)
+        present = by_chromosome(snps.chromosomes)
         if not any(present):
             raise DataError("--genes needs positions, and the data has none. Use a PLINK fileset or a .traw file.")
         on = defaultdict(list)

@@ -25,7 +25,7 @@ ABSENT = -1
 
 _ID_COLUMNS = ("snp1", "snp2", "snp3")
 _NUMBERS = re.compile(
-    r"g|joint_g|lrt(_unadjusted)?|log10p|locus|odds_ratio|ci_(low|high)|p_(search|nominal)|chi2|cases|controls"
+    r"n|g|joint_g|lrt(_unadjusted)?|log10p|locus|odds_ratio|ci_(low|high)|p_(search|nominal)|chi2|cases|controls"
     r"|fitness|sensitivity|specificity|cv_accuracy"
 )
 _HEADING = re.compile(r"(snp|rs|id|marker|variant|locus|first|second|name|col|column|v|x)*[12ab]?")

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from episcan.analysis.follow_up.adjustment import Adjustment
+from episcan.analysis.follow_up.cohort import mismatch, refuse_same_file, refuse_same_statistics
 from episcan.analysis.follow_up.effects import additive_effect
 from episcan.analysis.follow_up.loci import best_first, clump
 from episcan.analysis.follow_up.refit import Columns, Refit, in_batches
-from episcan.analysis.follow_up.replication import compare_with_discovery, refuse_same_file, refuse_same_statistics
+from episcan.analysis.follow_up.replication import compare_with_discovery
 from episcan.analysis.follow_up.result import FOLLOW_UP_FORMATS, FollowUpResult
-from episcan.analysis.follow_up.standard import judge_details, replication_judge, scan_judge
+from episcan.analysis.follow_up.standard import judge_details, replication_judge, scan_judge, source_details
 from episcan.dataset import UNKNOWN, Dataset
 from episcan.engine.runner import Runner
 from episcan.errors import DataError, UsageError
@@ -76,13 +77,16 @@ def follow_up(
         refuse_same_file(data, results)
         judge = replication_judge(data, results, len(np.unique(np.sort(sets), axis=0)), alpha, runner)
     else:
+        if difference := mismatch(data, results, tested, sets):
+            logging.getLogger("episcan").warning(f"{difference} For a new cohort, give --replication.")
         judge = scan_judge(data, results, tests, alpha, runner)
     adjustment = Adjustment.of(data, covariates or {}, condition, pcs, runner)
     refit = Refit(judge, adjustment)
     columns = in_batches(lambda some: refit(some) | _describe(adjustment, some), sets, runner)
     notes = [list(row) for row in zip(_test_notes(columns), columns["note"].tolist(), strict=True)]
     _keep_phantoms(data, results, tested, columns, notes)
-    columns["locus"], columns["lead"] = clump(data, sets, best_first(columns["verdict"], columns["log10p"]), clump_r2)
+    ranked = best_first(columns["verdict"], columns["log10p"])
+    columns["locus"], columns["lead"] = clump(data, sets, ranked, columns["explained_by"], clump_r2)
     if replication:
         refuse_same_statistics(data, results, tested, sets, columns)
         columns, remarks = compare_with_discovery(results, tested, columns)
@@ -104,7 +108,15 @@ def follow_up(
         if len(tested) < len(results)
         else FOLLOW_UP_FORMATS
     )
-    return FollowUpResult(Table(table, formats), tested, sets, adjustment, judge_details(judge), replication, genes_at)
+    return FollowUpResult(
+        Table(table, formats),
+        tested,
+        sets,
+        adjustment,
+        judge_details(judge) | source_details(results),
+        replication,
+        genes_at,
+    )
 
 
 def _check_options(results: Results, tests: int | None, alpha: float | None, replication: bool) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.chromosomes import by_chromosome
 from episcan.dataset import Dataset
 from episcan.genotypes import pack_bits
-from episcan.io.snp_sets import by_chromosome
 from episcan.kernels.loci import assign_loci
 from episcan.kernels.tables import Sets
 from episcan.methods.scan.verdicts import Verdict
@@ -26,7 +26,7 @@ def index_snps(data: Dataset, sets: Sets, least_r2: float) -> Sets:
     """The index SNP of the locus of each SNP of `sets`, which come best first."""
     snps, firsts, renumbered = np.unique(sets.ravel(), return_index=True, return_inverse=True)
     indices, everyone = np.empty_like(snps), pack_bits(np.ones(data.n_samples, bool))
-    for members in by_chromosome(data.snps.select(snps)).values():
+    for members in by_chromosome(data.snps.chromosomes[snps]).values():
         members = members[np.argsort(data.snps.positions[snps[members]], kind="stable")]
         loci = np.full(len(members), -1)
         assign_loci(data.genotypes.planes(snps[members]), everyone, np.argsort(firsts[members]), least_r2, loci)
@@ -34,11 +34,18 @@ def index_snps(data: Dataset, sets: Sets, least_r2: float) -> Sets:
     return indices[renumbered].reshape(sets.shape)
 
 
-def clump(data: Dataset, sets: Sets, ranked: Integers, least_r2: float) -> tuple[Integers, NDArray[np.bool_]]:
-    """Each row's clump, numbered from 1 in the order of `ranked`, and whether it is that clump's lead."""
-    numbers: dict[tuple[int, ...], int] = {}
-    keys = map(tuple, np.sort(index_snps(data, sets[ranked], least_r2), axis=1).tolist())
-    in_rank_order = np.array([numbers.setdefault(key, len(numbers) + 1) for key in keys], np.int64)
+def clump(
+    data: Dataset, sets: Sets, ranked: Integers, explained_by: NDArray[Any], least_r2: float
+) -> tuple[Integers, NDArray[np.bool_]]:
+    """Each row's clump, numbered from 1 in the order of `ranked`, and whether it is that clump's lead.
+
+    Locus pairs whose best rows are phantoms of one SNP are one clump: they are all that SNP's signal.
+    """
+    loci = map(tuple, np.sort(index_snps(data, sets[ranked], least_r2), axis=1).tolist())
+    signal_of: dict[Any, Any] = {}
+    signals = [signal_of.setdefault(key, lead or key) for key, lead in zip(loci, explained_by[ranked], strict=True)]
+    numbers: dict[Any, int] = {}
+    in_rank_order = np.array([numbers.setdefault(signal, len(numbers) + 1) for signal in signals], np.int64)
     clumps, leads = np.empty_like(in_rank_order), np.zeros(len(sets), bool)
     clumps[ranked] = in_rank_order
     leads[ranked[np.unique(in_rank_order, return_index=True)[1]]] = True

@@ -1,51 +1,16 @@
-"""Testing a discovery's findings in another cohort."""
+"""Comparing a replication cohort's effects with the discovery's, allele for allele."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.analysis.follow_up.refit import Columns
-from episcan.dataset import Dataset
-from episcan.errors import DataError
 from episcan.io.results import Results
-from episcan.kernels.tables import Sets
-from episcan.methods.scan.statistics import STATISTICS, count_tables
 from episcan.stats import Floats
 
 Alleles = tuple[str, str]
 """The counted allele and the other."""
 
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
-
-
-def _same_cohort(results: Results, sign: str) -> DataError:
-    return DataError(
-        f"The data is the cohort that {results.name} came from: {sign}. Give an independent cohort, "
-        "or leave out --replication."
-    )
-
-
-def refuse_same_file(data: Dataset, results: Results) -> None:
-    """The same file can hold a second cohort only if the discovery left out enough of its samples."""
-    record, (path, checksum) = results.record, next(iter(data.origin.checksums.items()), ("", ""))
-    if record is not None and checksum in record.input_checksums.values():
-        left_out = sum(count for count in record.dropped_samples.values() if isinstance(count, int))
-        if left_out < data.n_samples:
-            raise _same_cohort(results, f"both used samples of {path}")
-
-
-def refuse_same_statistics(data: Dataset, results: Results, rows: NDArray[np.intp], sets: Sets, own: Columns) -> None:
-    """Whatever its file, a cohort that gives the very same statistics is the same."""
-    counts = count_tables(data, sets)
-    plain = {name: STATISTICS[statistic].score(counts) for name, statistic in (("g", "ii"), ("lrt", "lrt"))}
-    ours = [("g", plain["g"]), ("lrt", plain["lrt"]), ("lrt_unadjusted", plain["lrt"]), ("lrt", own["lrt"])]
-    plinks = [("stat", plain["lrt"]), ("stat", own["wald"])]
-    for precision, candidates in ((2e-6, ours), (1e-4, plinks)):
-        for name, values in candidates:
-            if name in results.columns:
-                theirs = results.columns[name][rows]
-                telling = np.abs(theirs) > 0.1
-                if 2 * np.isclose(values, theirs, precision, 2e-6)[telling].sum() > telling.sum():
-                    raise _same_cohort(results, "it gives the same statistics")
 
 
 def _other_strand(alleles: Alleles) -> Alleles:

@@ -93,3 +93,11 @@ def judge_details(judge: Judge) -> dict[str, Any]:
         "permutations": ranked.permutations if isinstance(ranked, _RecordedCriterion) else 0,
         "leads": judge.lead_ids,
     }
+
+
+def source_details(results: Results) -> dict[str, Any]:
+    """How the scan was run, passed on from one follow-up to the next for the report's methods."""
+    if (record := results.record) is None:
+        return {}
+    own = {"episcan_version": record.episcan_version, "command": record.command, "seed": record.seed}
+    return {"scan": results.detail("scan", own)}

@@ -1,0 +1,62 @@
+"""The lead rows as chords between loci on a circle."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from episcan.analysis.follow_up.loci import index_snps
+from episcan.analysis.report.findings import Findings
+from episcan.analysis.report.genome_map import Genome
+from episcan.analysis.report.marks import MARKS, label
+from episcan.methods.scan.verdicts import LINKED_R2
+
+MOST_EDGES = 30
+
+_DASHES = {"linked": "-.", "phantom": "--", "main-effects": ":", "associated": "--"}
+
+
+def _node_names(findings: Findings) -> dict[int, str]:
+    """By SNP: its genes if a follow-up named them, else its ID."""
+    snps, names = findings.data.snps, {}
+    for row in findings.featured:
+        for number, snp in enumerate(findings.sets[row], 1):
+            genes = findings.rows[f"gene{number}"][row] if f"gene{number}" in findings.rows.columns else ""
+            place = f" ({label(snps.chromosomes[snp], 5)})" if snps.chromosomes[snp] else ""
+            names[snp] = label(genes or snps.ids[snp], 16) + place
+    return names
+
+
+def draw_network(findings: Findings) -> Figure:
+    pairs, rows = (values[:MOST_EDGES] for values in findings.pairs(findings.featured))
+    ends = index_snps(findings.data, pairs, LINKED_R2)
+    # Two SNPs of one locus stay apart, or their chord would vanish.
+    ends = np.where(ends[:, :1] == ends[:, 1:], pairs, ends)
+    nodes = np.unique(ends)
+    nodes = nodes[np.argsort(Genome.of(findings.data.snps).places[nodes], kind="stable")].tolist()
+    angles = {node: 180 - 360 * at / len(nodes) for at, node in enumerate(nodes)}
+    points = {node: np.array([math.cos(math.radians(a)), math.sin(math.radians(a))]) for node, a in angles.items()}
+
+    figure = Figure(figsize=(6.4, 6.4))
+    axes = figure.add_axes((0.03, 0, 0.94, 0.94), xlim=(-2, 2), ylim=(-2, 2))
+    axes.set_axis_off()
+    verdicts = findings.rows["verdict"][rows].tolist()
+    styles = {
+        verdict: {"color": mark.colour, "linestyle": _DASHES.get(verdict, "-"), "linewidth": 1.6}
+        for verdict, mark in MARKS.items()
+        if verdict in verdicts
+    }
+    for (first, second), verdict in reversed(list(zip(ends.tolist(), verdicts, strict=True))):
+        corners = [points[first], (points[first] + points[second]) / 6, points[second]]
+        axes.add_patch(PathPatch(Path(corners, [Path.MOVETO, Path.CURVE3, Path.CURVE3]), fill=False, **styles[verdict]))
+    axes.plot(*np.array(list(points.values())).T, "o", color="#333333", markersize=5)
+    names = _node_names(findings)
+    for node, (x, y) in points.items():
+        turn = {"rotation": angles[node] + 180 * (x < 0), "rotation_mode": "anchor"}
+        axes.text(1.06 * x, 1.06 * y, names[node], ha="right" if x < 0 else "left", va="center", size=8, **turn)
+    handles = [Line2D([], [], label=verdict, **style) for verdict, style in styles.items()]
+    figure.legend(handles=handles, loc="upper center", ncols=5)
+    return figure

@@ -1,0 +1,123 @@
+"""The report's sentences: the result, and a methods paragraph that a paper can start from."""
+
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from episcan.analysis.report.findings import FAILING, SIGNIFICANT, UNTESTED, Findings
+from episcan.analysis.report.marks import MARKS, p_text
+from episcan.version import __version__
+
+_RANKINGS = {
+    "ii": "interaction information",
+    "lrt": "the likelihood-ratio test",
+    "joint": "their joint association",
+    "mdr": "the balanced accuracy of multifactor dimensionality reduction",
+}
+_SEARCHES = {
+    "gearm": "grammatical evolution of association rules (GEARM)",
+    "dbmpso": "particle swarm optimisation (DBM-PSO)",
+    "gaba": "a genetic algorithm over Boolean models (GABA)",
+}
+_LEADS_NAMED = 12
+
+
+def _count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def headline(findings: Findings) -> str:
+    """The result in a sentence."""
+    counts = findings.verdict_counts
+    if findings.is_search:
+        if UNTESTED in counts:
+            return "The search ran without permutations, so its rules may be chance."
+        if not counts[SIGNIFICANT]:
+            return "No rule is better than those that the search finds in shuffled data."
+        best = findings.passing_leads[0]
+        rule, p = findings.rows["rule"][best], findings.rows["p_search"][best]
+        return f"{_count(counts[SIGNIFICANT], 'significant rule')}; the best is \u201c{rule}\u201d (p = {p:.2g})."
+    verdict, noun = ("associated", "associated SNP") if findings.results.order == 1 else ("interaction", "interaction")
+    found = findings.rows["verdict"] == verdict
+    if "replicated" in findings.rows.columns:
+        found, noun = np.char.lower(findings.rows["replicated"].astype(str)) == "true", f"replicated {noun}"
+    among = f"among {findings.n_tests:,} {findings.unit if findings.n_tests > 1 else findings.unit[:-1]}"
+    if found.any():
+        best = int(np.argmax(np.where(found, findings.rows["log10p"], -1)))
+        named = f"{findings.name_of(best)} (p = {p_text(findings.rows['log10p'][best])})"
+        if found.sum() == 1:
+            return f"One {noun} {among}: {named}."
+        clumps = _count(int(found[findings.leads].sum()), "clump")
+        return f"{found.sum():,} {noun}s in {clumps} {among}; the strongest is {named}."
+    passing = [f"{counts[name]:,} {name}" for name in MARKS if counts[name] and name not in FAILING]
+    if not passing:
+        return f"No {noun} {among}: none passes the threshold."
+    return f"No {noun} {among}. Those that pass the threshold are judged {', '.join(passing)}."
+
+
+def methods(findings: Findings) -> str:
+    results, data = findings.results, findings.data
+    run: dict[str, Any] = {}
+    if results.record is not None and not findings.was_refitted:
+        run = results.detail("scan", {"episcan_version": results.record.episcan_version, "seed": results.record.seed})
+    tool = f"episcan {run.get('episcan_version', __version__ if findings.was_refitted else '(version not recorded)')}"
+    study = f"{data.n_snps:,} SNPs in {data.n_cases:,} cases and {data.n_controls:,} controls"
+    sentences = _search_methods(findings, tool, study) if findings.is_search else _scan_methods(findings, tool, study)
+    if run.get("seed") is not None:
+        sentences.append(f"The random seed was {run['seed']}.")
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("NumPy", "numba", "Matplotlib"))
+    return " ".join([*sentences, f"This report was made by episcan {__version__} with {libraries}."])
+
+
+def _search_methods(findings: Findings, tool: str, study: str) -> list[str]:
+    results = findings.results
+    search = _SEARCHES.get(results.detail("method", ""), "a rule search")
+    published = ", as published" * results.detail("as_published", False)
+    options = ", ".join(f"{name} {value}" for name, value in results.detail("options", {}).items())
+    sentences = [f"We searched {study} for rules by {search}{published}, with {tool}{f' ({options})' * bool(options)}."]
+    if UNTESTED not in findings.verdict_counts:
+        how_many = f"{permutations:,} " if (permutations := results.detail("permutations", 0)) else ""
+        sentences.append(
+            f"Each rule's p compares it with the best that the same search found under {how_many}"
+            f"permutations of the phenotype, and so allows for the search; alpha was {results.detail('alpha', 0.05):g}."
+        )
+    return [*sentences, "Odds ratios come from the data that was searched, and are therefore optimistic."]
+
+
+def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
+    results, unit = findings.results, findings.unit
+    order, tests = results.order, f"{findings.n_tests:,}"
+    if results.detail("replication", False):
+        sentences = [f"With {tool}, we tested {tests} of the discovery's {unit} in an independent cohort of {study}."]
+    elif findings.was_refitted or results.record is None:
+        sentences = [
+            f"We tested {len(findings.rows):,} listed {unit} of {study} with {tool}. The number of tests was not "
+            f"recorded, and is taken to be that of all {tests} {unit}."
+        ]
+    else:
+        ranking = _RANKINGS.get(results.detail("statistic", "ii"), "their score") if order > 1 else "association"
+        sentences = [f"We ranked {tests} {unit} of {study} by {ranking}, with {tool}."]
+    term = "genotype terms" if order == 1 else "interaction terms"
+    sentences.append(
+        f"The p values come from the likelihood-ratio test of the {term} in a logistic model (up to {2**order} degrees "
+        "of freedom), with Williams' correction, over the samples with all calls."
+    )
+    if covariates := results.detail("covariates", {}):
+        left_out = (
+            f" (samples left out for a missing value: {lost})" if (lost := covariates.get("samples_left_out")) else ""
+        )
+        sentences.append(
+            f"The models were adjusted for {', '.join(map(str, covariates.get('names') or ()))}{left_out}."
+        )
+    if threshold := results.detail("lrt_threshold", 0.0):
+        by_permutation = results.detail("permutations", 0) and results.detail("statistic", "ii") in ("ii", "lrt")
+        basis = f"{results.detail('permutations', 0):,} permutations" if by_permutation else "Bonferroni's correction"
+        alpha = results.detail("alpha", 0.05)
+        sentences.append(
+            f"The family-wise threshold at alpha {alpha:g} was {threshold:.2f}, by {basis} for {tests} tests."
+        )
+    if leads := list(map(str, results.detail("leads", []))):
+        named = ", ".join(leads[:_LEADS_NAMED]) + ", \u2026" * (len(leads) > _LEADS_NAMED)
+        sentences.append(f"Passing {unit} were tested again given {_count(len(leads), 'lead SNP')} ({named}).")
+    return [*sentences, f"The {unit} were clumped by linkage disequilibrium."]

@@ -1,0 +1,41 @@
+"""`episcan report`."""
+
+from pathlib import Path
+
+import click
+
+from episcan.cli.data_options import DataRequest, data_options
+from episcan.cli.options import InputFile
+from episcan.cli.run import Run, run_options
+from episcan.io.provenance import provenance_path
+
+
+@click.command()
+@click.argument("results", type=InputFile())
+@click.option(
+    "--figures", type=click.Path(file_okay=False), metavar="DIR", help="Save each figure here as SVG and PDF."
+)
+@data_options
+@run_options(out_help="Write the page to FILE.", out_required=True)
+def command(results: str, data: DataRequest, run: Run, figures: str | None) -> None:
+    """Make one HTML page of a result: figures, tables and methods.
+
+    RESULTS is the output of ii-scan, follow-up, gearm, dbmpso or gaba, PLINK's .epi.cc, or two columns of SNP IDs.
+    Give DATA with the options that the results were made with. The page works offline.
+
+    \b
+    Example:
+      episcan report pairs.tsv study.bed -o report.html --figures figures
+    """
+    from episcan.analysis.report.api import report
+    from episcan.io.results import read_results
+
+    run.check(inputs=[provenance_path(results)])
+    dataset = run.read(data)
+    made = report(dataset, read_results(results, dataset), runner=run.runner)
+    if figures:
+        Path(figures).mkdir(parents=True, exist_ok=True)
+        run.check(outputs=made.figure_paths(figures))
+        made.save_figures(figures)
+    run.write_bytes([made.html.encode(errors="backslashreplace")])
+    run.say(made.headline)
