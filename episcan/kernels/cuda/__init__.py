@@ -1,0 +1,1 @@
+"""Kernels for NVIDIA cards, and the driver calls that run them."""
