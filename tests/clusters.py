@@ -1,9 +1,6 @@
 """Real Dask clusters on the loopback interface, for the tests and the benchmark."""
 
-import contextlib
 import json
-import os
-import signal
 import subprocess
 import sys
 import time
@@ -39,9 +36,7 @@ class Loopback:
 
     def __exit__(self, *_):
         for process in self._processes:
-            if process.poll() is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
             process.wait()
 
     def add_workers(self, count, *options):
@@ -58,9 +53,7 @@ class Loopback:
         local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         log = self.folder / f"dask-{len(self._processes)}.log"
         with log.open("w") as file:
-            process = subprocess.Popen(
-                [*DASK, *map(str, arguments), *local], stdout=file, stderr=file, cwd=ROOT, process_group=0
-            )
+            process = subprocess.Popen([*DASK, *map(str, arguments), *local], stdout=file, stderr=file, cwd=ROOT)
         process.log = log
         self._processes.append(process)
         return process

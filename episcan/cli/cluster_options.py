@@ -43,7 +43,7 @@ _device_option = click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda"]),
     default="auto",
-    help="What counts the genotypes; auto takes a GPU if there is one and the job repays it.",
+    help="What counts pairs of SNPs; cuda needs an NVIDIA card and the cuda extra. auto uses the CPU.",
 )
 
 

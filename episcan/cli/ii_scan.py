@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from episcan.cli.cluster_options import cluster_options, write_scan_result
+from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.options import InputFile, Number, alpha_option, seed_option
 from episcan.cli.run import Run, run_options
@@ -20,6 +21,7 @@ from episcan.cli.scan_options import ScanRequest, force_option, scan_options, wi
 @within_option
 @click.option("--null", "null_path", type=InputFile(), help="Take the threshold from the output of episcan permute.")
 @click.option("--margin", type=Number(0), metavar="C", help="Drop rows below C times the null's largest value.")
+@covariate_options
 @force_option
 @seed_option
 @data_options
@@ -28,6 +30,7 @@ from episcan.cli.scan_options import ScanRequest, force_option, scan_options, wi
 def command(
     data: DataRequest,
     scan: ScanRequest,
+    covar: CovariateRequest,
     run: Run,
     permutations: int | None,
     within: str | None,
@@ -50,9 +53,19 @@ def command(
     run.check(inputs=data.paths)
     null = read_null(null_path) if null_path else None
     dataset, design = scan.resolve(data.read())
+    dataset, covariates = covar.resolve(dataset)
     run.describe(dataset)
+    adjustment = None
+    if covariates:  # before the scan, so that a bad covariate stops the run at once
+        from episcan.analysis.follow_up.adjustment import Adjustment
+
+        adjustment = Adjustment.of(dataset, covariates)
     groups = strata(dataset, within) if within else None
     result = ii_scan(
         dataset, **design, **options, null=null, permutations=permutations or 0, within=groups, runner=run.runner
     )
+    if adjustment is not None:
+        from episcan.analysis.follow_up.refit import adjust_scan
+
+        result = adjust_scan(result, adjustment, run.runner)
     write_scan_result(run, result)

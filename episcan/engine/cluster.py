@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import pickle
+import threading
 import time
 import weakref
 from collections import deque
@@ -83,7 +84,8 @@ class Cluster:
         except (ValueError, TypeError, RuntimeError, OverflowError) as error:
             raise UsageError(f"Cannot use the scheduler {address} ({error}). Give tcp://HOST:PORT.") from None
         self._courier = Courier(self._client)
-        weakref.finalize(self, self._client.close)
+        # Closing waits for Dask's event loop, whose own thread may be the one that collects this object.
+        weakref.finalize(self, threading.Thread(target=self._client.close, daemon=True).start).atexit = False
 
     def threads(self) -> int:
         """The threads of all the workers, once there is one."""
@@ -94,6 +96,11 @@ class Cluster:
         with self._explained():
             for address, (_, threads, limits) in self._courier.describe(self._workers()).items():
                 footprint.require(threads, limits, f" of the Dask worker {address}")
+
+    def ask_workers(self, question: Callable[[], Any]) -> list[Any]:
+        """What `question` returns on each worker."""
+        with self._explained():
+            return list(self._courier.call(question, self._workers()).values())
 
     def results(self, job: Job, tiles: Tiles, hint: Callable[[], Any]) -> Iterator[tuple[State, int]]:
         """Each tile's state and size, in order. Tiles travel in batches that are sized by the time they take."""

@@ -73,7 +73,7 @@ class Courier:
 
     def describe(self, addresses: Collection[str]) -> dict[str, worker.Description]:
         """What each worker has to offer, provided that it has this episcan."""
-        descriptions = self._call(worker.describe, addresses)
+        descriptions = self.call(worker.describe, addresses)
         for address, (version, _, _) in descriptions.items():
             if version != __version__:
                 raise DataError(f"The Dask worker {address} has episcan {version}. Install {__version__} there.")
@@ -84,12 +84,12 @@ class Courier:
         addresses = self.describe(addresses)
         for address in addresses:
             self._leases.append(self._client.submit(worker.Lease, self.run, workers=[address], actor=True, pure=False))
-        held = self._call(worker.open_store, addresses, self.run)
+        held = self.call(worker.open_store, addresses, self.run)
         supplied = set(held)
         for name, genotypes in parcel.files.items():
             lacking = {address for address in supplied if name not in held[address]}
             supplied = supplied - lacking | self._send(name, genotypes, lacking)
-        return set(self._call(worker.take_job, supplied, self.run, parcel.number, parcel.job))
+        return set(self.call(worker.take_job, supplied, self.run, parcel.number, parcel.job))
 
     def _send(self, name: str, genotypes: Genotypes, takers: set[str]) -> set[str]:
         offset = 0
@@ -98,11 +98,11 @@ class Courier:
                 break
             content = (b"" if offset else BED_MAGIC) + genotypes.read(genotypes.rows[block]).tobytes()
             is_last = block.stop == genotypes.n_snps
-            takers = set(self._call(worker.write_block, takers, self.run, name, offset, content, is_last))
+            takers = set(self.call(worker.write_block, takers, self.run, name, offset, content, is_last))
             offset += len(content)
         return takers
 
-    def _call(self, function: Callable[..., Any], addresses: Collection[str], *arguments: Any) -> dict[str, Any]:
+    def call(self, function: Callable[..., Any], addresses: Collection[str], *arguments: Any) -> dict[str, Any]:
         """What `function` returns on each of the workers that have neither left nor been restarted."""
         answers = self._client.run(function, *arguments, workers=list(addresses), on_error="return")
         for address, answer in answers.items():

@@ -135,6 +135,19 @@ def test_a_wrong_part_is_refused_by_name(cli, folder, monkeypatch, third, messag
     assert message in result.stderr
 
 
+def test_shards_with_covariates_merge_only_with_their_like(cli, demo, tmp_path):
+    people = [line.split()[:2] for line in demo.with_suffix(".fam").read_text().splitlines()]
+    rows = [f"{family} {person} {at * 37 % 50} {at % 3}\n" for at, (family, person) in enumerate(people)]
+    (tmp_path / "covar").write_text("FID IID age site\n" + "".join(rows))
+    scan = ["ii-scan", demo, "--top", 20, "--covar", tmp_path / "covar"]
+    for name, more in {"1": ["1/2"], "2": ["2/2"], "other": ["2/2", "--covar-name", "age"]}.items():
+        cli(*scan, "--shard", *more, "-o", tmp_path / name)
+    merged = cli("merge", tmp_path / "1", tmp_path / "2").stdout
+    assert merged == cli(*scan).stdout
+    assert "lrt_unadjusted" in merged
+    assert "other covariates" in cli("merge", tmp_path / "1", tmp_path / "other").stderr
+
+
 def test_a_part_is_neither_overwritten_nor_taken_for_a_null(cli, demo, folder):
     assert cli("merge", *folder.glob("part.?"), "-o", folder / "part.2").exit_code == 2
     assert cli("ii-scan", demo, "--null", folder / "null").exit_code == 1

@@ -9,6 +9,7 @@ import pytest
 from episcan import DataError, Runner
 from episcan.engine.resources import Footprint
 from episcan.io.read import read_dataset
+from episcan.methods.scan.device import has_gpu
 from tests.clusters import Loopback, wait_until
 from tests.engine.toy_job import ToyJob
 
@@ -34,6 +35,27 @@ def seen(runner, job):
 
 def test_commands_give_the_single_runs_bytes(cli, demo, cluster):
     arguments = ["ii-scan", demo, "--permutations", 40, "--chr", "1-4"]
+    result = cli(*arguments, "--scheduler", cluster.address)
+    assert (result.exit_code, result.stdout) == (0, cli(*arguments).stdout)
+
+
+@pytest.mark.parametrize("cards", [[True, False], [True, True]])
+@pytest.mark.parametrize("arguments", [["ii-scan"], ["permute", "-n", 40]])
+def test_workers_that_turn_out_to_have_no_card_use_their_cpu(cli, demo, cluster, arguments, cards, monkeypatch):
+    monkeypatch.setattr("episcan.engine.cluster.Cluster.ask_workers", lambda *_: cards)
+    result = cli(*arguments, demo, "--device", "cuda", "--scheduler", cluster.address)
+    assert (result.exit_code, result.stdout) == (0, cli(*arguments, demo).stdout)
+
+
+def test_cuda_needs_a_card_on_some_worker(cli, demo, cluster):
+    result = cli("ii-scan", demo, "--device", "cuda", "--scheduler", cluster.address)
+    assert (result.exit_code, "No Dask worker has a usable GPU" in result.stderr) == (
+        (0, False) if has_gpu() else (2, True)
+    )
+
+
+def test_power_gives_the_single_runs_bytes(cli, cluster):
+    arguments = ["power", "--model", "xor", "--h2", 0.03, "--snps", 20, "--cases", 100, "--replicates", 12]
     result = cli(*arguments, "--scheduler", cluster.address)
     assert (result.exit_code, result.stdout) == (0, cli(*arguments).stdout)
 

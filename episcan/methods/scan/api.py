@@ -15,9 +15,9 @@ from episcan.errors import UsageError
 from episcan.kernels.bounds import INTERACTION
 from episcan.methods.scan.cost import refuse_if_too_large, refuse_if_too_long, refuse_repeated_null
 from episcan.methods.scan.design import ScanDesign, SnpSet
-from episcan.methods.scan.device import null_screen, scan_screen
 from episcan.methods.scan.hits import BEST_ROWS, UNJUDGED, Retention
 from episcan.methods.scan.null_job import NullJob
+from episcan.methods.scan.placement import place_null, place_scan
 from episcan.methods.scan.result import ScanResult, cut_rows, describe_hits, in_bits
 from episcan.methods.scan.scan_job import ScanJob
 from episcan.methods.scan.statistics import count_tables
@@ -70,7 +70,7 @@ def _permute(
     design: ScanDesign, permutations: range, seed: int, within: NDArray[Any] | None, shard: Shard | None, runner: Runner
 ) -> Null:
     strata = None if within is None else strata_numbers(within, design.data.classes[1])
-    screen = null_screen(design, len(permutations), runner.device)
+    screen = place_null(design, len(permutations), runner)
     job = NullJob(design, permutations, seed, strata, screen, shard or Shard())
     maxima, numbers = runner.run(job)["maxima"], np.arange(permutations.start, permutations.stop)
     seeds = np.full_like(numbers, seed)
@@ -151,7 +151,7 @@ def ii_scan(
         null = _permute(design, range(1, permutations + 1), seed, within, None, runner)
     judge = Judge.of(design, alpha, null, runner)
     retention = Retention(top or least_rows, keeps_passing=top is None)
-    job = ScanJob(design, judge, retention, scan_screen(design, runner.device), shard or Shard())
+    job = ScanJob(design, judge, retention, place_scan(design, runner), shard or Shard())
     # In a checkpoint or a shard, rows kept for their rank alone stay unjudged, lest they count as passing.
     retained = runner.run(job)
     hits = {name: values.copy() for name, values in retained.items()}

@@ -10,6 +10,8 @@ from episcan.methods.scan.design import UNITS, ScanDesign
 
 _WEEK = 7 * 24 * 3600
 _MOST_REPEATED_SECONDS = 600
+_THREADS_A_GPU = 1000
+"""A generous guess, so that what a card is for is not refused."""
 
 # Nanoseconds a set on one AVX2 core: a fixed part, and a part for each sample.
 _SCAN_COST = {1: (2000.0, 0.0), 2: (2.5, 0.0022), 3: (20.0, 0.005)}
@@ -30,12 +32,12 @@ def expected_seconds(design: ScanDesign, permutations: int) -> float:
 
 
 def refuse_if_too_long(design: ScanDesign, permutations: int, shard: Shard, runner: Runner) -> None:
-    threads = runner.job_threads()
-    seconds = expected_seconds(design, permutations) / (shard.count * threads)
+    threads, on_gpu = runner.job_threads(), runner.device == "cuda" and design.order == 2
+    seconds = expected_seconds(design, permutations) / (shard.count * max(threads, on_gpu * _THREADS_A_GPU))
     if seconds > _WEEK:
         raise UsageError(
             f"Testing {design.n_tests:,} {UNITS[design.order]}{f' {permutations:,} times' if permutations else ''} "
-            f"would take about {seconds / 86400:,.0f} days on {threads} threads. "
+            f"would take about {seconds / 86400:,.0f} days on {'a GPU' if on_gpu else f'{threads} threads'}. "
             "Shrink the job with --set1, --extract, --chr or --maf, or by pruning SNPs in LD; "
             "split it with --shard K/N or --scheduler; or start it as it is with --force."
         )
