@@ -48,14 +48,14 @@ def chi2_critical(p: float, df: int) -> float:
     return float(high)
 
 
-def williams_factor(margins: list[NDArray[Any]], df: int) -> Floats:
+def williams_factor(margins: list[NDArray[Any]], df: int, cap: float) -> Floats:
     """Williams' (1976) divisor of a G statistic, from each variable's totals [table, level].
 
     The cap keeps the power of rare genotypes, for which the formula overcorrects.
     """
     n = np.maximum(margins[0].sum(1), 1)
     spreads = [n * ((totals > 0) / np.maximum(totals, 1)).sum(1) - 1 for totals in margins]
-    return np.clip(1 + np.prod(spreads, axis=0) / (6.0 * df * n), 1, 1.1)
+    return np.clip(1 + np.prod(spreads, axis=0) / (6.0 * df * n), 1, cap)
 
 
 def allele_correlation(counts: NDArray[Any]) -> Floats:

@@ -18,6 +18,8 @@ DECIMALS = 6
 """Scores are ranked and compared as they are printed, so that rounding error cannot break a tie."""
 
 _PLANE_BYTES = 1 << 25
+# With 1.1, triples of common SNPs in 200 samples were called in 8.6% of null studies.
+_WILLIAMS_CAPS = {1: 1.1, 2: 1.1, 3: 1.16}
 
 
 def rounded(scores: Floats) -> Floats:
@@ -92,5 +94,8 @@ def margin(counts: Tables, *positions: int) -> Floats:
 
 
 def small_sample_factor(counts: Tables, df: int) -> Floats:
-    snps = [margin(counts, position) @ np.ones(2) for position in range(tables.order_of(counts))]
-    return williams_factor([*snps, margin(counts)], df)
+    """Williams' factor for the tables' test with `df` degrees of freedom: the joint test, or the highest term's."""
+    order = tables.order_of(counts)
+    is_joint = df == counts.shape[1] - 1
+    variables = [counts] if is_joint else [margin(counts, position) for position in range(order)]
+    return williams_factor([*(totals @ np.ones(2) for totals in variables), margin(counts)], df, _WILLIAMS_CAPS[order])

@@ -75,6 +75,22 @@ def test_the_best_set(shared_data, path, options, names):
     assert list(by_names(episcan.ii_scan(episcan.read_dataset(shared_data / path), top=1, **options))) == [names]
 
 
+@pytest.mark.parametrize(
+    ("skipped", "names", "accuracy"),
+    [
+        (0, ("SNP.4", "SNP.9"), 0.668),
+        (0, ("SNP.1", "SNP.4", "SNP.9"), 0.684),
+        (40, ("SNP.5", "SNP.9"), 0.640918),
+        (40, ("SNP.1", "SNP.4", "SNP.9"), 0.700065),
+    ],
+)
+def test_accuracy_agrees_with_scikit_mdr(shared_data, skipped, names, accuracy):
+    """The values are scikit-MDR 0.4.6's. Skipping the first samples makes the classes uneven."""
+    data = episcan.read_dataset(shared_data / "mdr/mdr1.txt.gz").select(samples=np.arange(250) >= skipped)
+    rows = by_names(episcan.ii_scan(data, order=len(names), stat="mdr", top=3000))
+    assert rows[names]["balanced_accuracy"] == accuracy
+
+
 def test_real_null_studies_show_nothing(shared_data):
     result = episcan.ii_scan(episcan.read_dataset(shared_data / "null/t1d_null"))
     first = next(result.table.rows())

@@ -114,9 +114,8 @@ def test_artefacts_are_cut_first_and_counted(monkeypatch):
     codes, status, chromosomes = mixed_study(1, 5000)
     data = study(np.tile(codes, (3, 1)), status, chromosomes * 3)
     whole = episcan.ii_scan(data).verdict_counts
-    monkeypatch.setattr("episcan.methods.scan.api.BEST_ROWS", 2)
     monkeypatch.setattr(hits, "MOST_ROWS", 15)
-    result = episcan.ii_scan(data)
+    result = episcan.ii_scan(data, least_rows=2)
     assert len(result.table) == 15
     assert result.verdict_counts["interaction"] == whole["interaction"] == 9
     for verdict in ("phantom", "linked", "main-effects"):
