@@ -43,9 +43,24 @@ _MODULE_OF = {
     "Finding": "analysis.power.methods",
     "Trial": "analysis.power.methods",
     "cmim": "methods.cmim",
+    "Adjustment": "analysis.follow_up.adjustment",
+    "adjust_scan": "analysis.follow_up.refit",
+    "ancestry_components": "analysis.follow_up.components",
+    "follow_up": "analysis.follow_up.api",
+    "FollowUpResult": "analysis.follow_up.result",
+    "read_covariates": "io.covariates",
+    "read_genes": "io.genes",
+    "read_results": "io.results",
+    "report": "analysis.report.api",
+    "Report": "analysis.report.api",
 }
 
 if TYPE_CHECKING:
+    from episcan.analysis.follow_up.adjustment import Adjustment as Adjustment
+    from episcan.analysis.follow_up.api import follow_up as follow_up
+    from episcan.analysis.follow_up.components import ancestry_components as ancestry_components
+    from episcan.analysis.follow_up.refit import adjust_scan as adjust_scan
+    from episcan.analysis.follow_up.result import FollowUpResult as FollowUpResult
     from episcan.analysis.info import info as info
     from episcan.analysis.merge import merge as merge
     from episcan.analysis.merge import write_shard as write_shard
@@ -55,6 +70,8 @@ if TYPE_CHECKING:
     from episcan.analysis.power.grid import design_grid as design_grid
     from episcan.analysis.power.methods import Finding as Finding
     from episcan.analysis.power.methods import Trial as Trial
+    from episcan.analysis.report.api import Report as Report
+    from episcan.analysis.report.api import report as report
     from episcan.dataset import Dataset as Dataset
     from episcan.engine.job import Shard as Shard
     from episcan.engine.runner import Runner as Runner
@@ -62,12 +79,15 @@ if TYPE_CHECKING:
     from episcan.errors import EpiscanError as EpiscanError
     from episcan.errors import UsageError as UsageError
     from episcan.io.checkpoint import Checkpoint as Checkpoint
+    from episcan.io.covariates import read_covariates as read_covariates
+    from episcan.io.genes import read_genes as read_genes
     from episcan.io.null_file import read_null as read_null
     from episcan.io.null_file import write_null as write_null
     from episcan.io.output import write_table as write_table
     from episcan.io.provenance import Provenance as Provenance
     from episcan.io.provenance import read_provenance as read_provenance
     from episcan.io.read import read_dataset as read_dataset
+    from episcan.io.results import read_results as read_results
     from episcan.methods.cmim import cmim as cmim
     from episcan.methods.scan.api import ii_scan as ii_scan
     from episcan.methods.scan.api import scan_null as scan_null
