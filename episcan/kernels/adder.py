@@ -1,6 +1,6 @@
 """Adds up chosen rows of a bit matrix, 512 columns at a time, with carry-save adders.
 
-Totals are held as bit planes, so a row costs about five logic instructions and no popcount.
+Totals are held as bit planes, so a row costs five logic instructions, or two with AVX-512, and no popcount.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from episcan.kernels.lanes import INDEX, Lanes, Memory, Variable, loop
+from episcan.kernels.lanes import HAS_AVX512, INDEX, INT32, Lanes, Memory, Variable, loop
 
 COLUMNS = 512
 ROW_WORDS = COLUMNS // 64
@@ -25,6 +25,25 @@ TOTALS_PER_VECTOR = COLUMNS // TOTAL_BITS
 """Total c comes from bit (c % TOTALS_PER_VECTOR) * TOTAL_BITS + c // TOTALS_PER_VECTOR of the rows."""
 
 _ROW = ir.VectorType(ir.IntType(TOTAL_BITS), TOTALS_PER_VECTOR)
+_PARITY = sum(bits.bit_count() % 2 << bits for bits in range(8))
+_MAJORITY = sum(bits.bit_count() // 2 << bits for bits in range(8))
+
+
+def _ternary(truth_table: int, *rows: Lanes) -> Lanes:
+    builder, words = rows[0].builder, ir.VectorType(INT32, COLUMNS // 32)
+    signature = ir.FunctionType(words, [words, words, words, INT32])
+    instruction = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.pternlog.d.512")
+    result = builder.call(instruction, [*(builder.bitcast(row.value, words) for row in rows), INT32(truth_table)])
+    return Lanes(builder, builder.bitcast(result, _ROW))
+
+
+def _full_adder(left: Lanes, right: Lanes, held: Lanes) -> tuple[Lanes, Lanes]:
+    """The sum and the carry of three rows."""
+    if HAS_AVX512:
+        # Left to itself, LLVM spends four instructions where two will do.
+        return _ternary(_PARITY, left, right, held), _ternary(_MAJORITY, left, right, held)
+    odd = left ^ right
+    return held ^ odd, left & right | odd & held
 
 
 def _carry_save(planes: list[Variable], depth: int, row: Callable[[int], Lanes], first: int = 0) -> Lanes:
@@ -33,9 +52,9 @@ def _carry_save(planes: list[Variable], depth: int, row: Callable[[int], Lanes],
         return row(first)
     left = _carry_save(planes, depth - 1, row, first)
     right = _carry_save(planes, depth - 1, row, first + (1 << depth - 1))
-    held, odd = planes[depth - 1].get(), left ^ right
-    planes[depth - 1].set(held ^ odd)
-    return left & right | odd & held
+    total, carry = _full_adder(left, right, planes[depth - 1].get())
+    planes[depth - 1].set(total)
+    return carry
 
 
 def _ripple(planes: list[Variable], carry: Lanes) -> Lanes:

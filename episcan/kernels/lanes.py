@@ -15,7 +15,8 @@ INDEX = ir.IntType(64)
 INT32 = ir.IntType(32)
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-FLOAT_LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+HAS_AVX512 = "+avx512f" in _FEATURES
+FLOAT_LANES = 16 if HAS_AVX512 else 8 if "+avx" in _FEATURES else 4
 """One register's worth: a wider vector would only spill."""
 
 
