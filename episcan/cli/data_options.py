@@ -1,7 +1,7 @@
 """The DATA argument and its options, shared by every command that reads genotypes."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -66,11 +66,9 @@ class DataRequest:
     @property
     def paths(self) -> list[Path]:
         """Every file that `read` would open."""
-        names = [
-            *(plink_files(self.path) or [self.path, traw_fam(self.path)]),
-            *(self.options.get(name) for name in _FILE_OPTIONS),
-        ]
-        return [Path(name) for name in names if name not in (None, "-")]
+        data: Sequence[str | None] = plink_files(self.path) or (self.path, traw_fam(self.path))
+        names = [*data, *map(self.options.get, _FILE_OPTIONS)]
+        return [Path(name) for name in names if name is not None and name != "-"]
 
     def read(self, **overrides: Any) -> "Dataset":
         """Read the data; `overrides` are further keyword arguments of `read_dataset`."""

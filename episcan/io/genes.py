@@ -12,9 +12,7 @@ from episcan.errors import DataError
 from episcan.io.cells import listed, plain_name, quoted
 from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, split_line
-from episcan.io.snp_sets import _WHOLE_POSITION as WHOLE_POSITION
-from episcan.io.snp_sets import Region
-from episcan.io.snp_sets import _region as parse_region
+from episcan.io.snp_sets import WHOLE_POSITION, Region, parse_region
 from episcan.io.source import read_text
 
 _DELIMITERS = ("\t", ";", ",", SPACES)

@@ -45,14 +45,12 @@ def code_status(values: Texts, labels: Labels, where: str, *, plink: bool) -> tu
     counts = Counter(values.tolist())
     levels = {value: _level(value) for value in counts}
     seen = {level: value for value, level in reversed(levels.items()) if not is_missing(level)}
-    given = [_given(label, seen, where) for label in (labels.case, labels.control)]
-    named = given[0] | given[1]
-    for level in named:
-        seen.setdefault(level, level)
+    cases, controls = _given(labels.case, seen, where), _given(labels.control, seen, where)
+    named = cases | controls
     zero_is_missing = plink and "2" in seen and seen.keys() <= {"0", "1", "2"} and "0" not in named
     if zero_is_missing:
         seen.pop("0", None)
-    cases, controls = _complete(*given, seen, where) if named else _usual_groups(seen, where, plink)
+    cases, controls = _complete(cases, controls, seen, where) if named else _usual_groups(seen, where, plink)
     codes = {
         value: CASE if level in cases else CONTROL if level in controls else UNKNOWN for value, level in levels.items()
     }

@@ -165,7 +165,8 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
         named = [at for at in (individual, family) if at is not None]
         groups.append([_Key((at,), keys) for keys in unique for at in named])
         start = int(table.header[:1] == ["column 1"] and are_row_numbers(table.cells[:, 0]))
-        groups.append([_Key((start,), keys) for keys in unique if start < width and not named])
+        if not named and (start == 0 or (width > 1 and len(set(table.cells[:, start])) == len(table))):
+            groups.append([_Key((start,), keys) for keys in unique])
     for group in groups:
         matches = [len(set(key.sample_keys).intersection(key.file_keys(table))) for key in group]
         if any(matches):
@@ -189,8 +190,9 @@ def _check_respelled_ids(table: Delimited, row_of: dict[Any, int], sample_keys: 
     def loosely(key: Any) -> Any:
         return tuple(part if (n := as_number(part)) is None or n > 1e15 else n for part in _spelled(key).split())
 
-    unmatched = {loosely(key): key for key in sample_keys if key not in row_of}
-    for key in sorted(row_of.keys() - set(sample_keys), key=row_of.__getitem__) if unmatched else ():
+    strangers = row_of.keys() - set(sample_keys)
+    unmatched = {loosely(key): key for key in sample_keys if key not in row_of} if strangers else {}
+    for key in sorted(strangers, key=row_of.__getitem__) if unmatched else ():
         if loosely(key) in unmatched:
             raise table.error(
                 row_of[key],

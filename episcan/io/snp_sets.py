@@ -19,7 +19,7 @@ from episcan.io.source import read_text
 
 _POSITION = r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.00?)?|\d(?:\.\d+)?[eE]\+?(?:0?\d|1[0-4]))"
 _REGION = re.compile(rf'"?([^\s:,;"]+):{_POSITION} ?(?:-|\u2013|\.\.) ?{_POSITION}(?![^\s,;"])', re.ASCII)
-_WHOLE_POSITION = re.compile(_POSITION, re.ASCII)
+WHOLE_POSITION = re.compile(_POSITION, re.ASCII)
 _DIGITS_AND_MARKS = re.compile(r"\d[\d.,\seE+]*")
 _RS_NUMBER = re.compile(r"rs\d+")
 _ROW_NUMBERS = re.compile(r'(?:""|)[,;][^\n]*\n"?[01]"?[,;]|"x"\n"1"[ \t]')
@@ -88,7 +88,7 @@ def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False)
 
 def _parse(name: str, text: str, known: Container[str], zero_based: bool) -> tuple[list[str], list[Region]]:
     ids: list[str] = []
-    regions = []
+    regions: list[Region] = []
     has_row_numbers = _ROW_NUMBERS.match(text) is not None
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line in known:
@@ -101,13 +101,13 @@ def _parse(name: str, text: str, known: Container[str], zero_based: bool) -> tup
         if not cells:
             continue
         if match := _REGION.match(line) or _REGION.match(cells[0]):
-            region = _region(match[1], match[2], match[3], shift=0)
+            region = parse_region(match[1], match[2], match[3], shift=0)
         elif _is_region(cells, known):
-            if not all(map(_WHOLE_POSITION.fullmatch, cells[1:3])):
+            if not all(map(WHOLE_POSITION.fullmatch, cells[1:3])):
                 raise DataError(
                     f"{name}, line {number}: cannot read the region {quoted(line)}. Write whole base pairs."
                 )
-            region = _region(cells[0], cells[1], cells[2], shift=zero_based)
+            region = parse_region(cells[0], cells[1], cells[2], shift=zero_based)
         else:
             is_heading = any(_HEADING.fullmatch(plain_name(cell)) and cell not in known for cell in cells)
             if ids or regions or not is_heading:
@@ -138,7 +138,8 @@ def _listed_ids(cells: list[str], known: Container[str]) -> list[str]:
     return named or [cell for cell in cells if cell in known] or cells[:1]
 
 
-def _region(chromosome: str, start: str, end: str, shift: int) -> Region:
+def parse_region(chromosome: str, start: str, end: str, shift: int) -> Region:
+    """A region from ends that match WHOLE_POSITION; `shift` is 1 where starts count from 0."""
     first, last = (int(float(position.replace(",", ""))) for position in (start, end))
     return Region(chromosome, first + shift, last)
 

@@ -9,7 +9,7 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
 from episcan.errors import DataError
 from episcan.io.files import FilePath
@@ -46,8 +46,8 @@ class Source:
 
     def __init__(self, name: str, stream: BinaryIO) -> None:
         self.name = name
-        self._raw: Any = _HashingReader(stream)
-        self._plain = gzip.GzipFile(fileobj=self._raw) if self._raw.ahead == _GZIP_MAGIC else self._raw
+        self._raw = _HashingReader(stream)
+        self._plain = gzip.GzipFile(fileobj=cast(BinaryIO, self._raw)) if self._raw.ahead == _GZIP_MAGIC else self._raw
         self.start: bytes = self._plain.read(1024).removeprefix(_BOM)
         """The first bytes, by which formats are told apart."""
         self._ahead = self.start

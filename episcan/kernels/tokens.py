@@ -3,6 +3,8 @@
 A genotype table has few distinct cells. Each is a token, numbered in a hash table that the caller fills.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -46,7 +48,7 @@ def split_cells(
     cells: Bytes,
     lines: NDArray[np.int64],
     spare: Bytes,
-) -> tuple[int, int, int, int, int, int]:
+) -> tuple[Any, ...]:
     """Fill `cells` [row, column] and `lines` from `text`, which ends with a line end.
 
     The cells that are TEXT go to `spare`, each followed by a NUL. Returns why it stopped; the rows, bytes of `text`,
