@@ -53,6 +53,17 @@ _MODULE_OF = {
     "read_results": "io.results",
     "report": "analysis.report.api",
     "Report": "analysis.report.api",
+    "gearm": "methods.gearm",
+    "dbmpso": "methods.dbmpso",
+    "gaba": "methods.gaba",
+    "SearchResult": "methods.search.result",
+    "Rule": "rules",
+    "read_rules": "io.rule_file",
+    "write_rules": "io.rule_file",
+    "parse_rule": "io.rule_file",
+    "predict": "analysis.predict",
+    "Prediction": "analysis.predict",
+    "permute": "analysis.permute",
 }
 
 if TYPE_CHECKING:
@@ -64,12 +75,15 @@ if TYPE_CHECKING:
     from episcan.analysis.info import info as info
     from episcan.analysis.merge import merge as merge
     from episcan.analysis.merge import write_shard as write_shard
+    from episcan.analysis.permute import permute as permute
     from episcan.analysis.power.api import PowerResult as PowerResult
     from episcan.analysis.power.api import power as power
     from episcan.analysis.power.figure import plot_power as plot_power
     from episcan.analysis.power.grid import design_grid as design_grid
     from episcan.analysis.power.methods import Finding as Finding
     from episcan.analysis.power.methods import Trial as Trial
+    from episcan.analysis.predict import Prediction as Prediction
+    from episcan.analysis.predict import predict as predict
     from episcan.analysis.report.api import Report as Report
     from episcan.analysis.report.api import report as report
     from episcan.dataset import Dataset as Dataset
@@ -88,11 +102,19 @@ if TYPE_CHECKING:
     from episcan.io.provenance import read_provenance as read_provenance
     from episcan.io.read import read_dataset as read_dataset
     from episcan.io.results import read_results as read_results
+    from episcan.io.rule_file import parse_rule as parse_rule
+    from episcan.io.rule_file import read_rules as read_rules
+    from episcan.io.rule_file import write_rules as write_rules
     from episcan.methods.cmim import cmim as cmim
+    from episcan.methods.dbmpso import dbmpso as dbmpso
+    from episcan.methods.gaba import gaba as gaba
+    from episcan.methods.gearm import gearm as gearm
     from episcan.methods.scan.api import ii_scan as ii_scan
     from episcan.methods.scan.api import scan_null as scan_null
     from episcan.methods.scan.result import ScanResult as ScanResult
+    from episcan.methods.search.result import SearchResult as SearchResult
     from episcan.null import Null as Null
+    from episcan.rules import Rule as Rule
     from episcan.simulate.api import simulate_study as simulate_study
     from episcan.simulate.design import StudyDesign as StudyDesign
     from episcan.simulate.model_files import read_frequencies as read_frequencies

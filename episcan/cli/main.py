@@ -15,6 +15,10 @@ from episcan.version import __version__
 COMMANDS = [
     "ii-scan",
     "permute",
+    "gearm",
+    "dbmpso",
+    "gaba",
+    "predict",
     "simulate",
     "power",
     "info",

@@ -1,0 +1,48 @@
+"""The null distribution of any method's best score."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset
+from episcan.defaults import DEFAULT_SEED
+from episcan.engine.job import Shard
+from episcan.engine.runner import Runner
+from episcan.errors import UsageError
+from episcan.methods.dbmpso import Dbmpso
+from episcan.methods.gaba import Gaba
+from episcan.methods.gearm import Gearm
+from episcan.methods.scan.api import WHOLE, scan_null
+from episcan.methods.search.base import Search, check_choice
+from episcan.methods.search.significance import Shuffles, search_null
+from episcan.null import Null
+
+_SEARCHES: dict[str, type[Search]] = {"gearm": Gearm, "dbmpso": Dbmpso, "gaba": Gaba}
+
+
+def permute(
+    data: Dataset,
+    permutations: int = 1000,
+    *,
+    method: str = "ii-scan",
+    within: NDArray[Any] | None = None,
+    seed: int = DEFAULT_SEED,
+    first: int = 1,
+    shard: Shard = WHOLE,
+    runner: Runner | None = None,
+    **method_options: Any,
+) -> Null:
+    """The best score of `method` under each of `permutations` shuffles of the labels, numbered from `first`.
+
+    `within` gives each sample's stratum; labels then move only inside strata. `method_options` must be those of the
+    analysis that will use the null.
+    """
+    check_choice("method", method, ["ii-scan", *_SEARCHES])
+    if method == "ii-scan":
+        return scan_null(
+            data, permutations, within=within, seed=seed, first=first, shard=shard, runner=runner, **method_options
+        )
+    if permutations < 1 or first < 1:
+        raise UsageError("The number of permutations, and that of the first, must be at least 1.")
+    shuffles = Shuffles.of(_SEARCHES[method](**method_options), data, seed, within)
+    return search_null(shuffles, range(first, first + permutations), shard, runner or Runner())

@@ -1,0 +1,126 @@
+"""The genetic algorithm on Boolean models of Liang et al. (2006). A model that predicts controls is a negated one."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.packing import Words
+from episcan.kernels.search.draws import below, random_bits, uniform
+from episcan.kernels.search.evaluate import (
+    GENOTYPES,
+    OPENS_TERM,
+    PREDICTS,
+    SIZE,
+    SNP_SHIFT,
+    TESTS,
+    Integers,
+    PackedStudy,
+    tabulate,
+)
+from episcan.kernels.search.jit import bare_kernel, inlined
+from episcan.kernels.search.scores import Objective, table_score
+from episcan.kernels.search.shelves import Shelves, floor, shelve
+
+BEST_FITNESS = 3.0
+
+_MODES = np.array([0b001, 0b011, 0b100, 0b110])
+"""The recessive and the dominant test of each allele."""
+_INSERT, _DELETE, _SUBSTITUTE, _SWAP_OPERATOR = range(4)
+_MUTATE, _CROSS, _CROSS_WITH_RANDOM, _RANDOM = range(4)
+
+
+@inlined
+def _random_test(n_snps: int, state: Words) -> int:
+    bits = random_bits(state)
+    return ((bits >> 31) * n_snps >> 32) << SNP_SHIFT | bits & OPENS_TERM | _MODES[bits & 3]
+
+
+@inlined
+def _random_model(n_snps: int, state: Words, model: Integers) -> None:
+    model[SIZE], model[PREDICTS] = 1 + below(state, min(len(model) - TESTS, n_snps)), below(state, 2)
+    for at in range(TESTS, TESTS + model[SIZE]):
+        model[at] = _random_test(n_snps, state)
+
+
+@inlined
+def mutate(parent: Integers, rate: float, n_snps: int, state: Words, child: Integers) -> None:
+    end, parent_end = TESTS, TESTS + parent[SIZE]
+    for at in range(TESTS, parent_end):
+        test, to_come = parent[at], parent_end - at - 1
+        if uniform(state) < rate:
+            change = below(state, 4)
+            if change == _DELETE and (to_come or end > TESTS):
+                continue
+            if change == _INSERT and end + 2 + to_come <= len(child):
+                added = _random_test(n_snps, state)
+                if below(state, 2):
+                    # Before the test, the new one takes over its place and its operator.
+                    operators = (added ^ test) & OPENS_TERM
+                    test, added = added ^ operators, test ^ operators
+                child[end], test = test, added
+                end += 1
+            elif change == _SUBSTITUTE:
+                mode = _MODES[below(state, 3)]
+                test = test & ~GENOTYPES | (_MODES[3] if mode == test & GENOTYPES else mode)
+            elif change == _SWAP_OPERATOR:
+                test ^= OPENS_TERM
+        child[end] = test
+        end += 1
+    child[SIZE], child[PREDICTS] = end - TESTS, parent[PREDICTS] ^ below(state, 2)
+
+
+@inlined
+def cross(first: Integers, second: Integers, state: Words, child: Integers) -> None:
+    """The start of one model and the end of another."""
+    head, skipped = 1 + below(state, first[SIZE]), below(state, second[SIZE])
+    size = min(head + second[SIZE] - skipped, len(child) - TESTS)
+    for at in range(size):
+        child[TESTS + at] = first[TESTS + at] if at < head else second[np.uint64(TESTS + at - head + skipped)]
+    child[SIZE], child[PREDICTS] = size, first[PREDICTS]
+
+
+@bare_kernel
+def breed(
+    study: PackedStudy,
+    objective: Objective,
+    kept: Shelves,
+    rate: float,
+    iterations: int,
+    patience: int,
+    clock: Integers,
+    brood: Integers,
+    scores: NDArray[np.float64],
+    spare: Integers,
+    state: Words,
+) -> bool:
+    """Run some more iterations, and say whether the search is over.
+
+    `clock` counts all iterations, and those since the best model changed. The first fills `brood` with random
+    models; later ones fill as much of it as there are models to discard.
+    """
+    n_snps, parents = len(study.planes), kept.rules[0]
+    for _ in range(iterations):
+        count = len(brood) - len(parents) if clock[0] else len(brood)
+        for row in range(count):
+            child, way = brood[row], below(state, 4) if clock[0] else _RANDOM
+            first = below(state, len(parents))
+            if way == _MUTATE:
+                mutate(parents[first], rate, n_snps, state, child)
+            elif way == _CROSS:
+                second = below(state, len(parents) - 1)
+                cross(parents[first], parents[second + (second >= first)], state, child)
+            else:
+                _random_model(n_snps, state, spare if way == _CROSS_WITH_RANDOM else child)
+                if way == _CROSS_WITH_RANDOM:
+                    cross(parents[first], spare, state, child)
+            child[TESTS] |= OPENS_TERM
+            score = table_score(study, objective.kind, tabulate(study, child), child[PREDICTS])
+            scores[row] = score - objective.penalty * child[SIZE]
+        best = kept.scores[0, 0]
+        for row in range(count):
+            if scores[row] > floor(kept, 0):
+                shelve(kept, 0, brood[row], scores[row], False)
+        clock[0] += 1
+        clock[1] = 0 if kept.scores[0, 0] > best else clock[1] + 1
+        if clock[1] >= patience or (not objective.penalty and kept.scores[0, 0] == BEST_FITNESS):
+            return True
+    return False

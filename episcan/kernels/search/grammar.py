@@ -1,0 +1,164 @@
+"""The grammatical evolution of Boutorh and Guessoum (2014). Codons have 32 bits, to reach any study's SNPs evenly."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.packing import Words
+from episcan.kernels.search.draws import below, random_bits, uniform
+from episcan.kernels.search.evaluate import (
+    OPENS_TERM,
+    PREDICTS,
+    SIZE,
+    SNP_SHIFT,
+    TESTS,
+    Integers,
+    PackedStudy,
+    same_rule,
+    tabulate,
+)
+from episcan.kernels.search.jit import bare_kernel, inlined
+from episcan.kernels.search.scores import RULE_SET, Groups, Objective, score_rule_set, table_score
+from episcan.kernels.search.shelves import Shelves, floor, shelve
+
+Codons = NDArray[np.uint32]
+
+_INVALID = -np.inf
+
+
+class Breeding(NamedTuple):
+    crossover_rate: float
+    mutation_rate: float
+    wraps: int
+    fewest_codons: int
+
+
+class Population(NamedTuple):
+    """Each array is indexed [generation % 2, individual]."""
+
+    codons: Codons
+    lengths: Integers
+    rules: Integers
+    scores: NDArray[np.float64]
+
+
+@inlined
+def map_codons(codons: Codons, length: int, wraps: int, n_snps: int, snps_only: bool, rule: Integers) -> bool:
+    """Derive a rule, and say whether the codons and the room in `rule` sufficed.
+
+        <Rule>       ::= <Antecedent> <Consequent>
+        <Antecedent> ::= <SNP> <VAL> | <SNP> <VAL> <Antecedent>
+        <SNP>        ::= SNP1 | ... | SNPn
+        <VAL>        ::= 0 | 1 | 2
+        <Consequent> ::= 0 | 1
+
+    A repeated test is written once. With `snps_only`, values and the consequent are read but not kept.
+    """
+    end, at, left, goes_on = TESTS, 0, length * (wraps + 1), True
+    while goes_on:
+        left -= 3
+        if left < 1:
+            return False
+        goes_on = codons[at] & 1 == 1
+        at = at + 1 if at + 1 < length else 0
+        test = np.int64(np.uint32(codons[at]) % np.uint32(n_snps)) << SNP_SHIFT
+        at = at + 1 if at + 1 < length else 0
+        test |= 0 if snps_only else 1 << np.int64(codons[at] % np.uint32(3))
+        at = at + 1 if at + 1 < length else 0
+        is_new = True
+        for earlier in range(TESTS, end):
+            is_new &= rule[earlier] != test
+        if is_new:
+            if end == len(rule):
+                return False
+            rule[end] = test
+            end += 1
+    rule[SIZE], rule[PREDICTS] = end - TESTS, 1 if snps_only else codons[at] & 1
+    rule[TESTS] |= OPENS_TERM
+    return True
+
+
+@inlined
+def _tournament(scores: NDArray[np.float64], state: Words) -> int:
+    first, second = below(state, len(scores)), below(state, len(scores))
+    return first if scores[first] >= scores[second] else second
+
+
+@inlined
+def _copy(source: Codons, start: int, count: int, target: Codons, place: int) -> None:
+    for at in range(count):
+        target[np.uint64(place + at)] = source[np.uint64(start + at)]
+
+
+@inlined
+def _make_child(population: Population, old: int, parent: int, breeding: Breeding, state: Words, child: Codons) -> int:
+    """One-point crossover at a cut of each parent's own, then mutation of each codon. Returns the length."""
+    codons, lengths = population.codons[old], population.lengths[old]
+    length = head = lengths[parent]
+    if uniform(state) < breeding.crossover_rate:
+        mate = _tournament(population.scores[old], state)
+        head = 1 + below(state, head)
+        tail = min(max(1 + below(state, lengths[mate]), breeding.fewest_codons - head), len(child) - head)
+        _copy(codons[mate], lengths[mate] - tail, tail, child, head)
+        length = head + tail
+    _copy(codons[parent], 0, head, child, 0)
+    if breeding.mutation_rate:
+        # The gaps between mutations are geometric.
+        scale, place = 1 / math.log1p(-breeding.mutation_rate), -1
+        while True:
+            place += 1 + int(min(math.log(uniform(state)) * scale, float(length)))
+            if place >= length:
+                break
+            child[place] = random_bits(state)
+    return length
+
+
+@bare_kernel
+def evolve(
+    study: PackedStudy,
+    objective: Objective,
+    breeding: Breeding,
+    population: Population,
+    start: int,
+    stop: int,
+    best: Shelves,
+    groups: Groups,
+    state: Words,
+) -> bool:
+    """Run the generations from `start` to `stop`, of which number 0 is random. True if a rule makes no error."""
+    as_sets = objective.kind == RULE_SET
+    for generation in range(start, stop):
+        new, old = generation & 1, ~generation & 1
+        elite = 0
+        for row in range(population.scores.shape[1]):
+            if population.scores[old, row] > population.scores[old, elite]:
+                elite = row
+        for row in range(population.scores.shape[1]):
+            child, rule, parent = population.codons[new, row], population.rules[new, row], elite
+            if not generation:
+                length = breeding.fewest_codons + below(state, len(child) - breeding.fewest_codons + 1)
+                for at in range(length):
+                    child[at] = random_bits(state)
+            elif row:
+                parent = _tournament(population.scores[old], state)
+                length = _make_child(population, old, parent, breeding, state, child)
+            else:
+                length = population.lengths[old, elite]
+                _copy(population.codons[old, elite], 0, length, child, 0)
+            if not map_codons(child, length, breeding.wraps, len(study.planes), as_sets, rule):
+                rule[SIZE], score = 0, _INVALID
+            elif same_rule(rule, population.rules[old, parent]):
+                score = population.scores[old, parent]
+            else:
+                if as_sets:
+                    score = score_rule_set(study, rule, groups) - objective.penalty * rule[SIZE]
+                else:
+                    score = table_score(study, objective.kind, tabulate(study, rule), rule[PREDICTS])
+                if score > floor(best, 0):
+                    shelve(best, 0, rule, score, True)
+            population.lengths[new, row], population.scores[new, row] = length, score
+        if not as_sets and best.scores[0, 0] == 1:
+            return True
+    return False

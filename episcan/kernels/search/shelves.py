@@ -1,0 +1,103 @@
+"""Shelves of the best rules so far, each kept in order of score."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.packing import Words
+from episcan.kernels.search.evaluate import (
+    OPENS_TERM,
+    PREDICTS,
+    SIZE,
+    TESTS,
+    Integers,
+    PackedStudy,
+    copy_rule,
+    tabulate,
+)
+from episcan.kernels.search.jit import bare_helper, bare_kernel, inlined
+from episcan.kernels.search.scores import table_score
+from episcan.kernels.shuffle import GOLDEN_STEP, scramble
+
+
+class Shelves(NamedTuple):
+    scores: NDArray[np.float64]
+    """[shelf, rank], best first; minus infinity where there is no rule yet."""
+    slots: Integers
+    """[shelf, rank]: where that rule lies in the arrays below, so that it never has to move."""
+    rules: Integers
+    keys: Words
+    marks: NDArray[np.uint8]
+    """What has been tried on each rule; zero for a new one."""
+
+
+def empty_shelves(count: int, capacity: int, most_tests: int) -> Shelves:
+    shape = (count, capacity)
+    slots, rules = np.tile(np.arange(capacity), (count, 1)), np.zeros((*shape, TESTS + most_tests), np.int64)
+    return Shelves(np.full(shape, -np.inf), slots, rules, np.zeros(shape, np.uint64), np.zeros(shape, np.uint8))
+
+
+def contents(shelves: Shelves, shelf: int, most: int | None = None) -> tuple[Integers, NDArray[np.float64]]:
+    """The rules on a shelf and their scores, best first."""
+    scores = shelves.scores[shelf, :most]
+    scores = scores[scores > -np.inf]
+    return shelves.rules[shelf, shelves.slots[shelf, : len(scores)]], scores
+
+
+@inlined
+def floor(shelves: Shelves, shelf: int) -> float:
+    """What a rule must beat to be shelved."""
+    return shelves.scores[shelf, shelves.scores.shape[1] - 1]
+
+
+@inlined
+def _key(rule: Integers) -> np.uint64:
+    """A hash that ignores the order of terms, and of the tests in a term."""
+    key, term = np.uint64(rule[PREDICTS]), np.uint64(0)
+    for at in range(TESTS, TESTS + rule[SIZE]):
+        if rule[at] & OPENS_TERM:
+            key, term = key + scramble(term), np.uint64(0)
+        term += scramble(np.uint64(rule[at] | OPENS_TERM) * GOLDEN_STEP)
+    return key + scramble(term)
+
+
+@bare_helper
+def shelve(shelves: Shelves, shelf: int, rule: Integers, score: float, distinct: bool) -> None:
+    """Put a rule that beats the floor after its equals, unless rules must be `distinct` and it is there already."""
+    scores, slots = shelves.scores[shelf], shelves.slots[shelf]
+    rank, last = 0, len(scores) - 1
+    span = last
+    while span:
+        half = span >> 1
+        rank += (span - half) * (scores[np.uint64(rank + half)] >= score)
+        span = half
+    key, equal = _key(rule), rank - 1
+    while distinct and equal >= 0 and scores[equal] == score:
+        if shelves.keys[shelf, slots[equal]] == key:
+            return
+        equal -= 1
+    slot = slots[last]
+    for moved in range(last - rank):
+        scores[np.uint64(last - moved)] = scores[np.uint64(last - moved - 1)]
+    for moved in range(last - rank):
+        slots[np.uint64(last - moved)] = slots[np.uint64(last - moved - 1)]
+    scores[rank], slots[rank] = score, slot
+    shelves.keys[shelf, slot], shelves.marks[shelf, slot] = key, 0
+    copy_rule(rule, shelves.rules[shelf, slot])
+
+
+@bare_kernel
+def shelve_by_size(shelves: Shelves, rules: Integers, scores: NDArray[np.float64]) -> None:
+    for row in range(len(rules)):
+        if scores[row] > floor(shelves, rules[row, SIZE]):
+            shelve(shelves, rules[row, SIZE], rules[row], scores[row], True)
+
+
+@bare_kernel
+def rescore(study: PackedStudy, kind: int, rules: Integers, shelves: Shelves) -> None:
+    """Score rules anew, and keep the best distinct ones on the first shelf."""
+    for row in range(len(rules)):
+        score = table_score(study, kind, tabulate(study, rules[row]), rules[row, PREDICTS])
+        if score > floor(shelves, 0):
+            shelve(shelves, 0, rules[row], score, True)

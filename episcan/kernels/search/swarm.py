@@ -1,0 +1,118 @@
+"""The particle swarm of Yang et al. (2014). A position holds a rule's SNPs and then their genotypes, as reals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.packing import Words
+from episcan.kernels.search.draws import uniform
+from episcan.kernels.search.evaluate import (
+    OPENS_TERM,
+    PREDICTS,
+    SIZE,
+    SNP_SHIFT,
+    TESTS,
+    Integers,
+    PackedStudy,
+    copy_rule,
+    names_snp,
+    same_rule,
+    tabulate,
+)
+from episcan.kernels.search.jit import bare_kernel, inlined
+from episcan.kernels.search.scores import CHI_SQUARE, table_score
+
+Reals = NDArray[np.float64]
+
+DOUBLE_BOTTOM, LOGISTIC, RANDOM = range(3)
+
+_SINE_SERIES = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(10))])
+
+
+class Flight(NamedTuple):
+    variant: int
+    iterations: int
+    first_inertia: float
+    last_inertia: float
+    own_pull: float
+    swarm_pull: float
+
+
+class Swarm(NamedTuple):
+    """Each array has a row for each particle."""
+
+    positions: Reals
+    velocities: Reals
+    factors: Reals
+    """The two random factors of the velocity update."""
+    best_positions: Reals
+    best_rules: Integers
+    best_scores: Reals
+
+
+@inlined
+def next_factor(factor: float, variant: int, state: Words) -> float:
+    following = factor
+    if variant == DOUBLE_BOTTOM:
+        # sin(4 pi r) by its series: chaos would magnify any difference between two machines' libraries.
+        turn = 2 * factor - math.floor(2 * factor + 0.5)
+        angle = 2 * math.pi * math.copysign(min(abs(turn), 0.5 - abs(turn)), turn)
+        series = 0.0
+        for k in range(len(_SINE_SERIES)):
+            series = series * (angle * angle) + _SINE_SERIES[k]
+        following = (series * angle + 1) / 2
+    elif variant == LOGISTIC:
+        following = 4 * factor * (1 - factor)
+    # Both maps have fixed points, from which they restart.
+    return uniform(state) if following == factor else following
+
+
+@inlined
+def _decode(position: Reals, n_snps: int, rule: Integers) -> None:
+    """The rule at a position. A SNP that it already names gives way to the next."""
+    order = len(position) // 2
+    for at in range(order):
+        rule[SIZE] = at
+        snp = min(int(position[at]), n_snps - 1)
+        while names_snp(rule, snp):
+            snp = (snp + 1) % n_snps
+        rule[TESTS + at] = snp << SNP_SHIFT | 1 << min(int(position[order + at]), 2)
+    rule[SIZE] = order
+    rule[TESTS] |= OPENS_TERM
+
+
+@inlined
+def _move(swarm: Swarm, particle: int, leader: int, inertia: float, flight: Flight, n_snps: int, state: Words) -> None:
+    position, velocity, factors = swarm.positions[particle], swarm.velocities[particle], swarm.factors[particle]
+    factors[0] = next_factor(factors[0], flight.variant, state)
+    factors[1] = next_factor(factors[1], flight.variant, state)
+    own, led = swarm.best_positions[particle], swarm.best_positions[leader]
+    for at in range(len(position)):
+        span = float(n_snps if 2 * at < len(position) else 3)
+        speed = inertia * velocity[at] + flight.own_pull * factors[0] * (own[at] - position[at])
+        speed += flight.swarm_pull * factors[1] * (led[at] - position[at])
+        velocity[at] = max(-span, min(speed, span))
+        position[at] = max(0.0, min(position[at] + velocity[at], span))
+
+
+@bare_kernel
+def fly(study: PackedStudy, flight: Flight, swarm: Swarm, start: int, stop: int, rule: Integers, state: Words) -> None:
+    """Run the iterations from `start` to `stop`. `rule` is working space, which holds the class to predict."""
+    for iteration in range(start, stop):
+        leader = 0
+        for particle in range(len(swarm.positions)):
+            _decode(swarm.positions[particle], len(study.planes), rule)
+            if not same_rule(rule, swarm.best_rules[particle]):
+                score = max(table_score(study, CHI_SQUARE, tabulate(study, rule), rule[PREDICTS]), 0.0)
+                if score > swarm.best_scores[particle]:
+                    swarm.best_scores[particle] = score
+                    copy_rule(rule, swarm.best_rules[particle])
+                    for at in range(swarm.positions.shape[1]):
+                        swarm.best_positions[particle, at] = swarm.positions[particle, at]
+            if swarm.best_scores[particle] > swarm.best_scores[leader]:
+                leader = particle
+        inertia = flight.first_inertia + (flight.last_inertia - flight.first_inertia) * iteration / flight.iterations
+        for particle in range(len(swarm.positions)):
+            _move(swarm, particle, leader, inertia, flight, len(study.planes), state)

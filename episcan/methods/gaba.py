@@ -1,0 +1,144 @@
+"""GABA (Liang et al. 2006): a genetic algorithm that looks for the Boolean model that best predicts status."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset
+from episcan.defaults import DEFAULT_SEED
+from episcan.engine.runner import Runner
+from episcan.errors import UsageError
+from episcan.kernels.search.boolean import breed
+from episcan.kernels.search.draws import random_words
+from episcan.kernels.search.evaluate import PREDICTS, TESTS, Integers, PackedStudy
+from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective, on_grid
+from episcan.kernels.search.shelves import contents, empty_shelves
+from episcan.methods.search.base import Found, Search, check_range
+from episcan.methods.search.beam import Beam, affordable_width
+from episcan.methods.search.result import SearchResult
+from episcan.methods.search.run import SearchRun
+from episcan.methods.search.statistics import balanced_accuracy, confusion
+from episcan.methods.search.study import rule_cost, steps_a_call, tables
+from episcan.null import Null
+from episcan.stats import Floats
+
+PUBLISHED_PATIENCE, PATIENCE = 10_000, 20
+
+# Single tests get a wider beam, since a pair without main effects gives no sign of where to start.
+_FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM = 2e6, 1000
+_BEAM_NANOSECONDS, _WIDEST_BEAM = 5e5, 100
+_SIZES_ALWAYS_TRIED = 3
+
+
+def _cost_of_a_test(n_snps: int) -> float:
+    """The G that a test must add. The best of a study's 4 x `n_snps` tests seldom gains as much by chance."""
+    return float(on_grid(2 * math.log(4 * n_snps) + 4))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gaba(Search):
+    """The parameters, which default to the paper's where it gives them."""
+
+    name: ClassVar[str] = "gaba"
+
+    population: int = 300
+    keep_models: int = 90
+    mutation_rate: float = 0.2
+    patience: int | None = None
+    """Stop after so many iterations without a better model."""
+    max_tests: int = 10
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("population", self.population, 3, 100_000)
+        check_range("keep-models", self.keep_models, 2, self.population - 1)
+        check_range("mutation-rate", self.mutation_rate, 0.0, 1.0)
+        check_range("max-tests", self.max_tests, 1, 100)
+        if self.patience is None:
+            object.__setattr__(self, "patience", PUBLISHED_PATIENCE if self.as_published else PATIENCE)
+        check_range("patience", self.patience, 1, 10**12)
+
+    def evolve(self, study: PackedStudy, objective: Objective, seed: int) -> tuple[Integers, Floats, int]:
+        """The paper's algorithm: the preserved models, their scores, and the number of iterations."""
+        kept, clock, state = (
+            empty_shelves(1, self.keep_models, self.max_tests),
+            np.zeros(2, np.int64),
+            random_words(seed, 1),
+        )
+        brood, scores = np.zeros((self.population, TESTS + self.max_tests), np.int64), np.empty(self.population)
+        limits = (float(self.mutation_rate), steps_a_call(self.population * rule_cost(study)), int(self.patience or 0))
+        while not breed(study, objective, kept, *limits, clock, brood, scores, brood[0].copy(), state):
+            pass
+        return *contents(kept, 0), int(clock[0])
+
+    def fit(self, study: PackedStudy, seed: int) -> Found:
+        """The one best model."""
+        if self.as_published:
+            models, scores, _ = self.evolve(study, Objective(SUM_AND_PRODUCT, 0.0), seed)
+            return Found.ranked(models[:1], scores[:1])
+        objective = Objective(LIKELIHOOD_RATIO, _cost_of_a_test(len(study.planes)))
+        beams, best = self._beams(study, objective, seed), []
+        for size in range(1, self.max_tests + 1):
+            for beam in beams:
+                beam.reach(size)
+            # Of two equal statements of a model, the first is the one that predicts cases.
+            models, scores = max((beam.best(size) for beam in beams), key=lambda leader: leader[1][0])
+            best.append((models[0], scores[0]))
+            if scores[0] > 0 and _is_perfect(study, models[0]):
+                return Found.ranked(models, scores)
+            if scores[0] <= 0 and size >= _SIZES_ALWAYS_TRIED:
+                break
+        model, score = max(best, key=lambda leader: leader[1])
+        return Found.ranked([model], [score])
+
+    def _beams(self, study: PackedStudy, objective: Objective, seed: int) -> list[Beam]:
+        """A beam for models of cases and one for models of controls, stocked by the genetic algorithm."""
+        first = self.beam or affordable_width(study, _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM)
+        widths = [first] + [self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)] * (
+            self.max_tests - 1
+        )
+        models, scores, _ = self.evolve(study, objective, seed)
+        beams = {predicts: Beam(study, objective, predicts, widths) for predicts in (1, 0)}
+        for predicts, beam in beams.items():
+            beam.add(models[models[:, PREDICTS] == predicts], scores[models[:, PREDICTS] == predicts])
+        return list(beams.values())
+
+    def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
+        sensitivity, specificity = measures["sensitivity"], measures["specificity"]
+        return sensitivity + specificity + sensitivity * specificity
+
+
+def _is_perfect(study: PackedStudy, model: Integers) -> bool:
+    return bool(balanced_accuracy(confusion(tables(study, [model]), model[[PREDICTS]] == 1))[0] == 1)
+
+
+def gaba(
+    data: Dataset,
+    *,
+    as_published: bool = False,
+    folds: int = 10,
+    permutations: int | None = None,
+    null: Null | None = None,
+    within: NDArray[Any] | None = None,
+    alpha: float = 0.05,
+    seed: int = DEFAULT_SEED,
+    runner: Runner | None = None,
+    **parameters: Any,
+) -> SearchResult:
+    """Find the best Boolean model. `parameters` are the fields of `Gaba`.
+
+    `cv_accuracy` repeats the search without each of `folds` parts of the samples; 0 skips it. `p_search` comes from
+    a `null`, or from up to `permutations` shuffled searches: 99 by default, and none if 0.
+    """
+    check_range("folds", folds, 0, 100)
+    if folds == 1:
+        raise UsageError("--folds 1 leaves no samples to search. Give at least 2, or 0 for no cv_accuracy.")
+    run = SearchRun(
+        Gaba(as_published=as_published, **parameters), data, folds, permutations, null, within, alpha, seed, runner
+    )
+    result = run.result()
+    complements = np.array([rule.complement() for rule in result.rules], object)
+    return result.with_columns(cv_accuracy=run.cv_accuracy(len(result.rules)), complement=complements)

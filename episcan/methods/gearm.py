@@ -1,0 +1,171 @@
+"""GEARM (Boutorh and Guessoum 2014): grammatical evolution of association rules, and a ranking of SNPs from them."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset
+from episcan.defaults import DEFAULT_SEED
+from episcan.engine.runner import Runner
+from episcan.kernels.search.draws import random_words
+from episcan.kernels.search.evaluate import TESTS, Integers, PackedStudy
+from episcan.kernels.search.grammar import Breeding, Population, evolve
+from episcan.kernels.search.scores import PRODUCT, RULE_SET, Objective, on_grid
+from episcan.kernels.search.shelves import contents, empty_shelves, rescore
+from episcan.methods.search.base import Found, Search, check_range, snps_of
+from episcan.methods.search.beam import Beam, affordable_width
+from episcan.methods.search.cells import high_risk_rule
+from episcan.methods.search.result import SearchResult
+from episcan.methods.search.run import SearchRun
+from episcan.methods.search.study import empty_groups, rule_cost, split, steps_a_call
+from episcan.null import Null
+from episcan.stats import Floats
+from episcan.table import Table
+
+# Single SNPs get a wider beam, since a pair without main effects gives no sign of where to start.
+_FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM = 1e7, 1000
+_BEAM_NANOSECONDS, _WIDEST_BEAM = 5e5, 200
+_LONGEST_PUBLISHED_RULE = 30
+_OCCAMS_WINDOW = math.log(20)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gearm(Search):
+    """The parameters, which default to the paper's."""
+
+    name: ClassVar[str] = "gearm"
+
+    population: int = 250
+    generations: int = 250
+    keep_rules: int = 150
+    """How many of each fold's best distinct rules the signals count."""
+    crossover_rate: float = 0.9
+    mutation_rate: float = 0.1
+    wraps: int = 2
+    min_codons: int = 10
+    max_codons: int = 100
+    folds: int = 10
+    max_order: int | None = None
+    """The most SNPs in a rule: 3 by default, and 30 tests as published."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("population", self.population, 2, 100_000)
+        check_range("generations", self.generations, 1, 10**9)
+        check_range("keep-rules", self.keep_rules, 1, 100_000)
+        check_range("crossover-rate", self.crossover_rate, 0.0, 1.0)
+        check_range("mutation-rate", self.mutation_rate, 0.0, 1.0)
+        check_range("wraps", self.wraps, 0, 100)
+        check_range("max-codons", self.max_codons, 1, 1000)
+        check_range("min-codons", self.min_codons, 1, self.max_codons)
+        check_range("folds", self.folds, 2, 100)
+        if self.max_order is None:
+            object.__setattr__(self, "max_order", _LONGEST_PUBLISHED_RULE if self.as_published else 3)
+        check_range("max-order", self.max_order, 1, _LONGEST_PUBLISHED_RULE if self.as_published else 5)
+
+    def _evolve(self, study: PackedStudy, objective: Objective, most_tests: int, seed: int) -> tuple[Integers, Floats]:
+        shape = (2, self.population)
+        codons, rules = np.zeros((*shape, self.max_codons), np.uint32), np.zeros((*shape, TESTS + most_tests), np.int64)
+        population = Population(codons, np.zeros(shape, np.int64), rules, np.zeros(shape))
+        breeding = Breeding(
+            float(self.crossover_rate), float(self.mutation_rate), int(self.wraps), int(self.min_codons)
+        )
+        n_groups = 2 if self.as_published else 2 * 3 ** (most_tests - 1)
+        best, groups, state = (
+            empty_shelves(1, self.keep_rules, most_tests),
+            empty_groups(study, n_groups),
+            random_words(seed, 1),
+        )
+        step = steps_a_call(self.population * n_groups * rule_cost(study) / 2)
+        for start in range(0, self.generations, step):
+            stop = min(start + step, self.generations)
+            if evolve(study, objective, breeding, population, start, stop, best, groups, state):
+                break
+        return contents(best, 0)
+
+    def fit(self, study: PackedStudy, seed: int) -> Found:
+        """The best distinct rules. By default each stands for the set of all conjunctions on its SNPs."""
+        most_tests = self.max_order or 0
+        if self.as_published:
+            return Found.ranked(*self._evolve(study, Objective(PRODUCT, 0.0), most_tests, seed))
+        # A prior of 1 / SNPs for each SNP in a set makes the score its log posterior odds.
+        objective = Objective(RULE_SET, float(on_grid(math.log(len(study.planes)))))
+        first = self.beam or affordable_width(study, _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM)
+        widths = [first] + [self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)] * (most_tests - 1)
+        beam = Beam(study, objective, 1, widths, self.keep_rules)
+        beam.add(*self._evolve(study, objective, most_tests, seed))
+        for size in range(1, most_tests + 1):
+            beam.reach(size)
+        rules, scores = map(
+            np.concatenate, zip(*(beam.best(size + 1, self.keep_rules) for size in range(most_tests)), strict=True)
+        )
+        best = np.argsort(-scores, kind="stable")[: self.keep_rules]
+        return Found.ranked(rules[best], scores[best])
+
+    def find(self, study: PackedStudy, seed: int, in_folds: list[Found] | None = None) -> Found:
+        """As published, the folds' rules, ranked on all the samples."""
+        if not self.as_published:
+            return self.fit(study, seed)
+        in_folds = in_folds or [self.fit(fold.train, fold.seed) for fold in split(study, self.folds, seed)]
+        best = empty_shelves(1, self.keep_rules, self.max_order or 0)
+        if rules := [rule for found in in_folds for rule in found.rules]:
+            rescore(study, PRODUCT, np.array(rules), best)
+        return Found.ranked(*contents(best, 0))
+
+    def express(self, study: PackedStudy, rule: Integers) -> Integers:
+        return rule if self.as_published else high_risk_rule(study, snps_of(rule))
+
+    def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
+        return measures["sensitivity"] * measures["specificity"]
+
+    def signals(self, in_folds: list[Found], n_snps: int) -> tuple[NDArray[np.int64], Floats]:
+        """For each SNP: the folds whose rules name it, and the sum over folds of its share of all the SNPs named.
+
+        By default a rule counts by its posterior odds, and for the first ranking only if within 20 times of the best.
+        """
+        folds, shares = np.zeros(n_snps, np.int64), np.zeros(n_snps)
+        for rules, scores in in_folds:
+            lags = np.zeros(len(scores)) if self.as_published else scores[:1] - scores
+            appearances: defaultdict[int, float] = defaultdict(float)
+            named: set[int] = set()
+            for snps, lag in zip(map(snps_of, rules), lags.tolist(), strict=True):
+                named.update(snps if lag <= _OCCAMS_WINDOW else ())
+                for snp in snps:
+                    appearances[snp] += math.exp(-lag)
+            folds[list(named)] += 1
+            shares[list(appearances)] += np.array(list(appearances.values())) / sum(appearances.values())
+        return folds, shares
+
+
+def gearm(
+    data: Dataset,
+    *,
+    as_published: bool = False,
+    top: int = 10,
+    permutations: int | None = None,
+    null: Null | None = None,
+    within: NDArray[Any] | None = None,
+    alpha: float = 0.05,
+    seed: int = DEFAULT_SEED,
+    runner: Runner | None = None,
+    **parameters: Any,
+) -> SearchResult:
+    """Find the best `top` rules, and rank the SNPs in `signals`. `parameters` are the fields of `Gearm`.
+
+    `p_search` comes from a `null`, or from up to `permutations` shuffled searches: 99 by default, and none if 0.
+    """
+    check_range("top", top, 1, 100_000)
+    search = Gearm(as_published=as_published, **parameters)
+    run = SearchRun(search, data, search.folds, permutations, null, within, alpha, seed, runner)
+    result = run.result(top)
+    folds, shares = search.signals(run.in_folds, data.n_snps)
+    ranking = np.lexsort((-folds, -shares.round(12)))
+    signals = Table(
+        {"snp": data.snps.ids, "equal_weight": folds, "appearance_weight": shares}, {"appearance_weight": ".6f"}
+    )
+    result = replace(result, ranking=ranking.tolist(), signals=signals.take(ranking))
+    return result.with_columns(cv_accuracy=run.cv_accuracy(len(result.rules)))

@@ -1,0 +1,96 @@
+"""What a search is to the code that runs it, tests it and reports it."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from episcan.dataset import Dataset
+from episcan.errors import UsageError
+from episcan.kernels.search.evaluate import SIZE, SNP_SHIFT, TESTS, Integers, PackedStudy
+from episcan.null import ID_LENGTH, short_id
+from episcan.stats import Floats
+
+SCORE_DECIMALS = 6
+"""Scores are compared as a null file holds them, so that ties stay ties."""
+
+
+class Found(NamedTuple):
+    """Packed rules and their scores, best first."""
+
+    rules: list[Integers]
+    scores: Floats
+
+    @classmethod
+    def ranked(cls, rules: Iterable[Integers], scores: Iterable[float]) -> "Found":
+        """Ties go to the shorter rule, and then to the earlier SNPs."""
+        rows, rounded = list(rules), np.round(np.array(list(scores), np.float64), SCORE_DECIMALS)
+        keys = [(-score, rule[SIZE], snps_of(rule)) for rule, score in zip(rows, rounded.tolist(), strict=True)]
+        order = sorted(range(len(rows)), key=keys.__getitem__)
+        return cls([rows[at] for at in order], rounded[order])
+
+
+def tests_of(rule: Integers) -> list[int]:
+    return rule[TESTS : TESTS + rule[SIZE]].tolist()
+
+
+def snps_of(rule: Integers) -> tuple[int, ...]:
+    return tuple(sorted({test >> SNP_SHIFT for test in tests_of(rule)}))
+
+
+def check_range(option: str, value: Any, low: float, high: float) -> None:
+    """Refuse a value outside the limits, or one that is not whole where they are."""
+    is_whole = isinstance(low, int)
+    if not low <= value <= high or (is_whole and not isinstance(value, Integral)):
+        kind = "a whole number" if is_whole else "a number"
+        raise UsageError(f"--{option} must be {kind} from {low:,} to {high:,}, not {value}.")
+
+
+def check_choice(option: str, value: str, choices: Iterable[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"There is no --{option} {value!r}. Choose from: {', '.join(choices)}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(ABC):
+    """A method with its parameters."""
+
+    name: ClassVar[str]
+
+    as_published: bool = False
+    beam: int | None = None
+    """How many rules of each size the local search extends; by default, fewer in a larger study."""
+
+    def __post_init__(self) -> None:
+        if self.beam is not None:
+            check_range("beam", self.beam, 1, 100_000)
+            if self.as_published:
+                raise UsageError("--as-published has no local search, so it takes no --beam. Leave one of them out.")
+
+    @abstractmethod
+    def fit(self, study: PackedStudy, seed: int) -> Found:
+        """One run on the labelled samples."""
+
+    @abstractmethod
+    def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
+        """The paper's fitness, from rules' accuracies or their scores."""
+
+    def find(self, study: PackedStudy, seed: int, in_folds: list[Found] | None = None) -> Found:
+        """The whole search, as every permutation repeats it. `in_folds` are the fits to the folds, if known."""
+        return self.fit(study, seed)
+
+    def express(self, study: PackedStudy, rule: Integers) -> Integers:
+        """The rule to report for one that was found."""
+        return rule
+
+    def options(self) -> dict[str, Any]:
+        return json.loads(json.dumps(asdict(self), default=int))
+
+    def describe(self, data: Dataset) -> dict[str, str]:
+        """What a null must share with this search."""
+        options = np.frombuffer(json.dumps(self.options()).encode(), np.uint8)
+        return {"statistic": self.name, "data": "x" + data.fingerprint[:ID_LENGTH], "options": short_id(options)}

@@ -1,0 +1,56 @@
+"""The local search that follows each paper's algorithm by default: a beam over rule sizes, with exchanges."""
+
+import numpy as np
+
+from episcan.kernels.search.evaluate import PREDICTS, TESTS, Integers, PackedStudy
+from episcan.kernels.search.refine import EXCHANGE, GROW, N_GROUPS, refine
+from episcan.kernels.search.scores import RULE_SET, Objective
+from episcan.kernels.search.shelves import contents, empty_shelves, shelve_by_size
+from episcan.methods.search.study import empty_groups, steps_a_call
+from episcan.stats import Floats
+
+_NARROWEST = 4
+_EXCHANGED_SHARE = 1 / 16
+
+
+def sweep_cost(study: PackedStudy) -> int:
+    """Roughly the nanoseconds that trying every SNP in one place of a rule takes."""
+    return len(study.planes) * (25 + study.labels.shape[1])
+
+
+def affordable_width(study: PackedStudy, nanoseconds: float, widest: int) -> int:
+    """The beam that an allowance of work buys. It never depends on a clock, so results do not either."""
+    return min(max(int(nanoseconds / sweep_cost(study)), _NARROWEST), widest)
+
+
+class Beam:
+    """The best rules of each size that predict one class. `widths[k]` rules of k + 1 tests get extended."""
+
+    def __init__(
+        self, study: PackedStudy, objective: Objective, predicts: int, widths: list[int], keep: int = 1
+    ) -> None:
+        self._study, self._objective, self._widths = study, objective, [1, *widths]
+        most_tests = len(widths)
+        self._shelves = empty_shelves(most_tests + 1, max(keep, *widths), most_tests)
+        # Every rule grows from the one with no test.
+        self._shelves.scores[0, 0], self._shelves.rules[0, 0, PREDICTS] = 0, predicts
+        self._groups = empty_groups(study, 2 * 3 ** (most_tests - 1) if objective.kind == RULE_SET else N_GROUPS)
+        self._spare = np.zeros((3, TESTS + most_tests), np.int64)
+
+    def add(self, rules: Integers, scores: Floats) -> None:
+        shelve_by_size(self._shelves, rules, scores)
+
+    def reach(self, size: int) -> None:
+        """Extend the best rules that are one test shorter, then exchange tests until the leaders stop changing."""
+        self._refine(size - 1, GROW, self._widths[size - 1])
+        if size > 1:
+            self._refine(size, EXCHANGE, max(1, int(self._widths[size] * _EXCHANGED_SHARE)))
+
+    def best(self, size: int, most: int = 1) -> tuple[Integers, Floats]:
+        return contents(self._shelves, size, most)
+
+    def _refine(self, size: int, move: int, width: int) -> None:
+        most = steps_a_call(sweep_cost(self._study) * (size + 1) ** 2)
+        arguments = (self._study, self._objective, self._shelves, size, move, width, most, self._groups, self._spare)
+        while refine(*arguments) == most:
+            pass

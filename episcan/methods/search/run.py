@@ -1,0 +1,142 @@
+"""Runs a search on a dataset, with its held-out folds and permutations, and describes the rules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.dataset import Dataset
+from episcan.engine.runner import Runner
+from episcan.errors import UsageError
+from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, PREDICTS, SNP_SHIFT, Integers, PackedStudy
+from episcan.methods.search.base import Found, Search, snps_of, tests_of
+from episcan.methods.search.result import SearchResult
+from episcan.methods.search.significance import Shuffles, permute_until_settled, sequential_p
+from episcan.methods.search.statistics import accuracies, association, balanced_accuracy, confusion
+from episcan.methods.search.study import split, study_of, tables
+from episcan.null import Null, check_enough_permutations
+from episcan.rules import CLASSES, Condition, Locus, Rule, quote
+from episcan.stats import Floats
+from episcan.table import Table
+
+DEFAULT_PERMUTATIONS = 99
+
+
+def _check_options(alpha: float, permutations: int | None, null: Null | None, has_strata: bool) -> int:
+    """The most permutations to run."""
+    if not 0 < alpha < 1:
+        raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
+    if null is not None and permutations is not None:
+        raise UsageError("Give --permutations or --null, not both.")
+    if permutations is None:
+        permutations = DEFAULT_PERMUTATIONS if null is None else 0
+    if permutations < 0:
+        raise UsageError(f"--permutations must be at least 0, not {permutations}.")
+    if has_strata and not permutations:
+        raise UsageError("--within needs permutations. A null file keeps the strata that it was made with.")
+    if permutations or null is not None:
+        check_enough_permutations(permutations if null is None else len(null), alpha)
+    return permutations
+
+
+def _locus(data: Dataset, snp: int) -> Locus:
+    none, one, two, _ = data.counts[snp].sum(axis=0).tolist()
+    alleles = data.snps.counted_alleles[snp], data.snps.other_alleles[snp]
+    if not all(alleles) or alleles[0] == alleles[1]:
+        alleles = "", ""
+    return Locus(data.snps.ids[snp], *alleles, (one + 2 * two) / max(2 * (none + one + two), 1))
+
+
+def unpack(data: Dataset, rule: Integers) -> Rule:
+    """A packed rule in the dataset's names, in the order of its SNPs, with a term's tests of one SNP joined."""
+    terms: list[list[tuple[int, int]]] = []
+    for test in tests_of(rule):
+        if test & OPENS_TERM:
+            terms.append([])
+        snp, genotypes = test >> SNP_SHIFT, test & GENOTYPES
+        for earlier in [pair for pair in terms[-1] if pair[0] == snp and pair[1] & genotypes][:1]:
+            terms[-1].remove(earlier)
+            genotypes &= earlier[1]
+        terms[-1].append((snp, genotypes))
+    conditions = tuple(
+        tuple(Condition(_locus(data, snp), frozenset(n for n in range(3) if bits >> n & 1)) for snp, bits in term)
+        for term in sorted({tuple(sorted(term)) for term in terms})
+    )
+    return Rule(conditions, CLASSES[rule[PREDICTS]])
+
+
+def _confusions(study: PackedStudy, rules: list[Integers]) -> Integers:
+    return confusion(tables(study, rules), np.array([rule[PREDICTS] for rule in rules], bool))
+
+
+class SearchRun:
+    """One search of one dataset: `found`, and the fit to each fold's training samples in `in_folds`."""
+
+    def __init__(
+        self,
+        search: Search,
+        data: Dataset,
+        folds: int,
+        permutations: int | None,
+        null: Null | None,
+        within: NDArray[Any] | None,
+        alpha: float,
+        seed: int,
+        runner: Runner | None,
+    ) -> None:
+        self._most_permutations = _check_options(alpha, permutations, null, within is not None)
+        self._shuffles = Shuffles.of(search, data, seed, within)
+        if null is not None:
+            null.check_design(search.describe(data))
+        self._search, self._data, self._null, self._alpha, self._runner = search, data, null, alpha, runner or Runner()
+        self.study = study_of(data)
+        self._folds = split(self.study, folds, seed)
+        self.in_folds: list[Found] = []
+        self._runner.progress("searches", 0, len(self._folds) + 1)
+        for found in self._runner.map(lambda fold: search.fit(fold.train, fold.seed), self._folds):
+            self.in_folds.append(found)
+            self._runner.progress("searches", len(self.in_folds), len(self._folds) + 1)
+        self.found = search.find(self.study, seed, self.in_folds)
+        self._runner.progress("searches", len(self._folds) + 1, len(self._folds) + 1)
+
+    def cv_accuracy(self, count: int) -> Floats:
+        """For each of `count` ranks, the balanced accuracy of the folds' rules of that rank on their test samples."""
+        pooled = np.zeros((4, count), np.int64)
+        for fold, found in zip(self._folds, self.in_folds, strict=True):
+            rules = [self._search.express(fold.train, rule) for rule in found.rules[:count]]
+            pooled[:, : len(rules)] += _confusions(fold.test, rules)
+        return balanced_accuracy(pooled)
+
+    def result(self, most: int | None = None, pad_chi2: bool = False) -> SearchResult:
+        """The best rules, at most `most`, with their statistics and significance."""
+        search, scores = self._search, self.found.scores[:most]
+        packed = [search.express(self.study, rule) for rule in self.found.rules[:most]]
+        rules, sets = [unpack(self._data, rule) for rule in packed], [snps_of(rule) for rule in packed]
+        counts, measures = tables(self.study, packed), accuracies(_confusions(self.study, packed))
+        p_search, permutations = self._significance(scores)
+        columns: dict[str, NDArray[Any]] = {
+            "rule": np.array([str(rule) for rule in rules], object),
+            "snps": np.array([",".join(map(_list_item, self._data.snps.ids[list(snps)])) for snps in sets], object),
+            "order": np.array([len(snps) for snps in sets], np.int64),
+            "predicts": np.array([rule.predicts for rule in rules], object),
+            "fitness": search.fitness(measures, scores),
+            "score": scores,
+            "cases": counts[:, 1],
+            "controls": counts[:, 0],
+            "n": counts[:, 2] + counts[:, 3],
+        }
+        table = Table(columns | measures | association(counts, pad_chi2) | {"p_search": p_search}, {"score": ".6f"})
+        ranking = list(dict.fromkeys(snp for snps in sets for snp in snps))
+        return SearchResult(search.name, search.options(), table, rules, sets, ranking, self._alpha, permutations)
+
+    def _significance(self, scores: Floats) -> tuple[Floats, int]:
+        if self._null is not None:
+            return self._null.p_fwer(scores), len(self._null)
+        if not (self._most_permutations and len(scores)):
+            return np.full(len(scores), np.nan), 0
+        maxima = permute_until_settled(self._shuffles, self.study, scores[0], self._most_permutations, self._runner)
+        return sequential_p(maxima, scores), len(maxima)
+
+
+def _list_item(name: str) -> str:
+    return quote(name) if "," in name else name

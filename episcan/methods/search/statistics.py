@@ -1,0 +1,69 @@
+"""The statistics of rules' 2 x 2 tables."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.kernels.search.evaluate import Integers
+from episcan.stats import Floats, chi2_log10p, p_from_log10p
+
+_NORMAL_QUANTILE = 1.959963984540054
+
+
+def _ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _cells(counts: Integers) -> Floats:
+    """Cases and controls in whom each rule holds, then those in whom it does not."""
+    in_controls, in_cases, controls, cases = counts.T
+    return np.array([in_cases, in_controls, cases - in_cases, controls - in_controls], np.float64)
+
+
+def confusion(counts: Integers, predicts_case: NDArray[np.bool_]) -> Integers:
+    """True positives, false positives, false negatives and true negatives [4, rule]. Positive means case."""
+    cells = _cells(counts).astype(np.int64)
+    return np.where(predicts_case, cells, cells[[2, 3, 0, 1]])
+
+
+def accuracies(confusions: Integers) -> dict[str, Floats]:
+    tp, fp, fn, tn = confusions
+    return {
+        "sensitivity": _ratio(tp, tp + fn),
+        "specificity": _ratio(tn, tn + fp),
+        "ppv": _ratio(tp, tp + fp),
+        "npv": _ratio(tn, tn + fn),
+    }
+
+
+def balanced_accuracy(confusions: Integers) -> Floats:
+    measures = accuracies(confusions)
+    return (measures["sensitivity"] + measures["specificity"]) / 2
+
+
+def association(counts: Integers, pad_chi2: bool = False) -> dict[str, Floats]:
+    """Pearson's chi-square, and the odds ratio with Woolf's interval and the Wald p of its logarithm.
+
+    Where a cell is empty the odds ratio adds 1 to all four, as Yang et al. (2014) do, and with `pad_chi2` so does the
+    chi-square. A table with an empty row or column has no statistics.
+    """
+    cells = _cells(counts)
+    a, b, c, d = cells
+    is_defined = (a + b) * (c + d) * (a + c) * (b + d) > 0
+    padded = np.where(is_defined, cells + (cells == 0).any(axis=0), np.nan)
+    a, b, c, d = padded if pad_chi2 else cells
+    chi2 = _ratio((a + b + c + d) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
+    a, b, c, d = padded
+    odds_ratio, error = a * d / (b * c), np.sqrt((1 / padded).sum(axis=0))
+    return {
+        "chi2": chi2,
+        "odds_ratio": odds_ratio,
+        "ci_low": odds_ratio * np.exp(-_NORMAL_QUANTILE * error),
+        "ci_high": odds_ratio * np.exp(_NORMAL_QUANTILE * error),
+        "p_nominal": chi2_p((np.log(odds_ratio) / error) ** 2),
+    }
+
+
+def chi2_p(chi2: Floats) -> Floats:
+    return np.where(np.isnan(chi2), np.nan, p_from_log10p(chi2_log10p(np.nan_to_num(chi2), 1)))

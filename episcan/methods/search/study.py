@@ -1,0 +1,104 @@
+"""A dataset in the form that the search kernels take, under any labels and for any part of its samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from episcan.dataset import UNKNOWN, Dataset
+from episcan.errors import DataError
+from episcan.genotypes import MISSING, pack_bits, unpack_bits
+from episcan.kernels.packing import Words
+from episcan.kernels.search.blocks import BLOCK_WORDS
+from episcan.kernels.search.draws import random_words
+from episcan.kernels.search.evaluate import Integers, PackedStudy, tabulate_rules
+from episcan.kernels.search.scores import Groups, log_tables
+
+_CALL_NANOSECONDS = 5e7
+
+
+class Fold(NamedTuple):
+    train: PackedStudy
+    test: PackedStudy
+    seed: int
+
+
+def in_blocks(words: Words) -> Words:
+    """`words` with zeros added, to fill the last block."""
+    padded = np.zeros((*words.shape[:-1], -(-words.shape[-1] // BLOCK_WORDS) * BLOCK_WORDS), np.uint64)
+    padded[..., : words.shape[-1]] = words
+    return padded
+
+
+def check_labels(data: Dataset) -> None:
+    if (data.status == UNKNOWN).any() or min(data.n_cases, data.n_controls) < 2:
+        raise DataError(
+            f"There are {data.n_cases:,} cases and {data.n_controls:,} controls among {data.n_samples:,} samples. "
+            "A search needs at least 2 of each, and a status for every sample."
+        )
+    if not data.n_snps:
+        raise DataError("No SNP is left to search. Loosen the filters.")
+
+
+def study_of(data: Dataset) -> PackedStudy:
+    labels = in_blocks(pack_bits(data.classes))
+    planes = np.empty((data.n_snps, 2, labels.shape[1]), np.uint64)
+    for block in data.genotypes.blocks():
+        planes[block] = in_blocks(data.genotypes.planes(block))
+    has_gaps = np.asarray(data.counts[:, :, MISSING].any(axis=1))
+    return PackedStudy(
+        planes, has_gaps, labels, data.n_controls, data.n_cases, log_tables(data.n_controls, data.n_cases)
+    )
+
+
+def relabelled(study: PackedStudy, cases: Words) -> PackedStudy:
+    """The study with as many other samples as its cases."""
+    padded = in_blocks(cases)
+    return study._replace(labels=np.stack([(study.labels[0] | study.labels[1]) & ~padded, padded]))
+
+
+def part_seeds(seed: int, count: int) -> list[int]:
+    """Unrelated seeds for the parts of a search."""
+    return random_words(seed, count).tolist()
+
+
+def split(study: PackedStudy, count: int, seed: int) -> list[Fold]:
+    """Deal each class into `count` folds at random, or into fewer if a class would run out."""
+    count = min(count, study.n_controls, study.n_cases)
+    if not count:
+        return []
+    dealing_seed, *seeds = part_seeds(~seed, count + 1)
+    n_samples = study.n_controls + study.n_cases
+    is_case = unpack_bits(study.labels[1], n_samples)
+    numbers = np.empty(n_samples, np.int64)
+    numbers[np.lexsort((random_words(dealing_seed, n_samples), is_case))] = np.arange(n_samples) % count
+
+    def part(flags: np.ndarray) -> PackedStudy:
+        cases = int(np.count_nonzero(is_case[flags]))
+        labels = study.labels & in_blocks(pack_bits(flags))
+        return study._replace(labels=labels, n_controls=int(flags.sum()) - cases, n_cases=cases)
+
+    return [Fold(part(numbers != fold), part(numbers == fold), seeds[fold]) for fold in range(count)]
+
+
+def tables(study: PackedStudy, rules: list[Integers]) -> Integers:
+    """For packed rules [rule, 4]: the controls and cases in whom each holds, and the called controls and cases."""
+    rows = np.zeros((len(rules), max(map(len, rules), default=0)), np.int64)
+    for row, rule in zip(rows, rules, strict=True):
+        row[: len(rule)] = rule
+    counts = np.empty((len(rules), 4), np.int64)
+    tabulate_rules(study, rows, counts)
+    return counts
+
+
+def empty_groups(study: PackedStudy, count: int) -> Groups:
+    return Groups(np.empty((count, study.labels.shape[1]), np.uint64), np.empty(count, np.int64))
+
+
+def rule_cost(study: PackedStudy) -> int:
+    """Roughly the nanoseconds that scoring one rule takes. It depends on the study's size alone."""
+    return 100 + 2 * study.labels.shape[1]
+
+
+def steps_a_call(step_cost: float) -> int:
+    """How many steps of so many nanoseconds keep a kernel call short enough for an interrupt."""
+    return max(1, int(_CALL_NANOSECONDS / step_cost))
