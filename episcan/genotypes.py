@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.errors import DataError
 from episcan.kernels.packing import Words, count_codes, split_planes
 
 MISSING = 3
@@ -22,6 +23,8 @@ EVERY = slice(None)
 _BED_CODE = np.array([3, 2, 0, 1], np.uint8)
 _BLOCK_BYTES = 1 << 22
 _WINDOW_BYTES = 1 << 25
+_LONG_ROW_BYTES = 1 << 13
+"""From here on, a system call for each row costs less than its page faults."""
 
 
 def pack_bits(flags: NDArray[Any]) -> Words:
@@ -114,10 +117,17 @@ class Genotypes:
         if isinstance(self.source, np.ndarray):
             return self.source[rows]
         width = -(-len(self.kept) // 4)
-        height = max(1, _WINDOW_BYTES // width)
-        out, (windows, places) = np.empty((len(rows), width), np.uint8), np.divmod(rows, height)
-        # Mapped anew, a window at a time, so that the file counts against no limit on memory or address space.
-        with self.source.open("rb") as file:
+        out = np.empty((len(rows), width), np.uint8)
+        with self.source.open("rb", buffering=0) as file:
+            if width >= _LONG_ROW_BYTES:
+                for row, into in zip(rows.tolist(), out, strict=True):
+                    file.seek(len(BED_MAGIC) + row * width)
+                    if file.readinto(into) < width:
+                        raise DataError(f"{self.source} was cut short during the run. Copy it again.")
+                return out
+            # Mapped anew, a window at a time, so that the file counts against no limit on memory or address space.
+            height = _WINDOW_BYTES // width
+            windows, places = np.divmod(rows, height)
             for window in np.flatnonzero(np.bincount(windows)).tolist():
                 inside = windows == window
                 start, shape = len(BED_MAGIC) + window * height * width, (int(places[inside].max()) + 1, width)

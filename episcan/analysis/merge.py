@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from episcan.engine.job import Part, State
+from episcan.engine.null_shard import null_from
 from episcan.errors import DataError, UsageError
 from episcan.io.files import FilePath
 from episcan.io.output import write_result
@@ -27,9 +28,10 @@ _MISSING_NAMED = 20
 _CAUSES = {
     "version": "another version of episcan",
     "data": DESIGN_KEYS["data"],
-    "statistic": "another --stat",
+    "statistic": "another --stat or --method",
     "order": "another --order",
     "sets": DESIGN_KEYS["sets"],
+    "options": DESIGN_KEYS["options"],
     "strata": DESIGN_KEYS["strata"],
     "seed": "another --seed",
     "first": "another --first",
@@ -84,9 +86,8 @@ def _join_null(analysis: dict[str, Any], parts: Iterator[State]) -> Null:
     maxima = np.full(analysis["permutations"], -np.inf)
     for part in parts:
         np.maximum(maxima, part["maxima"], out=maxima)
-    numbers = analysis["first"] + np.arange(len(maxima))
     design = {name: value for name, value in analysis.items() if name in DESIGN_KEYS}
-    return Null(numbers, np.full_like(numbers, analysis["seed"]), maxima, design)
+    return null_from(maxima, range(analysis["first"], analysis["first"] + len(maxima)), analysis["seed"], design, None)
 
 
 def _join_scan(analysis: dict[str, Any], parts: Iterator[State]) -> ScanResult:

@@ -69,7 +69,7 @@ def test_a_shard_of_a_null_serves_only_once_merged(study):
     for name in ("permutations", "seeds", "maxima"):
         assert getattr(merged, name).tolist() == getattr(whole, name).tolist()
     assert merged.details() == whole.details()
-    with pytest.raises(DataError, match="other SNP sets"):
+    with pytest.raises(DataError, match="only shard 1/41"):
         ii_scan(study, null=parts[-1])
 
 

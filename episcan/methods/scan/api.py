@@ -1,7 +1,6 @@
 """The scan and its permutations, as Python calls."""
 
 import json
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.job import Part, Shard, State
+from episcan.engine.null_shard import null_from
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.kernels.bounds import INTERACTION
@@ -25,13 +25,6 @@ from episcan.methods.scan.verdicts import Judge
 from episcan.null import Null, check_enough_permutations, short_id, strata_numbers
 
 _JUDGING_BATCH = 512
-
-
-@dataclass(frozen=True, eq=False)
-class NullShard(Null):
-    """The maxima over one shard's SNP sets. They are too low for any threshold, so a scan refuses them."""
-
-    part: Part
 
 
 def _judge_the_rest(judge: Judge, hits: State, runner: Runner) -> None:
@@ -72,13 +65,7 @@ def _permute(
     strata = None if within is None else strata_numbers(within, design.data.classes[1])
     screen = place_null(design, len(permutations), runner)
     job = NullJob(design, permutations, seed, strata, screen, shard or Shard())
-    maxima, numbers = runner.run(job)["maxima"], np.arange(permutations.start, permutations.stop)
-    seeds = np.full_like(numbers, seed)
-    if shard is None:
-        return Null(numbers, seeds, maxima, job.describe())
-    analysis = job.describe() | {"seed": seed, "first": permutations.start, "permutations": len(permutations)}
-    part = Part("permute", shard, analysis, {"maxima": maxima})
-    return NullShard(numbers, seeds, maxima, job.describe() | {"sets": f"shard {shard}"}, part)
+    return null_from(runner.run(job)["maxima"], permutations, seed, job.describe(), shard)
 
 
 def scan_null(
