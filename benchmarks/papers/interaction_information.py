@@ -50,4 +50,9 @@ def main() -> None:
             for method, rows in zip(METHODS, (scan, mi, cmim), strict=True)
         ),
     )
-    print(f"The paper: 8 false positives in 800 studies, and SNPHarvester 5. This run took {seconds:.0f} s.\n")
+    default = power(["ii-scan"], designs, replicates=REPLICATES).table
+    print(
+        f"At the default alpha of 0.05, the scan passes {default['power_significant'].mean():.1%} of the pairs, with "
+        f"a false positive in {round(default['false_positives'].sum() * REPLICATES)} studies."
+    )
+    print(f"The paper: 8 false positives in 800 studies, and SNPHarvester 5. The three methods took {seconds:.0f} s.\n")

@@ -21,7 +21,7 @@ def _sizes(context: click.Context, option: click.Parameter, value: str | None) -
     parts = [part.strip() for part in (value or "").split(",") if part.strip()]
     if any(len(part) > 1 and part.startswith("0") for part in parts):
         raise click.BadParameter("commas separate sample sizes. Write 1000, not 1,000.")
-    return [click.INT.convert(part, option, context) for part in parts]
+    return [click.INT(part, option, context) for part in parts]
 
 
 def _candidates(given: str | None, design: "StudyDesign", from_the_end: bool) -> Any:

@@ -3,7 +3,12 @@
 Each word depends only on the key, its SNP and its place in the row, so any rectangle of a study can be made alone.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from episcan.kernels.bits import ONE, ZERO
@@ -15,6 +20,19 @@ CALLS_A_WORD = 32
 
 _LOW_BITS = np.uint64(0x5555555555555555)
 _FREQUENCY, _ALLELES, _COPYING, _ERRORS, _FLIPS, _MISSING = range(6)
+_WYRAND_STEP, _WYRAND_SALT = np.uint64(0x2D358DCCAA6C78A5), np.uint64(0x8BB84B93962EACC9)
+
+
+@intrinsic
+def _folded_product(_: Any, first: Any, second: Any) -> Any:
+    """The high half of a 128-bit product, xor its low half."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide, word = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(factor, wide) for factor in args))
+        return builder.xor(builder.trunc(builder.lshr(product, wide(64)), word), builder.trunc(product, word))
+
+    return types.uint64(types.uint64, types.uint64), emit
 
 
 @helper
@@ -33,20 +51,20 @@ def _coins(stream: np.uint64, word: int, digits: np.uint64) -> np.uint64:
     """64 bits, each set with the probability `digits`.
 
     Each bit compares a uniform number with the probability, one binary digit at a time, and is settled by the
-    first digit that differs. Eight digits nearly always settle all 64, so they are drawn without a branch.
+    first digit that differs. Ten digits nearly always settle all 64, so they are drawn without a branch.
+    The random words are Wang Yi's wyrand, which takes one multiplication each.
     """
-    counter, heads, unsettled = stream + np.uint64(64 * word) * GOLDEN_STEP, ZERO, ~ZERO
-    rounds = 0
-    while True:
-        for _ in range(8):
-            counter += GOLDEN_STEP
-            uniform, digit = scramble(counter), ZERO - (digits >> np.uint64(63))
-            heads |= unsettled & digit & ~uniform
-            unsettled &= ~(uniform ^ digit)
+    counter, heads, unsettled = stream + np.uint64(64 * word) * _WYRAND_STEP, ZERO, ~ZERO
+    for _ in range(6):
+        for _ in range(10):
+            counter += _WYRAND_STEP
+            below, digit = _folded_product(counter, counter ^ _WYRAND_SALT), ZERO - (digits >> np.uint64(63))
+            heads |= unsettled & digit & below
+            unsettled &= below ^ digit
             digits <<= ONE
-        rounds += 1
-        if not unsettled or rounds == 8:
-            return heads
+        if not unsettled:
+            break
+    return heads
 
 
 @kernel
@@ -75,7 +93,7 @@ def draw_genotypes(
             causal += 1
         is_causal = causal < len(causal_snps) and causal_snps[causal] < first_snp + stop
         anchor = causal_snps[causal] - first_snp if is_causal else start
-        uniform = (_stream(key, first_snp + start, _FREQUENCY) >> np.uint64(11)) * 2.0**-53
+        uniform = float(_stream(key, first_snp + start, _FREQUENCY) >> np.uint64(11)) * 2.0**-53
         maf = _digits(causal_mafs[causal] if is_causal else lowest_maf + (highest_maf - lowest_maf) * uniform)
         for step in range(stop - start):
             row = anchor + step if anchor + step < stop else stop - 1 - step
@@ -100,17 +118,21 @@ def spoil_calls(key: np.uint64, first_snp: int, first_word: int, error: float, m
     for row in range(len(rows)):
         errors, flips = _stream(key, first_snp + row, _ERRORS), _stream(key, first_snp + row, _FLIPS)
         blanks = _stream(key, first_snp + row, _MISSING)
+        misread = blanked = ZERO
         for w in range(rows.shape[1]):
+            pair, half = (first_word + w) >> 1, np.uint64((first_word + w) & 1)
+            if not w or not half:
+                # 64 coins serve two words of calls.
+                misread = _coins(errors, pair, _digits(error)) if error else ZERO
+                blanked = _coins(blanks, pair, _digits(missing)) if missing else ZERO
             low, high = rows[row, w] & _LOW_BITS, rows[row, w] >> ONE & _LOW_BITS
             if error:
-                wrong = _coins(errors, first_word + w, _digits(error)) & _LOW_BITS & (high | ~low)
+                wrong = misread >> half & _LOW_BITS & (high | ~low)
                 side, is_het = scramble(flips + np.uint64(first_word + w) * GOLDEN_STEP), high & ~low
                 low = low & ~wrong | wrong & is_het & side
                 high = high & ~wrong | wrong & (~is_het | side)
-            if missing:
-                blank = _coins(blanks, first_word + w, _digits(missing)) & _LOW_BITS
-                low, high = low | blank, high & ~blank
-            rows[row, w] = low | high << ONE
+            blank = blanked >> half & _LOW_BITS
+            rows[row, w] = low | blank | (high & ~blank) << ONE
 
 
 @helper

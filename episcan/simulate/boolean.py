@@ -13,7 +13,7 @@ from episcan.kernels.tables import cell_genotypes
 LARGEST_ORDER = 10
 
 _NAMED = {"dominant": (1, 2), "recessive": (2,)}
-_COMPARISONS = {"=": np.equal, "==": np.equal, "!=": np.not_equal}
+_COMPARISONS: dict[str, np.ufunc] = {"=": np.equal, "==": np.equal, "!=": np.not_equal}
 _COMPARISONS |= {">=": np.greater_equal, "<=": np.less_equal, ">": np.greater, "<": np.less}
 _TEST = re.compile(
     r"(?P<snp>[\w.:-]+)(?:\s+(?P<name>dominant|recessive)\b|\s*(?P<sign>[=!<>]=|[=<>])\s*(?P<copies>[012])\b"

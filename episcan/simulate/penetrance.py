@@ -103,7 +103,7 @@ def from_odds(exponents: Floats, shares: Floats, log_ratio: float, prevalence: f
         return 1 / (1 + np.exp(-log_alpha - log_ratio * exponents))
 
     reach = abs(log_ratio) * exponents.max() + 25
-    return penetrances(_root(lambda log_alpha: shares @ penetrances(log_alpha), prevalence, -reach, reach))
+    return penetrances(_root(lambda at: float(shares @ penetrances(at)), prevalence, -reach, reach))
 
 
 def solve_odds(exponents: Floats, shares: Floats, h2: float, prevalence: float, where: str) -> Floats:

@@ -80,9 +80,9 @@ class Drawn:
     def rows(self, snps: range, words: range) -> Words:
         out = np.empty((len(snps), len(words)), np.uint64)
         lowest, highest = map(float, self.design.noise_maf)
-        linkage = int(self.block), math.sqrt(self.design.ld_r2)
+        noise = int(self.block), math.sqrt(self.design.ld_r2), lowest, highest
         causal = self.causal_snps, self.causal_mafs, self.causal_rows
-        draw_genotypes(self.key, snps.start, words.start, *linkage, lowest, highest, *causal, out)
+        draw_genotypes(self.key, snps.start, words.start, *noise, *causal, out)
         return out
 
 

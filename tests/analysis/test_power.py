@@ -1,15 +1,17 @@
 import csv
 import json
 import pickle
+from functools import wraps
 
 import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from episcan import Finding, Runner, StudyDesign, design_grid, power, simulate_study
+from episcan import Finding, Runner, StudyDesign, UsageError, design_grid, power, simulate_study
 from episcan.analysis.power.api import wilson_interval
 from episcan.analysis.power.job import PowerJob, score
 from episcan.analysis.power.methods import METHODS, MethodOptions
+from episcan.analysis.power.workers import Workers
 from episcan.simulate.study import Planted
 
 SMALL = ("--snps", 20, "--cases", 300, "--replicates", 4)
@@ -77,6 +79,18 @@ def test_the_job_survives_pickling_and_its_identity_follows_its_options():
     assert PowerJob([StudyDesign("xor", snps=11)], METHODS, job.options, 5, 1).identity() != job.identity()
 
 
+def test_worker_processes_give_the_same_table_and_the_same_errors(monkeypatch):
+    designs = design_grid(["xor", "pure"], [0.03], cases=[100], snps=20)
+    expected = power(["ii-scan"], designs, replicates=6, runner=Runner(1)).table
+    calls, replicate = [], PowerJob.replicate
+    monkeypatch.setattr(Workers, "_pays", lambda _: True)
+    monkeypatch.setattr(PowerJob, "replicate", wraps(replicate)(lambda *given: calls.append(1) or replicate(*given)))
+    table = power(["ii-scan"], designs, replicates=6, runner=Runner(2)).table
+    assert (list(table.rows()), len(calls) <= 2) == (list(expected.rows()), True)
+    with pytest.raises(UsageError, match="feasible range"):
+        power(["cmim"], design_grid(["xor"], [0.01, 0.02, 0.03, 0.99], cases=[10], snps=5), runner=Runner(2))
+
+
 def test_the_scan_finds_xor_and_single_snp_methods_find_box(cli):
     arguments = ("power", "--method", "ii-scan,mi,cmim", "--model", "xor,box,null", "--h2", "0.1,0.15", *SMALL)
     result = cli(*arguments, "--threads", 1)
@@ -110,9 +124,18 @@ def test_the_scan_takes_an_order_a_statistic_and_sets(cli, options):
     assert (row["power"], row["power_significant"]) == ("1", "1")
 
 
+@pytest.mark.parametrize("method", ["gearm", "dbmpso", "gaba"])
+def test_the_searches_take_part(cli, method):
+    study = ("power", "--method", method, "--model", "box", "--h2", 0.3, "--snps", 8, "--cases", 150, "--replicates", 1)
+    (tested,) = rows_of(cli(*study, "--permutations", 4, "--alpha", 0.2))
+    assert (tested["power"], tested["power_significant"]) == ("1", "1")
+    (untested,) = rows_of(cli(*study, "--permutations", 0, "--as-published"))
+    assert [untested[name] for name in ("power_any", "power_significant", "false_positives")] == ["1", "NA", "NA"]
+
+
 def test_fewer_candidates_give_more_power_and_a_file_names_the_same_set(cli, tmp_path):
     (tmp_path / "set.txt").write_text("snp1\nsnp2\n")
-    weak = ("power", "--model", "xor", "--h2", 0.01, "--snps", 60, "--cases", 200, "--replicates", 20, "--set2", 2)
+    weak = ("power", "--model", "xor", "--h2", 0.01, "--snps", 200, "--cases", 200, "--replicates", 20, "--set2", 2)
     narrow = rows_of(cli(*weak, "--set1", 2))
     assert rows_of(cli(*weak, "--set1", tmp_path / "set.txt")) == narrow
     assert float(narrow[0]["power"]) > float(rows_of(cli(*weak[:-2]))[0]["power"]) + 0.3

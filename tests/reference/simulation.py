@@ -20,11 +20,17 @@ def stream(key, snp, purpose):
     return scramble(key + (8 * snp + purpose) * STEP)
 
 
+def wyrand(start, position):
+    counter = (start + position * 0x2D358DCCAA6C78A5) % WORD
+    high, low = divmod(counter * (counter ^ 0x8BB84B93962EACC9), WORD)
+    return high ^ low
+
+
 def coins(key, snp, purpose, n_samples, probability):
     """Two coins [sample, 2], each comparing a whole uniform number with the probability."""
     heads = []
     for word in range(-(-n_samples // 32)):
-        digits = [scramble(stream(key, snp, purpose) + (64 * word + 1 + k) * STEP) for k in range(64)]
+        digits = [~wyrand(stream(key, snp, purpose), 64 * word + 1 + k) for k in range(60)]
         for bit in range(64):
             uniform = sum((digit >> bit & 1) << (63 - k) for k, digit in enumerate(digits))
             heads.append(uniform < 2 * int(probability * 2**63))
@@ -50,13 +56,19 @@ def genotypes(key, n_snps, n_samples, block, correlation, maf_range, causal):
     return np.array([alleles[snp].sum(1) for snp in range(n_snps)])
 
 
+def call_coins(key, snp, purpose, n_samples, probability):
+    """One coin for each sample: the first of each two for 32 samples, then the second for the next 32."""
+    pairs = coins(key, snp, purpose, -(-n_samples // 64) * 32, probability)
+    return pairs.reshape(-1, 32, 2).transpose(0, 2, 1).ravel()[:n_samples]
+
+
 def spoiled(key, codes, error, missing):
     out = codes.copy()
     for snp, row in enumerate(out):
-        for sample in np.flatnonzero(coins(key, snp, ERRORS, len(row), error)[:, 0]).tolist():
+        for sample in np.flatnonzero(call_coins(key, snp, ERRORS, len(row), error)).tolist():
             side = scramble(stream(key, snp, FLIPS) + sample // 32 * STEP) >> 2 * (sample % 32) & 1
             row[sample] = {0: 1, 1: 0 if side else 2, 2: 1, 3: 3}[row[sample]]
-        row[coins(key, snp, MISSING, len(row), missing)[:, 0]] = 3
+        row[call_coins(key, snp, MISSING, len(row), missing)] = 3
     return out
 
 

@@ -1,7 +1,7 @@
 """A power study, as a Python call."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from episcan.analysis.power.grid import spelled_out
 from episcan.analysis.power.job import PowerJob, Score
 from episcan.analysis.power.methods import Method, MethodOptions, method_named
+from episcan.analysis.power.workers import WORKER_BYTES, Workers
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.job import State
-from episcan.engine.resources import Footprint
+from episcan.engine.resources import Footprint, memory_limits
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.simulate.design import StudyDesign
@@ -103,6 +104,17 @@ def _candidates(chosen: Sequence[int] | NDArray[Any] | None, n_snps: int, flag: 
     return snps
 
 
+def _run(job: PowerJob, runner: Runner, portable: bool) -> State:
+    """Run a job, with worker processes where they can serve. Only built-in methods are sure to be `portable`."""
+    largest = max(design.n_snps * (sum(design.sizes()) // 2 + _BYTES_A_SNP) for design in job.designs)
+    runner.require_memory(Footprint(0, largest))
+    room = min(limit.size - limit.used for limit in memory_limits())
+    if runner.cluster or runner.threads == 1 or not portable or room < runner.threads * (WORKER_BYTES + largest):
+        return runner.run(job)
+    with Workers(job.replicate, job.size, runner.threads) as workers:
+        return runner.run(replace(job, workers=workers))
+
+
 def power(
     methods: Sequence[str] | Mapping[str, Method],
     designs: Sequence[StudyDesign],
@@ -136,8 +148,6 @@ def power(
     job = PowerJob(
         settings, named, MethodOptions(alpha, permutations, order, stat, *sets, as_published), replicates, seed
     )
-    largest = max(design.n_snps * (sum(design.sizes()) // 2 + _BYTES_A_SNP) for design in settings)
-    runner.require_memory(Footprint(0, largest))
-    state = runner.run(job)
+    state = _run(job, runner, portable=not isinstance(methods, Mapping))
     seconds = dict(zip(["simulation", *named], np.round(state["seconds"] / job.size, 6).tolist(), strict=True))
     return PowerResult(_tabulate(job, state), settings * len(named), alpha, seconds)

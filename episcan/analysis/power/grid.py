@@ -17,6 +17,10 @@ def spelled_out(design: StudyDesign) -> StudyDesign:
     return replace(design, h2=h2, maf=maf, cases=cases, controls=controls)
 
 
+def _or_default(values: Sequence[Any]) -> list[Any]:
+    return list(values) or [None]
+
+
 def design_grid(
     models: Sequence[str],
     h2: Sequence[float] = (),
@@ -36,9 +40,9 @@ def design_grid(
             "give as many of each, or a single value for one."
         )
     combine: Any = zip if len(cases) == len(controls) else itertools.product
-    sizes = list(combine(cases or [None], controls or [None]))
+    sizes = list(combine(_or_default(cases), _or_default(controls)))
     designs = []
-    for model, each_h2, each_maf, size in itertools.product(models, h2 or [None], maf or [None], sizes):
+    for model, each_h2, each_maf, size in itertools.product(models, _or_default(h2), _or_default(maf), sizes):
         # An option that no model takes goes to them all, to be refused.
         own = {
             name: value

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from episcan.analysis.power.methods import Finding, Method, MethodOptions, SnpSets, Trial
+from episcan.analysis.power.workers import Workers
 from episcan.engine.job import State
 from episcan.engine.runner import Runner
 from episcan.simulate.api import simulate_study
@@ -71,6 +72,7 @@ class PowerJob:
     options: MethodOptions
     replicates: int
     seed: int
+    workers: Workers | None = None
 
     @property
     def unit(self) -> str:
@@ -113,6 +115,9 @@ class PowerJob:
         return simulate_study(design, seed=replicate_seed(self.seed, design, replicate), candidates=candidates)
 
     def run(self, tile: tuple[int, int], hint: None) -> State:
+        return self.workers.run(tile) if self.workers else self.replicate(tile)
+
+    def replicate(self, tile: tuple[int, int]) -> State:
         (at, replicate), state, clock = tile, self.empty(), [time.perf_counter()]
         study, design = self.study(at, replicate), self.designs[at]
         order, seed = effect_order(design), replicate_seed(self.seed, design, replicate)

@@ -1,7 +1,6 @@
 """The methods that a power study can compare, behind one interface."""
 
 import functools
-import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +12,17 @@ from episcan.dataset import Dataset
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.methods.cmim import cmim
+from episcan.methods.dbmpso import dbmpso
+from episcan.methods.gaba import gaba
+from episcan.methods.gearm import gearm
 from episcan.methods.scan.api import ii_scan
 from episcan.methods.scan.statistics import STATISTICS
+from episcan.methods.search.result import SearchResult
 
 SnpSets = Sequence[Sequence[int]]
 
-SEARCHES = ("gearm", "dbmpso", "gaba")
-
-_DEFAULT_PERMUTATIONS = 99
+_SEARCHES: dict[str, Callable[..., SearchResult]] = {"gearm": gearm, "dbmpso": dbmpso, "gaba": gaba}
+_MDR_PERMUTATIONS = 99
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Fi
         alpha=options.alpha,
         set1=None if order else options.set1,
         set2=None if order else options.set2,
-        permutations=_DEFAULT_PERMUTATIONS * (stat == "mdr") if permutations is None else permutations,
+        permutations=_MDR_PERMUTATIONS * (stat == "mdr") if permutations is None else permutations,
         seed=trial.seed,
         force=True,
         runner=trial.runner,
@@ -93,30 +95,33 @@ def _cmim(trial: Trial) -> Finding:
     return Finding(singles.tolist(), singles[picks["p_fwer"] <= trial.options.alpha].tolist())
 
 
-def _search(trial: Trial, name: str, as_published: bool = False) -> Finding:
+def _search(trial: Trial, search: Callable[..., SearchResult], as_published: bool = False) -> Finding:
     options = trial.options
-    sized: dict[str, Any] = {"dbmpso": {"order": max(trial.order, 2)}}.get(name, {})
-    permutations = _DEFAULT_PERMUTATIONS if options.permutations is None else options.permutations
-    result = getattr(importlib.import_module(f"episcan.methods.{name}"), name)(
+    # The swarm must be told the order, and no column here needs GABA's cross-validation.
+    own: dict[Any, dict[str, int]] = {dbmpso: {"order": max(trial.order, 2)}, gaba: {"folds": 0}}
+    result = search(
         trial.data,
         as_published=as_published or options.as_published,
-        permutations=permutations,
+        permutations=options.permutations,
         alpha=options.alpha,
         seed=trial.seed,
         runner=trial.runner,
-        **sized,
+        **own.get(search, {}),
     )
     called = [snps for snps, passes in zip(result.sets, result.significant, strict=True) if passes]
-    return Finding([[snp] for snp in result.ranking], called, tested=permutations > 0)
+    return Finding([[snp] for snp in result.ranking], called, tested=options.permutations != 0)
 
 
 METHODS: dict[str, Method] = {
     "ii-scan": _scan,
     "mi": functools.partial(_scan, stat="ii", order=1),
     "cmim": _cmim,
-    **{name: functools.partial(_search, name=name) for name in SEARCHES},
+    **{name: functools.partial(_search, search=search) for name, search in _SEARCHES.items()},
     **{f"ii-scan:{stat}": functools.partial(_scan, stat=stat) for stat in STATISTICS},
-    **{f"{name}:published": functools.partial(_search, name=name, as_published=True) for name in SEARCHES},
+    **{
+        f"{name}:published": functools.partial(_search, search=search, as_published=True)
+        for name, search in _SEARCHES.items()
+    },
 }
 
 
