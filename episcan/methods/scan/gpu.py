@@ -58,7 +58,7 @@ class _Store(Generic[Held]):
         # Rounded up to whole blocks, the rows of a tile on the diagonal are the same run as its columns.
         run = range(places.start, len(self.sweeper.design.space.snps), places.step)[: whole_blocks(len(places))]
         with self._lock:
-            memo = self._runs[run] = self._runs.pop(run, None) or Memo()
+            memo = self._runs[run] = self._runs.pop(run, Memo())
             while len(self._runs) > 1 and sum(map(len, self._runs)) > self._room:
                 # Every stripe of tiles goes through the rows in one order, so the oldest are needed soonest.
                 del self._runs[list(self._runs)[max(0, len(self._runs) - 1 - _RECENT)]]
