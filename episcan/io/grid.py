@@ -1,4 +1,4 @@
-"""A table of any size, read in chunks and held as a byte a cell. Past a few tens of MB the bytes wait on disk."""
+"""A table of any size, read in chunks and held as a byte a cell. The bytes of a large one wait on disk."""
 
 import re
 import tempfile
@@ -19,7 +19,7 @@ from episcan.kernels import tokens
 from episcan.kernels.tokens import TEXT, Bytes
 
 _FIRST_CHUNK, _CHUNK = 1 << 14, 1 << 22
-_IN_MEMORY = 48 << 20
+_IN_MEMORY = 16 << 20
 _LONGEST_ROW = 1 << 28
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
 

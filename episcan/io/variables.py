@@ -52,12 +52,9 @@ class Variables:
 
     def pack(self) -> tuple[Bytes, list[Coding | None]]:
         """A .bed row and a coding for each variable; the rows of those without a coding mean nothing."""
-        seen = np.zeros((len(self.names), 4), np.uint64)
-        for _, variables, cells in self._blocks():
-            mark_tokens(cells, seen[variables])
         # Variables with the same tokens share a coding, so a million SNPs need a few hundred.
         numbers: dict[bytes, int] = {}
-        patterns = np.array([numbers.setdefault(key, len(numbers)) for key in seen.view("V32").ravel().tolist()])
+        patterns = np.fromiter((numbers.setdefault(key, len(numbers)) for key in self._token_sets()), np.intp)
         vocabulary = self.grid.vocabulary
         codes = np.full((len(numbers), TEXT + 1, 1), MISSING, np.uint8)
         shared, has_text = [], np.zeros(len(numbers), bool)
@@ -78,6 +75,14 @@ class Variables:
                 codings[variable] = coding
                 rows[variable] = pack_bed(np.array([[coding.codes[cell] for cell in texts]]))
         return rows, codings
+
+    def _token_sets(self) -> Iterator[bytes]:
+        """For each variable, a bit for each token that it has."""
+        seen = np.zeros((len(self.names), 4), np.uint64)
+        for _, variables, cells in self._blocks():
+            mark_tokens(cells, seen[variables])
+        for part in np.array_split(seen.view("V32").ravel(), len(seen) // 10_000 + 1):
+            yield from part.tolist()
 
     def _blocks(self) -> Iterator[tuple[int, slice, Bytes]]:
         """Tokens [sample, variable], after their first sample and their variables."""
