@@ -16,6 +16,7 @@ from episcan.io.snp_sets import WHOLE_POSITION, Region, parse_region
 from episcan.io.source import read_text
 
 _DELIMITERS = ("\t", ";", ",", SPACES)
+_NOT_INTERVALS = ("#", "track ", "browser ")
 _HEADINGS = (
     re.compile(r"chr|chrom|chromosome(scaffold)?(name)?|seqnames?"),
     re.compile(r".*start.*"),
@@ -60,37 +61,52 @@ def read_genes(path: FilePath) -> Genes:
     """Read `chromosome start end name` lines, whose start counts from 0. A header may put them in another order."""
     text, checksums = read_text(path)
     (file,) = checksums
-    names, regions, places, delimiter = [], [], [0, 1, 2, 3], ""
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip(' \t,;"') or line.startswith(("track ", "browser ")) or (regions and line.startswith("#")):
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;"')]
+    first, delimiter, places = _find_intervals(lines)
+    names, regions = [], []
+    for number, line in lines[first:]:
+        if line.startswith(_NOT_INTERVALS):
             continue
-        for candidate in (delimiter, *_DELIMITERS) if delimiter else _DELIMITERS:
-            cells = split_line(line, candidate)
-            if not regions and (header := _header_places(cells)):
-                places = header
-            elif _is_interval(fields := [cells[at] if at < len(cells) else "" for at in places]):
-                delimiter = candidate
-                break
+        chromosome, start, end, name = fields = _fields(split_line(line, delimiter), places)
+        if not _is_interval(fields):
+            problem = "is not `chromosome start end name`. Correct it"
+        elif (region := parse_region(chromosome, start, end, shift=1)).start > region.end + 1:
+            problem = "ends before it starts. Swap its ends"
+        elif not name:
+            problem = "has no name. Give one in column 4"
         else:
-            # Titles and headers lie above the first interval, and have no two numbers.
-            if regions or (len(re.findall(r"(?<!\w)\d+(?!\w)", line)) > 1 and "\t" in line.strip() and line[0] != "#"):
-                raise DataError(
-                    f"{file}, line {number}: {quoted(line)} is not `chromosome start end name`. Correct it."
-                )
+            names.append(name)
+            regions.append(region)
             continue
-        region = parse_region(*fields[:3], shift=1)
-        if not fields[3] or region.start > region.end + 1:
-            problem = "ends before it starts. Swap its ends" if fields[3] else "has no name. Give one in column 4"
-            raise DataError(f"{file}, line {number}: the interval {quoted(line)} {problem}.")
-        names.append(fields[3])
-        regions.append(region)
+        raise DataError(f"{file}, line {number}: {quoted(line)} {problem}.")
     if not regions:
         raise DataError(f"{file} has no intervals. Give a BED file, with lines of `chromosome start end name`.")
     return Genes(names, regions, file)
 
 
+def _find_intervals(lines: list[tuple[int, str]]) -> tuple[int, str, list[int]]:
+    """The first line past any titles and header, its delimiter, and which of its cells are the four fields."""
+    places, header_width = [0, 1, 2, 3], 0
+    for at, (_, line) in enumerate(lines):
+        for delimiter in _DELIMITERS:
+            cells = split_line(line, delimiter)
+            # R leaves its row numbers without a heading.
+            shifted = [place + (len(cells) == header_width + 1 > 1) for place in places]
+            fields = _fields(cells, shifted)
+            damaged = delimiter != SPACES and all(fields) and any(map(WHOLE_POSITION.fullmatch, fields[1:3]))
+            if header := _header_places(cells):
+                places, header_width = header, len(cells)
+            elif (_is_interval(fields) or damaged) and not line.startswith(_NOT_INTERVALS):
+                return at, delimiter, shifted
+    return len(lines), SPACES, places
+
+
+def _fields(cells: list[str], places: list[int]) -> list[str]:
+    return [cells[at] if at < len(cells) else "" for at in places]
+
+
 def _is_interval(fields: list[str]) -> bool:
-    return fields[0][:1] not in "#" and all(map(WHOLE_POSITION.fullmatch, fields[1:3]))
+    return bool(fields[0]) and all(map(WHOLE_POSITION.fullmatch, fields[1:3]))
 
 
 def _header_places(cells: list[str]) -> list[int] | None:

@@ -11,56 +11,72 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.bits import ONE, ZERO
 from episcan.kernels.cholesky import factor, solve_lower, solve_upper
-from episcan.kernels.conditional import Integers, code_of
+from episcan.kernels.conditional import Integers
 from episcan.kernels.grouped_logistic import Floats, genotype_design
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.logistic_lanes import RUN_STEP, TILE, add_products, weigh
 from episcan.kernels.packing import Words
 from episcan.kernels.tables import Sets
 
-_RUN = 128
+Samples = NDArray[np.uint32]
+
+_BYTE_ONES = np.uint64(0x0101010101010101)
+_RUN = 200
 """So many points, with their weighted copy, stay in the first-level cache."""
 _MOST_STEPS = 200
 _MOST_HALVINGS = 100
 _BOLDEST_STEP = 6.0
 """A step may worsen the worst-fitted sample by so much log odds. A longer one could leave a small group no weight."""
+_LONGEST_STRIDE = 10.0
 _START_TOLERANCE = 1e-3
 
 
 @helper
+def _find_cells(planes: Words, snps: Integers, n_cells: int, out: NDArray[np.uint8]) -> None:
+    """Each sample's cell, or `n_cells` if a call is missing. Eight samples, a byte each, share every operation."""
+    eights = out.view(np.uint64)
+    for at in range(len(eights)):
+        cells = uncalled = ZERO
+        for snp in snps:
+            low = _bits_to_bytes(planes[snp, 0, at >> 3] >> np.uint64(at % 8 * 8))
+            high = _bits_to_bytes(planes[snp, 1, at >> 3] >> np.uint64(at % 8 * 8))
+            cells, uncalled = cells * np.uint64(3) + low + high + high, uncalled | low & high
+        eights[at] = cells & ~(uncalled * np.uint64(255)) | uncalled * np.uint64(n_cells)
+
+
+@helper
+def _bits_to_bytes(word: np.uint64) -> np.uint64:
+    each_its_own = (word & np.uint64(255)) * _BYTE_ONES & np.uint64(0x8040201008040201)
+    return (each_its_own + _BYTE_ONES * np.uint64(127)) >> np.uint64(7) & _BYTE_ONES
+
+
+@helper
 def _group(
-    planes: Words, snps: Integers, samples: Integers, covariates: Floats, x: Floats, counts: Floats, starts: Integers
+    cell_of: NDArray[np.uint8], samples: Samples, covariates: Floats, x: Floats, counts: Floats, starts: Integers
 ) -> None:
     """Fill x [covariate, point], counts [class, point] and the cells' `starts` from the samples that are called."""
-    n_cells = len(starts) - 1
-    cell_of, pattern_of = np.empty(samples.shape[1], np.int64), np.empty(x.shape[1], np.int64)
-    latest, ends = np.empty(n_cells + 1, np.int64), np.zeros(n_cells + 1, np.int64)
-    for cell in range(n_cells + 1):
-        latest[cell] = -1
-    for at in range(len(cell_of)):
-        cell, uncalled = 0, False
-        for snp in snps:
-            code = code_of(planes, snp, samples[0, at])
-            cell, uncalled = cell * 3 + code, uncalled | (code == 3)
-        cell = n_cells if uncalled else cell
-        cell_of[at] = cell
-        ends[cell] += latest[cell] != samples[1, at]
-        latest[cell] = samples[1, at]
-    for cell in range(n_cells):
-        starts[cell + 1] = starts[cell] + (ends[cell] + RUN_STEP - 1) // RUN_STEP * RUN_STEP
-        ends[cell], latest[cell] = starts[cell], -1
+    n_cells, pattern_of = len(starts) - 1, np.zeros(x.shape[1], np.uint32)
+    latest, ends = np.zeros(n_cells + 1, np.uint64), np.zeros(n_cells + 1, np.uint64)
+    for at in range(samples.shape[1]):
+        cell, mark = cell_of[samples[0, at]], samples[1, at] + ONE
+        ends[cell] += np.uint64(latest[cell] != mark)
+        latest[cell] = mark
+    for k in range(n_cells):
+        starts[k + 1] = starts[k] + (np.int64(ends[k]) + RUN_STEP - 1) // RUN_STEP * RUN_STEP
+        ends[k], latest[k] = starts[k], 0
     for point in range(starts[n_cells]):
-        counts[0, point] = counts[1, point] = pattern_of[point] = 0
-    for at in range(len(cell_of)):
-        cell, pattern = cell_of[at], samples[1, at]
+        counts[0, point] = counts[1, point] = 0
+    for at in range(samples.shape[1]):
+        cell, mark = cell_of[samples[0, at]], samples[1, at] + ONE
         if cell < n_cells:
-            ends[cell] += latest[cell] != pattern
-            latest[cell] = pattern_of[ends[cell] - 1] = pattern
-            counts[samples[2, at], ends[cell] - 1] += 1
+            end = ends[cell] + np.uint64(latest[cell] != mark)
+            ends[cell], latest[cell], pattern_of[end - ONE] = end, mark, samples[1, at]
+            counts[samples[2, at], end - ONE] += 1
     for k in range(len(covariates)):
         for point in range(starts[n_cells]):
-            x[k, point] = covariates[k, np.uint64(pattern_of[point])]
+            x[k, point] = covariates[k, pattern_of[point]]
 
 
 @helper
@@ -126,7 +142,7 @@ def _factor_copy(information: Floats, size: int, factored: Floats, score: Floats
 def _fit_sets(
     planes: Words,
     sets: Sets,
-    samples: Integers,
+    samples: Samples,
     covariates: Floats,
     start: Floats,
     terms: Floats,
@@ -143,8 +159,10 @@ def _fit_sets(
     x, counts, starts = np.zeros((rows, points)), np.zeros((2, points)), np.zeros(len(terms) + 1, np.int64)
     weighted, sums = np.zeros((rows, _RUN)), np.zeros((rows, rows))
     information, factored, step = np.zeros((size + 1, size)), np.zeros((size, size)), np.zeros(size)
+    cell_of = np.zeros((samples.shape[1] + 7) // 8 * 8, np.uint8)
     for row in range(len(sets)):
-        _group(planes, sets[row], samples, covariates, x, counts, starts)
+        _find_cells(planes, sets[row], len(terms), cell_of)
+        _group(cell_of, samples, covariates, x, counts, starts)
         beta = estimates[row]
         for k in range(size):
             beta[k] = start[k] if k < base else 0.0
@@ -155,7 +173,7 @@ def _fit_sets(
             independent[row, k] = 0 < factored[k, k] ** 2 * information[0, 0] < 1e11
         for stage in range(len(stages)):
             used = base + stages[stage]
-            deviances[row, stage] = math.nan
+            deviances[row, stage], last_gain = math.nan, math.inf
             for _ in range(_MOST_STEPS):
                 _factor_copy(information, used, factored, step)
                 expected_gain = solve_lower(factored, used, step)
@@ -163,7 +181,12 @@ def _fit_sets(
                     deviances[row, stage] = deviance - expected_gain
                     break
                 solve_upper(factored, used, step)
+                # Under separation each step takes the gain down by a factor of e, so several can be taken at once.
+                separating = abs(expected_gain / last_gain * math.e - 1) < 0.03
+                stride = min(_LONGEST_STRIDE, 1 + math.log(expected_gain / tolerance)) if separating else 1.0
+                last_gain = expected_gain
                 for k in range(used):
+                    step[k] *= stride
                     beta[k] += step[k]
                 for _ in range(_MOST_HALVINGS):
                     reached, worst = _evaluate(x, counts, starts, terms, beta, weighted, sums, information)
@@ -200,7 +223,7 @@ def indicator_terms(order: int) -> tuple[Floats, int]:
 class DenseModel:
     """The logistic model of status on covariates, to which a set's genotype terms are added."""
 
-    samples: Integers
+    samples: Samples
     """Three rows: the samples in order of their covariate patterns, those patterns, and the samples' status."""
     covariates: Floats
     """[covariate, pattern]. The first is 1 throughout."""
@@ -211,7 +234,7 @@ class DenseModel:
     def fitted(cls, covariates: Floats, patterns: Integers, is_case: NDArray[np.bool_]) -> Self:
         """Fit the model to samples whose covariates are the columns `patterns` of `covariates`."""
         ordered = np.argsort(patterns, kind="stable")
-        samples = np.stack([ordered, patterns[ordered], is_case[ordered]]).astype(np.int64)
+        samples = np.stack([ordered, patterns[ordered], is_case[ordered]]).astype(np.uint32)
         unfitted = cls(samples, np.ascontiguousarray(covariates), np.zeros(len(covariates)), math.nan)
         no_snps = np.zeros((0, 2, 1), np.uint64), np.zeros((1, 0), np.int64)
         deviances, beta, *_ = unfitted._fit(*no_snps, np.zeros((1, 0)), [], _START_TOLERANCE)

@@ -96,8 +96,8 @@ def judge_details(judge: Judge) -> dict[str, Any]:
 
 
 def source_details(results: Results) -> dict[str, Any]:
-    """How the scan was run, passed on from one follow-up to the next for the report's methods."""
+    """How the scan was run, passed on from one follow-up to the next for the report; empty if it is not known."""
     if (record := results.record) is None:
-        return {}
+        return {"scan": {}}
     own = {"episcan_version": record.episcan_version, "command": record.command, "seed": record.seed}
     return {"scan": results.detail("scan", own)}

@@ -39,8 +39,6 @@ class Findings:
     leads: list[int]
     """The lead row of each clump, best first; of a search, every rule."""
     clump_sizes: list[int]
-    was_refitted: bool = False
-    """Whether the results were a bare list, so that the statistics are the report's own."""
 
     @classmethod
     def of(cls, data: Dataset, results: Results, runner: Runner) -> Self:
@@ -49,7 +47,7 @@ class Findings:
         if not {"verdict", "log10p", "lrt"} <= results.columns.keys():
             refitted = follow_up(data, results, runner=runner)
             judged = replace(Results.of(refitted.table, refitted.details()), name=results.name)
-            return replace(cls.of(data, judged, runner), was_refitted=True)
+            return cls.of(data, judged, runner)
         located = np.array(results.locate(data), np.int64).reshape(-1, results.order)
         verdicts = results.columns["verdict"]
         if unknown := set(verdicts.tolist()) - {"", *(verdict.label for verdict in Verdict)}:

@@ -13,7 +13,7 @@ from episcan.analysis.figure_style import PALETTE
 from episcan.analysis.report.findings import SIGNIFICANT, UNTESTED
 from episcan.stats import Floats
 
-GREY = "#a6a6a6"
+_GREY = "#808080"
 
 _GRID = 260
 """Points closer than an axis over this would cover each other, so only one is drawn."""
@@ -34,8 +34,8 @@ MARKS = {
     "linked": Mark(PALETTE[6], "v", 4.5, "the SNPs are in LD, so a haplotype cannot be told from an interaction"),
     "phantom": Mark(PALETTE[0], "^", 3.2, "disappears once the lead SNPs are in the model"),
     "main-effects": Mark(PALETTE[4], "s", 2.8, "a high score that the SNPs' separate effects explain"),
-    "not-significant": Mark(GREY, ".", 4, "does not pass the threshold"),
-    UNTESTED: Mark(GREY, "x", 4, "the search was run without permutations"),
+    "not-significant": Mark(_GREY, ".", 4, "does not pass the threshold"),
+    UNTESTED: Mark(_GREY, "x", 4, "the search was run without permutations"),
 }
 
 

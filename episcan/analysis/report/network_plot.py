@@ -9,13 +9,14 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from episcan.analysis.follow_up.loci import index_snps
-from episcan.analysis.report.findings import Findings
+from episcan.analysis.report.findings import SIGNIFICANT, Findings
 from episcan.analysis.report.genome_map import Genome
 from episcan.analysis.report.marks import MARKS, label
 from episcan.methods.scan.verdicts import LINKED_R2
 
 MOST_EDGES = 30
 
+_FEW = 12
 _DASHES = {"linked": "-.", "phantom": "--", "main-effects": ":", "associated": "--"}
 
 
@@ -31,17 +32,22 @@ def _node_names(findings: Findings) -> dict[int, str]:
 
 
 def draw_network(findings: Findings) -> Figure:
-    pairs, rows = (values[:MOST_EDGES] for values in findings.pairs(findings.featured))
+    pairs, rows = findings.pairs(findings.featured)
+    # Artefacts fill in only where there are few findings to show.
+    real = np.count_nonzero(np.isin(findings.rows["verdict"][rows], ("interaction", SIGNIFICANT)))
+    pairs, rows = (values[: np.clip(real, _FEW, MOST_EDGES)] for values in (pairs, rows))
     ends = index_snps(findings.data, pairs, LINKED_R2)
     # Two SNPs of one locus stay apart, or their chord would vanish.
     ends = np.where(ends[:, :1] == ends[:, 1:], pairs, ends)
     nodes = np.unique(ends)
     nodes = nodes[np.argsort(Genome.of(findings.data.snps).places[nodes], kind="stable")].tolist()
-    angles = {node: 180 - 360 * at / len(nodes) for at, node in enumerate(nodes)}
+    radial = len(nodes) > _FEW
+    angles = {node: 180 - 360 * (at + (len(nodes) > 3) / 2) / len(nodes) for at, node in enumerate(nodes)}
     points = {node: np.array([math.cos(math.radians(a)), math.sin(math.radians(a))]) for node, a in angles.items()}
 
-    figure = Figure(figsize=(6.4, 6.4))
-    axes = figure.add_axes((0.03, 0, 0.94, 0.94), xlim=(-2, 2), ylim=(-2, 2))
+    reach = 2 if radial else 1.15 * max(0.3, *(abs(y) for _, y in points.values()))
+    figure = Figure(figsize=(6.4, 3 * reach + 0.4))
+    axes = figure.add_axes((0.03, 0, 0.94, 3 * reach / (3 * reach + 0.4)), xlim=(-2, 2), ylim=(-reach, reach))
     axes.set_axis_off()
     verdicts = findings.rows["verdict"][rows].tolist()
     styles = {
@@ -55,8 +61,10 @@ def draw_network(findings: Findings) -> Figure:
     axes.plot(*np.array(list(points.values())).T, "o", color="#333333", markersize=5)
     names = _node_names(findings)
     for node, (x, y) in points.items():
-        turn = {"rotation": angles[node] + 180 * (x < 0), "rotation_mode": "anchor"}
-        axes.text(1.06 * x, 1.06 * y, names[node], ha="right" if x < 0 else "left", va="center", size=8, **turn)
+        rotation = (angles[node] + 180 * (x < 0)) * radial
+        place = (1.06 * x, 1.06 * y) if radial else (x + math.copysign(0.06, x), 1.05 * y)
+        side = "right" if x < 0 else "left"
+        axes.text(*place, names[node], ha=side, va="center", size=8, rotation=rotation, rotation_mode="anchor")
     handles = [Line2D([], [], label=verdict, **style) for verdict, style in styles.items()]
     figure.legend(handles=handles, loc="upper center", ncols=5)
     return figure

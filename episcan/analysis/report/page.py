@@ -10,6 +10,7 @@ from episcan.analysis.report.marks import MARKS, p_text
 from episcan.analysis.report.network_plot import MOST_EDGES
 from episcan.analysis.report.risk_plot import FULL_COLOUR_ODDS
 from episcan.analysis.report.wording import headline, methods
+from episcan.dataset import Snps
 
 _ROWS_OPEN, _ROWS_OF_NOTHING, _MOST_ROWS, _PLOTS_OPEN = 20, 10, 1_000, 6
 
@@ -59,12 +60,12 @@ def _folded(count: int, content: str) -> str:
 
 def _figure(name: str, svg: bytes, caption: str = "") -> str:
     # Every figure numbers its groups alike, and an ID may stand in a page only once.
-    inline = re.sub(r'<g id="\w+">', "<g>", svg[svg.index(b"<svg") :].decode())
+    inline = re.sub(r'<g id="[\w.]+">', "<g>", svg[svg.index(b"<svg") :].decode())
     return f"<figure id={name}>{inline}{f'<figcaption>{escape(caption)}</figcaption>' * bool(caption)}</figure>"
 
 
 def _study(findings: Findings) -> str:
-    data, record = findings.data, None if findings.was_refitted else findings.results.record
+    data, record = findings.data, findings.results.record
     source = record if record and record.command else data.origin
     rows = [["Cases", f"{data.n_cases:,}"], ["Controls", f"{data.n_controls:,}"], ["SNPs", f"{data.n_snps:,}"]]
     for things, dropped in (("Samples", source.dropped_samples), ("SNPs", source.dropped_snps)):
@@ -89,6 +90,10 @@ def _number(value: object, specification: str) -> str:
     return format(value, specification) if isinstance(value, int | float) and math.isfinite(value) else "NA"
 
 
+def _place(snps: Snps, snp: int) -> str:
+    return snps.chromosomes[snp] + f":{snps.positions[snp]:,}" * bool(snps.positions[snp] > 0)
+
+
 def _lead_columns(findings: Findings, leads: list[int]) -> dict[str, list[str]]:
     rows, snps = findings.rows.take(leads), findings.data.snps
 
@@ -106,7 +111,7 @@ def _lead_columns(findings: Findings, leads: list[int]) -> dict[str, list[str]]:
         columns |= {"Rule": texts("rule"), "Cases": numbers("cases", ",.0f"), "Controls": numbers("controls", ",.0f")}
         columns |= {"Odds ratio (95% CI)": odds, "Held-out accuracy": numbers("cv_accuracy", ".3f")}
         return columns | {"p of the search": numbers("p_search", ".2g"), "Verdict": texts("verdict")}
-    places = [[f"{snps.chromosomes[snp]}:{snps.positions[snp]:,}" for snp in findings.sets[row]] for row in leads]
+    places = [[_place(snps, snp) for snp in findings.sets[row]] for row in leads]
     columns |= {"SNPs": list(map(findings.name_of, leads)), "Genes": texts("gene1", "gene2", "gene3")}
     columns["Place"] = [" \u00d7 ".join(place) for place in places] if any(snps.chromosomes) else []
     columns |= {"Rows": [f"{size:,}" for size in findings.clump_sizes[: len(leads)]], "lrt": numbers("lrt", ".1f")}
@@ -140,10 +145,11 @@ def _overview(findings: Findings, svgs: Mapping[str, bytes]) -> Iterable[str]:
         "map": "Where the hits lie."
         + " Each two SNPs of a row appear on both sides of the diagonal." * (findings.results.order != 1),
         "tail": f"The listed {findings.unit} against the best of {findings.n_tests:,} tests of no effect. "
-        "LD makes runs of equal values, and a list that skips some of the best lies below the line.",
+        "LD makes runs of equal values. Rare genotypes, or a list that skips some of the best, put points below "
+        "the line.",
         "rules": "The search chose these rules from the same data, so their intervals flatter them: judge by its p.",
-        "network": f"{nothing}Up to {MOST_EDGES} of the strongest links. SNPs in LD share a node, named after the "
-        "best of them; chromosomes are in brackets.",
+        "network": f"{nothing}The strongest links, up to {MOST_EDGES}. SNPs in LD share a node, named after the best "
+        f"of them{', with its chromosome in brackets' * any(findings.data.snps.chromosomes)}.",
     }
     return (_figure(name, svgs[name], caption) for name, caption in captions.items() if name in svgs)
 

@@ -1,10 +1,10 @@
 """The report's sentences: the result, and a methods paragraph that a paper can start from."""
 
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 
+from episcan.analysis.follow_up.standard import source_details
 from episcan.analysis.report.findings import FAILING, SIGNIFICANT, UNTESTED, Findings
 from episcan.analysis.report.marks import MARKS, p_text
 from episcan.version import __version__
@@ -23,8 +23,8 @@ _SEARCHES = {
 _LEADS_NAMED = 12
 
 
-def _count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def headline(findings: Findings) -> str:
@@ -48,20 +48,21 @@ def headline(findings: Findings) -> str:
         named = f"{findings.name_of(best)} (p = {p_text(findings.rows['log10p'][best])})"
         if found.sum() == 1:
             return f"One {noun} {among}: {named}."
-        clumps = _count(int(found[findings.leads].sum()), "clump")
-        return f"{found.sum():,} {noun}s in {clumps} {among}; the strongest is {named}."
+        clumps = int(found[findings.leads].sum())
+        grouped = f" in {_count(clumps, 'clump')}" * (0 < clumps < found.sum())
+        return f"{found.sum():,} {noun}s{grouped} {among}; the strongest is {named}."
     passing = [f"{counts[name]:,} {name}" for name in MARKS if counts[name] and name not in FAILING]
     if not passing:
         return f"No {noun} {among}: none passes the threshold."
-    return f"No {noun} {among}. Those that pass the threshold are judged {', '.join(passing)}."
+    return f"No {noun} {among}: all that pass the threshold have another explanation ({', '.join(passing)})."
 
 
 def methods(findings: Findings) -> str:
     results, data = findings.results, findings.data
-    run: dict[str, Any] = {}
-    if results.record is not None and not findings.was_refitted:
-        run = results.detail("scan", {"episcan_version": results.record.episcan_version, "seed": results.record.seed})
-    tool = f"episcan {run.get('episcan_version', __version__ if findings.was_refitted else '(version not recorded)')}"
+    run = source_details(results)["scan"]
+    tool = f"episcan {results.record.episcan_version}" if results.record else "episcan (version not recorded)"
+    if results.record and run.get("episcan_version") not in (None, results.record.episcan_version):
+        tool += f" (the scan with {run['episcan_version']})"
     study = f"{data.n_snps:,} SNPs in {data.n_cases:,} cases and {data.n_controls:,} controls"
     sentences = _search_methods(findings, tool, study) if findings.is_search else _scan_methods(findings, tool, study)
     if run.get("seed") is not None:
@@ -90,10 +91,10 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
     order, tests = results.order, f"{findings.n_tests:,}"
     if results.detail("replication", False):
         sentences = [f"With {tool}, we tested {tests} of the discovery's {unit} in an independent cohort of {study}."]
-    elif findings.was_refitted or results.record is None:
+    elif not source_details(results)["scan"]:
         sentences = [
-            f"We tested {len(findings.rows):,} listed {unit} of {study} with {tool}. The number of tests was not "
-            f"recorded, and is taken to be that of all {tests} {unit}."
+            f"We tested {len(findings.rows):,} listed {unit} of {study} with {tool}. How they were chosen was not "
+            f"recorded; they are taken to be the best of {tests}."
         ]
     else:
         ranking = _RANKINGS.get(results.detail("statistic", "ii"), "their score") if order > 1 else "association"
