@@ -4,7 +4,6 @@ A table is an object array of Lanes: one axis of three genotypes for each SNP, t
 docs/statistics.md derives the bounds and their rounding error.
 """
 
-import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
@@ -106,20 +105,34 @@ def chord_bound(table: LaneTable, chord: Callable[[int, int], Lanes]) -> Lanes:
     return terms[0]
 
 
-def _deviance_bound(table: LaneTable, margins: Iterable[tuple[tuple[int, ...], bool]]) -> tuple[Lanes, Lanes]:
-    """Bounds the deviance of the fit made by multiplying, or dividing, the class shares of some margins.
+def _shares(counts: LaneTable, inverted: bool = False) -> LaneTable:
+    """Each class's share of each cell of a margin."""
+    shares = np.empty_like(counts)
+    for cell in np.ndindex(counts.shape[:-1]):
+        size = _sum(counts[cell])
+        inverse = 1 / size.maximum(1)
+        shares[cell] = [size / count.maximum(1) if inverted else count * inverse for count in counts[cell]]
+    return shares
+
+
+def _kirkwood_factors(margin: LaneTable, first_axis: int = 0, depth: int = 0) -> list[LaneTable]:
+    """Factors whose product is Kirkwood's approximation: margins' shares multiply and divide by turns.
+
+    Each margin is summed from a larger one, and its factor folded into that one's, which saves much arithmetic.
+    """
+    factors = []
+    for axis in range(first_axis, margin.ndim - 1):
+        smaller = margin.sum(axis, keepdims=True)
+        factors.append(reduce(mul, _kirkwood_factors(smaller, axis + 1, depth + 1), _shares(smaller, depth % 2 == 1)))
+    return factors
+
+
+def _deviance_bound(table: LaneTable, shares: list[LaneTable]) -> tuple[Lanes, Lanes]:
+    """Bounds the deviance of the fit whose class shares are the product of `shares`.
 
     Also returns twice the amount by which the fitted counts exceed the sample size.
     """
-    factors = []
-    for summed_axes, divides in margins:
-        counts = table.sum(summed_axes, keepdims=True)
-        shares = np.empty_like(counts)
-        for cell in np.ndindex(counts.shape[:-1]):
-            size = _sum(counts[cell])
-            inverse = 1 / size.maximum(1)
-            shares[cell] = [size / count.maximum(1) if divides else count * inverse for count in counts[cell]]
-        factors.append(np.broadcast_to(shares, table.shape))
+    factors = [np.broadcast_to(factor, table.shape) for factor in shares]
     deviance = surplus = table.flat[0].like(0)
     for cell in np.ndindex(table.shape[:-1]):
         size = _sum(table[cell])
@@ -139,13 +152,11 @@ def _accuracy(table: LaneTable) -> Lanes:
 
 def may_pass(screen: str, table: LaneTable, floor: Lanes, lrt_floor: Lanes) -> Lanes:
     """Flags every lane whose statistic reaches `floor` or, in the interaction screen, whose lrt reaches `lrt_floor`."""
-    snps = tuple(range(table.ndim - 1))
     if screen == ACCURACY:
         return _accuracy(table).may_reach(floor)
     if screen == JOINT:
-        return _deviance_bound(table, [(snps, False)])[0].may_reach(floor)
-    kirkwood = [(axes, size % 2 == 0) for size in range(1, table.ndim) for axes in itertools.combinations(snps, size)]
-    lrt_bound, surplus = _deviance_bound(table, kirkwood)
+        return _deviance_bound(table, [_shares(table.reshape(-1, 2).sum(0))])[0].may_reach(floor)
+    lrt_bound, surplus = _deviance_bound(table, _kirkwood_factors(table))
     return lrt_bound.may_reach(lrt_floor) | (lrt_bound - surplus).may_reach(floor)
 
 

@@ -125,7 +125,10 @@ def _test_tables(tables: Tables, terms: Design, lower_terms: int, lrt: Floats, d
         for k in range(size):
             beta[k] = 0
         beta[0] = math.log(n_cases / n_controls)
-        deviance, rank = fit(design, counts, cells, size, beta, 1e-9, information, work)
+        # Sparse tables often leave nothing to test, and would take longest to converge.
+        deviance, rank = fit(design, counts, cells, size, beta, np.inf if cells <= size else 1e-9, information, work)
+        if rank < cells <= size:
+            deviance, _ = fit(design, counts, cells, size, beta, 1e-9, information, work)
         df[row] = cells - rank
         lrt[row] = max(0.0, deviance - saturated) if cells > rank else 0.0
 

@@ -54,8 +54,8 @@ def empty_panels(columns: int, planes: int, words: int) -> Words:
 
 
 @kernel
-def fill_panel(columns: Words, panel: Words) -> None:
-    """Transpose up to 512 `columns` [column, plane, word] into a zeroed panel."""
+def fill_panel(columns: Words, first_lane: int, panel: Words) -> None:
+    """Transpose up to 512 `columns` [column, plane, word] into a zeroed panel, from `first_lane` on."""
     chunks, planes, height = panel.shape[:3]
     chunk_words = height // 64
     flat = panel.reshape(-1)
@@ -65,7 +65,8 @@ def fill_panel(columns: Words, panel: Words) -> None:
                 at = ((chunk * planes + plane) * height + w * 64) * ROW_WORDS
                 block = flat[at : at + COLUMNS]
                 for column in range(len(columns)):
-                    bit = column % TOTALS_PER_VECTOR * TOTAL_BITS + column // TOTALS_PER_VECTOR
+                    lane = first_lane + column
+                    bit = lane % TOTALS_PER_VECTOR * TOTAL_BITS + lane // TOTALS_PER_VECTOR
                     block[bit % 64 * ROW_WORDS + bit // 64] = columns[column, plane, chunk * chunk_words + w]
                 for step in range(6):
                     shift, span = np.uint64(1 << step), ROW_WORDS << step

@@ -153,7 +153,6 @@ def scan_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
     def screen_panels(
         panels: Words,
         last_totals: Totals,
-        columns: int,
         listed: NDArray[np.uint16],
         bounds: NDArray[np.int64],
         cells: NDArray[np.float32],
@@ -169,8 +168,7 @@ def scan_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
         n_found = 0
         for at in range(step, len(panels) * groups):
             panel, first = at // groups, at % groups * group
-            stop = min(COLUMNS, columns - panel * COLUMNS)
-            if first_columns[first] - panel * COLUMNS >= stop:
+            if first_columns[first] >= (panel + 1) * COLUMNS:
                 continue
             if n_found + group * COLUMNS > len(found):
                 return n_found, at
@@ -182,7 +180,7 @@ def scan_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
                     (prefix - first) * lists * planes * STRIDE,
                     prefix * cells.shape[1] * PREFIX_CELL_SIZE,
                 )
-                for lane in range(start - start % FLOAT_LANES, stop, FLOAT_LANES):
+                for lane in range(start - start % FLOAT_LANES, COLUMNS, FLOAT_LANES):
                     flags = screen_lanes(
                         counts,
                         counts_at + lane,
@@ -196,7 +194,7 @@ def scan_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
                     while flags:
                         column = lane + lowest_bit(flags)
                         flags &= flags - ONE
-                        if start <= column < stop:
+                        if column >= start:
                             found[n_found, 0], found[n_found, 1] = prefix, panel * COLUMNS + column
                             n_found += 1
         return n_found, -1

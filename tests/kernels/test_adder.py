@@ -19,7 +19,7 @@ def test_listed_rows_add_up_like_a_matrix_product(seed, samples, columns, densit
     matrix = rng.random((columns, samples)) < np.linspace(1, 0, columns)[:, None]
     chosen = rng.random((2, 1, samples)) < density
     panels = empty_panels(columns, 1, -(-samples // 64))
-    fill_panel(pack_bits(matrix)[:, None], panels[0])
+    fill_panel(pack_bits(matrix)[:, None], 0, panels[0])
     sizes, totals = np.empty((2, 1), np.uint32), np.full((2, 1, 1, STRIDE), 99, np.uint16)
     count_margins(panels, pack_bits(chosen), samples, sizes, totals)
     np.testing.assert_array_equal(sizes, chosen.sum(2))

@@ -53,15 +53,15 @@ class CpuScanScreen:
         return min(max((1 << 22) // n, 32), 512), panels * COLUMNS
 
     def _stripe(self, columns: range) -> tuple[Words, Totals]:
+        """The columns' panels and class totals. Unused lanes go in the first panel, which the fewest prefixes meet."""
         design, data = self.design, self.design.data
         snps, planes = design.space.last_snps(columns), design.ranking.shape[1] - 1
         panels = empty_panels(len(snps), planes, len(design.everyone))
         totals = aligned_zeros((len(panels), 2, 3, STRIDE), total_type(max(data.n_cases, data.n_controls)))
-        for index, panel in enumerate(panels):
-            held = snps[index * COLUMNS : (index + 1) * COLUMNS]
-            fill_panel(design.masks(held, first_rank=1), panel)
+        for index, held in enumerate(np.split(snps, range(len(snps) % COLUMNS or COLUMNS, len(snps), COLUMNS))):
+            fill_panel(design.masks(held, first_rank=1), COLUMNS - len(held), panels[index])
             ranked = np.take_along_axis(data.counts[held], design.ranking[held, None, 1:], axis=2)
-            totals[index, :, :planes, : len(held)] = ranked.transpose(1, 2, 0)
+            totals[index, :, :planes, COLUMNS - len(held) : COLUMNS] = ranked.transpose(1, 2, 0)
         return panels, totals
 
     def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
@@ -79,11 +79,13 @@ class CpuScanScreen:
         counts = aligned_zeros((group, 2 * masks.shape[1], panels.shape[2], STRIDE), totals.dtype)
         kernel = scan_kernel(design.order, design.statistic.screen)
 
+        unused = -len(lasts) % COLUMNS
+
         def screen(step: int, found: Sets) -> tuple[int, int]:
-            return kernel(panels, totals, len(lasts), *lists, cells, first_columns, floors(), counts, step, found)
+            return kernel(panels, totals, *lists, cells, first_columns + unused, floors(), counts, step, found)
 
         for found in _resume(screen, np.empty((_CANDIDATES + group * COLUMNS, 2), np.int64)):
-            yield np.column_stack([prefixes[found[:, 0]], lasts[found[:, 1]]])
+            yield np.column_stack([prefixes[found[:, 0]], lasts[found[:, 1] - unused]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +110,7 @@ class CpuNullScreen:
     def _transposed(cases: Words) -> Words:
         panels = empty_panels(len(cases), 1, cases.shape[1])
         for index, panel in enumerate(panels):
-            fill_panel(cases[index * COLUMNS : (index + 1) * COLUMNS, None], panel)
+            fill_panel(cases[index * COLUMNS : (index + 1) * COLUMNS, None], 0, panel)
         return panels
 
     def candidates(

@@ -11,7 +11,7 @@ from episcan.kernels.tables import joint_g
 from episcan.methods.scan.statistics import rounded
 from episcan.stats import Floats, chi2_critical
 
-_SHORTLIST = 20_000
+_SHORTLIST = 2_000
 _REFIT_BATCH = 16
 _SCORE_SHORTFALL = 0.4
 """The score statistic falls to half the likelihood ratio when a genotype holds one class only."""
