@@ -45,6 +45,13 @@ def replicate(snps: int, cases: int, replicates: int) -> list[object]:
     return [f"{snps:,} x {2 * cases:,}", scan, alone, alone / scan, threaded]
 
 
+def scaling() -> Iterator[list[object]]:
+    """A run of replicates so small that it needs worker processes to use a second core."""
+    command = (*EPISCAN, "power", "--model", "xor", "--snps", 100, "--cases", 125, "--replicates", 3000, "--quiet")
+    for threads in sorted({1, Runner().threads}):
+        yield [threads, run_process(*command, "--threads", threads).seconds]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         print_table([f"{SNPS:,} SNPs x {2 * CASES:,}", "Seconds", "Peak MB", "Speed-up"], simulators(Path(folder)))
@@ -52,3 +59,4 @@ def main() -> None:
         ["SNPs x samples", "Scan alone, ms", "Power replicate, ms", "Ratio", "Replicate on all threads, ms"],
         (replicate(*size) for size in ((100, 125, 60), (1000, 200, 30), (5000, 1000, 4))),
     )
+    print_table(["Threads", "Seconds for 3,000 replicates of 100 x 250"], scaling())

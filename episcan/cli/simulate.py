@@ -16,8 +16,8 @@ _EFFECTS_NAMED = 10
 
 @click.command()
 @click.option("--model", metavar="NAME", help=MODELS_HELP)
-@click.option("--h2", type=Number(), metavar="H", help="Heritability of each effect.  [default: 0.1]")
-@click.option("--maf", type=Number(), metavar="F", help="MAF of the causal SNPs.  [default: 0.4; boolean 0.5]")
+@click.option("--h2", type=Number(0, 1), metavar="H", help="Heritability of each effect.  [default: 0.1]")
+@click.option("--maf", type=Number(0, 0.5), metavar="F", help="MAF of the causal SNPs.  [default: 0.4; boolean 0.5]")
 @click.option("--cases", type=int, metavar="N", help="Number of cases.  [default: 1000]")
 @click.option("--controls", type=int, metavar="N", help="Number of controls.  [default: as many as cases]")
 @click.option("--order", type=int, metavar="K", help="SNPs in a pure or random boolean model.  [default: 2]")

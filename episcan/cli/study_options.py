@@ -13,28 +13,30 @@ MODELS_HELP = (
     "boolean:K, breast-cancer or null."
 )
 
+_SHARE = Number(0, 1)
+
 
 def _maf_range(context: click.Context, option: click.Parameter, value: str) -> tuple[float, float]:
-    ends = [Number().convert(end, option, context) for end in value.split(",")]
+    ends = [_SHARE.convert(end, option, context) for end in value.split(",")]
     if len(ends) > 2:
         raise click.BadParameter("give one frequency, or the two ends of a range.")
     return ends[0], ends[-1]
 
 
 _OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
-    ("--prevalence", "Share of the population affected; by default, the model's own.", {"type": Number()}),
+    ("--prevalence", "Share of the population affected; by default, the model's own.", {"type": _SHARE}),
     ("--snps", "SNPs in a study, the causal ones included.  [default: 1000]", {"type": int, "metavar": "M"}),
     ("--interactions", "Independent effects in a study.  [default: 1; hybrid 5]", {"type": int, "metavar": "K"}),
-    ("--odds-ratio", "For multiplicative, interaction and threshold, in place of --h2.", {"type": Number()}),
+    ("--odds-ratio", "For multiplicative, interaction and threshold, in place of --h2.", {"type": Number(0)}),
     ("--rule", "For boolean, as in 'A dominant AND B = 1 OR C recessive'; else a random rule.", {}),
-    ("--label-noise", "For boolean, the chance that a status contradicts the rule.", {"type": Number()}),
+    ("--label-noise", "For boolean, the chance that a status contradicts the rule.", {"type": _SHARE}),
     ("--table", "Your own penetrances, as the model `table`.", {"type": InputFile()}),
     ("--frequencies", "Your own genotype counts, as the model `frequencies`.", {"type": InputFile()}),
     ("--noise-maf", "The other SNPs' MAF.", {"default": "0.05,0.5", "metavar": "LOW,HIGH", "callback": _maf_range}),
-    ("--missing", "Share of calls that are missing.", {"type": Number(), "default": 0.0, "metavar": "RATE"}),
-    ("--error", "Share of calls with an allele misread.", {"type": Number(), "default": 0.0, "metavar": "RATE"}),
+    ("--missing", "Share of calls that are missing.", {"type": _SHARE, "default": 0.0, "metavar": "RATE"}),
+    ("--error", "Share of calls with an allele misread.", {"type": _SHARE, "default": 0.0, "metavar": "RATE"}),
     ("--ld-block", "Put the SNPs in LD blocks of N.", {"type": int, "default": 1, "metavar": "N"}),
-    ("--ld-r2", "r2 between neighbours in a block.", {"type": Number(), "default": 0.8}),
+    ("--ld-r2", "r2 between neighbours in a block.", {"type": _SHARE, "default": 0.8}),
 ]
 
 

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 _AXIS_LABELS = {"cases": "Cases", "controls": "Controls", "h2": "Heritability", "maf": "MAF of the causal SNPs"}
 _MARKERS = "osD^vP*X"
 _APART, _NEAREST_TICKS = 0.018, 0.12
-# For each curve: the prefix of its interval's columns, its line and its name.
-_CURVES = {
-    "power": ("", "-", "ranked first"),
-    "power_significant": ("significant_", "--", "past the threshold"),
-    "false_positives": ("false_", ":", "false positive"),
+# For each curve: the prefix of its interval's columns, its name and its style.
+_CURVES: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "power": ("", "ranked first", {"ls": "-", "markersize": 3.5}),
+    "power_significant": ("significant_", "past the threshold", {"ls": "--", "markersize": 6.5, "fillstyle": "none"}),
+    "false_positives": ("false_", "false positive", {"ls": ":", "markersize": 3.5}),
 }
 
 
@@ -67,11 +67,10 @@ def _draw_method(axes: "Axes", rows: Table, x: Any, number: int) -> list[str]:
     curves = ["false_positives"] if np.isnan(rows["power"]).all() else ["power", "power_significant"]
     curves = [curve for curve in curves if not np.isnan(rows[curve]).all()]
     for curve in curves:
-        prefix, line, _ = _CURVES[curve]
+        prefix, _, style = _CURVES[curve]
         low, high = rows[f"{prefix}ci_low"], rows[f"{prefix}ci_high"]
         axes.vlines(x, low, high, color=colour, linewidth=0.8, alpha=0.6)
-        face = "white" if curve == "power_significant" else colour
-        axes.plot(x, rows[curve], line, color=colour, marker=marker, markersize=4, markerfacecolor=face, linewidth=1.3)
+        axes.plot(x, rows[curve], color=colour, marker=marker, linewidth=1.3, **style)
     return curves
 
 
@@ -105,11 +104,10 @@ def _draw(table: Table, designs: list[StudyDesign]) -> "Figure":
         Line2D([], [], color=PALETTE[k % len(PALETTE)], marker=_MARKERS[k % len(_MARKERS)], markersize=4, label=name)
         for k, name in enumerate(methods)
     ]
-    keys += [
-        Line2D([], [], color="0.3", ls=line, label=name) for key, (_, line, name) in _CURVES.items() if key in drawn
-    ]
+    styles = [(name, style) for curve, (_, name, style) in _CURVES.items() if curve in drawn]
+    keys += [Line2D([], [], color="0.3", marker="o", label=name, **style) for name, style in styles]
     keys.append(Line2D([], [], color="0.3", ls="", marker="|", markersize=9, label="95% interval"))
-    figure.legend(handles=keys, loc="outside right center")
+    figure.legend(handles=keys, loc="outside right center", handlelength=3)
     return figure
 
 
