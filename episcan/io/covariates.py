@@ -19,6 +19,7 @@ Covariates = dict[str, NDArray[Any]]
 _MOST_CODES = 10
 """Beside text, so many different numbers can be codes of categories. More are measurements."""
 _FORMATTED_NUMBER = re.compile(r"[(+\-\u2212$\u20ac\u00a3<>~]*\s?(\d[\d.,:/'\s-]*)(\D*)")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _HOMOZYGOTE = re.compile(r"(.)/?\1")
 
 
@@ -29,7 +30,7 @@ def read_covariates(
 
     The dataset that comes back has the file's columns among its own, and the join in its record.
     """
-    where, in_file = "The data", []
+    where, in_file = "The data", list[str]()
     if path is not None:
         dataset, in_file = with_sample_columns(path, dataset)
         where = str(path)
@@ -49,6 +50,7 @@ def _typed(cells: Texts, what: str) -> NDArray[Any]:
     values = dict.fromkeys(cell for cell in cells.tolist() if cell)
     numbers = {cell: number for cell in values if "," not in cell and (number := as_number(cell)) is not None}
     if len(numbers) == len(values):
+        _refuse_thousands_points(list(values), what)
         return np.array([numbers.get(cell, np.nan) for cell in cells.tolist()])
     texts = [cell for cell in values if cell not in numbers]
     formatted = [match for cell in texts if (match := _FORMATTED_NUMBER.fullmatch(cell))]
@@ -58,9 +60,22 @@ def _typed(cells: Texts, what: str) -> NDArray[Any]:
             f"{what} holds measurements, but {quoted(texts[0])} is not a plain number. Write numbers without units or "
             "thousands separators, and NA where one is missing; or start each value with a letter to make categories."
         )
-    # "Male" and "male" are one category, unlike the genotypes "AA" and "aa".
     spellings: dict[str, str] = {}
-    spelled = {
-        cell: spellings.setdefault(cell.lower(), cell) for cell in texts if not _HOMOZYGOTE.fullmatch(cell.lower())
-    }
+    spelled = {cell: spellings.setdefault(_category(cell), cell) for cell in texts}
     return np.array([spelled.get(cell, cell) for cell in cells.tolist()], object)
+
+
+def _category(cell: str) -> str:
+    """One spelling for "New York" and "new  york", though not for the genotypes "AA" and "aa"."""
+    return cell if _HOMOZYGOTE.fullmatch(cell.lower()) else " ".join(cell.casefold().split())
+
+
+def _refuse_thousands_points(numbers: list[str], what: str) -> None:
+    """Whole numbers beside numbers that all have three decimals are how 950 and 1.250 look in much of Europe."""
+    pointed = [cell for cell in numbers if "." in cell]
+    whole = [cell for cell in numbers if "." not in cell and float(cell) >= 100]
+    if whole and len(pointed) > _MOST_CODES and all(map(_THOUSANDS.fullmatch, pointed)):
+        raise DataError(
+            f"{what} holds {quoted(whole[0])} and {quoted(pointed[0])}, whose point may mark thousands. "
+            "Write it without thousands separators, or give every value its decimals."
+        )

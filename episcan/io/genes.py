@@ -93,7 +93,9 @@ def _find_intervals(lines: list[tuple[int, str]]) -> tuple[int, str, list[int]]:
             # R leaves its row numbers without a heading.
             shifted = [place + (len(cells) == header_width + 1 > 1) for place in places]
             fields = _fields(cells, shifted)
-            damaged = delimiter != SPACES and all(fields) and any(map(WHOLE_POSITION.fullmatch, fields[1:3]))
+            # A damaged interval must be refused, and not passed over as a title. Prose has spaces and stray numbers.
+            numeric = sum(field[:1].isdigit() for field in fields[1:3])
+            damaged = all(fields) and numeric > (delimiter == SPACES)
             if header := _header_places(cells):
                 places, header_width = header, len(cells)
             elif (_is_interval(fields) or damaged) and not line.startswith(_NOT_INTERVALS):

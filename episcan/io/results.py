@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,6 @@ from episcan.io.files import FilePath
 from episcan.io.output import unescape_name
 from episcan.io.provenance import Provenance, provenance_path, read_provenance
 from episcan.table import Table
-
-Value = TypeVar("Value")
 
 ABSENT = -1
 
@@ -50,7 +48,7 @@ class Results:
     def __len__(self) -> int:
         return len(self.snps)
 
-    def detail(self, key: str, default: Value) -> Value:
+    def detail(self, key: str, default: Any) -> Any:
         """An entry of FILE.json, which must be of the kind of `default`."""
         value = self.record.details.get(key) if self.record else None
         if value is None:

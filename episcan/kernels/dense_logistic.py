@@ -244,13 +244,15 @@ class DenseModel:
         shape = len(sets), len(self.beta) + terms.shape[1]
         fits = Fits(np.empty((len(sets), len(nested) + 1)), np.empty(shape), np.empty(shape), np.empty(shape, bool))
         design = np.ascontiguousarray(terms, np.float64), np.array([*nested, terms.shape[1]])
-        _fit_sets(planes, sets, self.samples, self.covariates, self.beta, *design, tolerance, *fits)
+        _fit_sets(
+            planes, sets, self.samples, self.covariates, self.beta, *design, tolerance, *fits[:3], fits.independent
+        )
         return fits
 
     def fit(self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float) -> Fits:
         """Fit the models with the first so many of `terms` [cell, term] for each of `nested`, and then with all."""
-        deviances, *of_terms = self._fit(planes, sets, terms, nested, tolerance)
-        return Fits(deviances, *(values[:, len(self.beta) :] for values in of_terms))
+        fits, base = self._fit(planes, sets, terms, nested, tolerance), len(self.beta)
+        return Fits(fits.deviances, fits.estimates[:, base:], fits.variances[:, base:], fits.independent[:, base:])
 
     def likelihood_ratio(self, planes: Words, sets: Sets, tolerance: float) -> Floats:
         """The test of each set's highest-order term, with the covariates in both models."""

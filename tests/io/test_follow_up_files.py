@@ -108,6 +108,12 @@ def test_measurements_never_pass_for_categories(data, saved, old, new):
         episcan.read_covariates(data, saved(COVARIATES.replace(old, new)))
 
 
+def test_points_that_may_mark_thousands_are_refused(data, saved):
+    incomes = "".join(f"s{k};{900 + 61 * k:,}\n".replace(",", ".") for k in range(40))
+    with pytest.raises(episcan.DataError, match=r"'900' and '1\.022'"):
+        episcan.read_covariates(data, saved("IID;income\n" + incomes))
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -130,6 +136,7 @@ def test_genes_as_saved(saved, text):
         ("1\t5\t9\n", "line 1.*has no name"),
         (GENES + "1\t9\t5\tC\n", "line 3.*ends before"),
         ("1,5x,9,C\n" + GENES.replace("\t", ","), "line 1"),
+        ("1\t830.000\t850.000\tC\n" + GENES, "line 1"),
         (GENES + "1\tfive\t9\tC\n", "line 3"),
         ("NC_01\t1\t5\tA\n", "Name them alike"),
         ("", "no intervals"),

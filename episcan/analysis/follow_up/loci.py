@@ -19,7 +19,7 @@ Integers = NDArray[np.int64]
 def best_first(verdicts: NDArray[Any], log10p: Floats) -> Integers:
     """Row numbers by verdict and then by p, so that no artefact can lead a clump that holds an interaction."""
     rank_of = {verdict.label: -int(verdict) for verdict in Verdict}
-    return np.lexsort((-np.nan_to_num(log10p), [rank_of.get(verdict, 1) for verdict in verdicts.tolist()]))
+    return np.lexsort((-np.nan_to_num(log10p), np.array([rank_of.get(verdict, 1) for verdict in verdicts.tolist()])))
 
 
 def index_snps(data: Dataset, sets: Sets, least_r2: float) -> Sets:

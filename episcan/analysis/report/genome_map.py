@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 from episcan.analysis.report.findings import Findings
@@ -49,7 +49,7 @@ class Genome:
             return
         ticks, free = {}, -1.0
         for name, centre in zip(self.names, (self.borders[1:] + self.borders[:-1]) / 2, strict=True):
-            reach = _CHARACTER * (len(name) + 0.3) / 2 if axis.axis_name == "x" else _CHARACTER * 0.8
+            reach = _CHARACTER * (len(name) + 0.3) / 2 if isinstance(axis, XAxis) else _CHARACTER * 0.8
             if centre - reach >= free:
                 ticks[centre], free = name, centre + reach
         axis.set_label_text("Chromosome")

@@ -39,9 +39,14 @@ MARKS = {
 }
 
 
-def _style(verdict: str) -> dict[str, Any]:
+def _style(verdict: str, size: float = 0) -> dict[str, Any]:
     mark = MARKS[verdict]
-    return {"color": mark.colour, "marker": mark.shape, "markersize": mark.size, "markeredgewidth": mark.shape == "x"}
+    return {
+        "color": mark.colour,
+        "marker": mark.shape,
+        "markersize": size or mark.size,
+        "markeredgewidth": mark.shape == "x",
+    }
 
 
 def scatter(axes: Axes, x: Floats, y: Floats, verdicts: NDArray[Any]) -> None:
@@ -57,9 +62,7 @@ def scatter(axes: Axes, x: Floats, y: Floats, verdicts: NDArray[Any]) -> None:
 
 def legend_entries(verdicts: Container[str]) -> list[Line2D]:
     return [
-        Line2D([], [], linestyle="", label=verdict, **_style(verdict) | {"markersize": 6.5})
-        for verdict in MARKS
-        if verdict in verdicts
+        Line2D([], [], linestyle="", label=verdict, **_style(verdict, 6.5)) for verdict in MARKS if verdict in verdicts
     ]
 
 

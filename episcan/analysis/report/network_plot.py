@@ -1,6 +1,7 @@
 """The lead rows as chords between loci on a circle."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -50,7 +51,7 @@ def draw_network(findings: Findings) -> Figure:
     axes = figure.add_axes((0.03, 0, 0.94, 3 * reach / (3 * reach + 0.4)), xlim=(-2, 2), ylim=(-reach, reach))
     axes.set_axis_off()
     verdicts = findings.rows["verdict"][rows].tolist()
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         verdict: {"color": mark.colour, "linestyle": _DASHES.get(verdict, "-"), "linewidth": 1.6}
         for verdict, mark in MARKS.items()
         if verdict in verdicts

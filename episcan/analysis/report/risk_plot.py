@@ -1,6 +1,7 @@
 """The share of cases in each genotype cell of one to three SNPs."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -41,7 +42,7 @@ def draw_risk(findings: Findings, row: int) -> Figure:
     figure = Figure(figsize=(width, height))
     inches = figure.dpi_scale_trans
 
-    def write(x: float, y: float, text: str, **style: object) -> None:
+    def write(x: float, y: float, text: str, **style: Any) -> None:
         figure.text(x, y, text, transform=inches, ha="center", va="center", **style)
 
     # Half a sample of each class keeps a cell of one or two samples from taking full colour.
