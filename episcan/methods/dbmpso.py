@@ -98,7 +98,7 @@ class Dbmpso(Search):
         self, study: PackedStudy, predicts: int, swarms: list[Swarm], orders: list[int]
     ) -> list[tuple[Integers, Floats]]:
         width = self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)
-        beam = Beam(study, Objective(CHI_SQUARE, 0.0), predicts, [width] * orders[-1])
+        beam = Beam(study, Objective(CHI_SQUARE), predicts, [width] * orders[-1])
         for swarm in swarms:
             beam.add(swarm.best_rules, np.where(swarm.best_scores > 0, swarm.best_scores, -np.inf))
         for order in range(1, orders[-1] + 1):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,15 +14,15 @@ from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.kernels.search.boolean import breed
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import PREDICTS, TESTS, Integers, PackedStudy
+from episcan.kernels.search.evaluate import PREDICTS, SIZE, TESTS, Integers, PackedStudy, apply_rule
 from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective, on_grid
 from episcan.kernels.search.shelves import contents, empty_shelves
-from episcan.methods.search.base import Found, Search, check_range
+from episcan.methods.search.base import Found, Search, check_range, tests_of
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
 from episcan.methods.search.statistics import balanced_accuracy, confusion
-from episcan.methods.search.study import rule_cost, steps_a_call, tables
+from episcan.methods.search.study import among, rule_cost, scored, steps_a_call, tables
 from episcan.null import Null
 from episcan.stats import Floats
 
@@ -31,6 +32,7 @@ PUBLISHED_PATIENCE, PATIENCE = 10_000, 20
 _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM = 2e6, 1000
 _BEAM_NANOSECONDS, _WIDEST_BEAM = 5e5, 100
 _SIZES_ALWAYS_TRIED = 3
+_LONGEST_NEW_TERM = 4
 
 
 def _cost_of_a_test(n_snps: int) -> float:
@@ -77,34 +79,59 @@ class Gaba(Search):
     def fit(self, study: PackedStudy, seed: int) -> Found:
         """The one best model."""
         if self.as_published:
-            models, scores, _ = self.evolve(study, Objective(SUM_AND_PRODUCT, 0.0), seed)
+            models, scores, _ = self.evolve(study, Objective(SUM_AND_PRODUCT), seed)
             return Found.ranked(models[:1], scores[:1])
-        objective = Objective(LIKELIHOOD_RATIO, _cost_of_a_test(len(study.planes)))
-        beams, best = self._beams(study, objective, seed), []
+        objective = Objective(LIKELIHOOD_RATIO, _cost_of_a_test(len(study.planes)), allows_or=True)
+        beams, leaders = self._beams(study, objective, seed), []
+        best_fits = [0.0] * len(beams)
         for size in range(1, self.max_tests + 1):
             for beam in beams:
                 beam.reach(size)
+            bests = [(models[0], scores[0]) for models, scores in (beam.best(size) for beam in beams)]
             # Of two equal statements of a model, the first is the one that predicts cases.
-            models, scores = max((beam.best(size) for beam in beams), key=lambda leader: leader[1][0])
-            best.append((models[0], scores[0]))
-            if scores[0] > 0 and _is_perfect(study, models[0]):
-                return Found.ranked(models, scores)
-            if scores[0] <= 0 and size >= _SIZES_ALWAYS_TRIED:
+            model, score = max(bests, key=itemgetter(1))
+            if score > 0 and _is_perfect(study, model):
+                return Found.ranked([model], [score])
+            leaders.append((model, score))
+            if score <= 0 and size >= _SIZES_ALWAYS_TRIED:
                 break
-        model, score = max(best, key=lambda leader: leader[1])
+            for side, (model, score) in enumerate(bests):
+                if score > 0 and (fit := score + objective.penalty * size) > best_fits[side]:
+                    best_fits[side] = fit
+                    beams[side].add(*scored(study, objective, self._with_another_term(study, model)))
+        model, score = max(leaders, key=itemgetter(1))
         return Found.ranked([model], [score])
+
+    def _widths(self, study: PackedStudy, most_tests: int) -> list[int]:
+        first = self.beam or affordable_width(study, _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM)
+        later = self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)
+        return [first, *[later] * most_tests][:most_tests]
 
     def _beams(self, study: PackedStudy, objective: Objective, seed: int) -> list[Beam]:
         """A beam for models of cases and one for models of controls, stocked by the genetic algorithm."""
-        first = self.beam or affordable_width(study, _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM)
-        widths = [first] + [self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)] * (
-            self.max_tests - 1
-        )
         models, scores, _ = self.evolve(study, objective, seed)
-        beams = {predicts: Beam(study, objective, predicts, widths) for predicts in (1, 0)}
+        beams = {predicts: Beam(study, objective, predicts, self._widths(study, self.max_tests)) for predicts in (1, 0)}
         for predicts, beam in beams.items():
             beam.add(models[models[:, PREDICTS] == predicts], scores[models[:, PREDICTS] == predicts])
         return list(beams.values())
+
+    def _with_another_term(self, study: PackedStudy, model: Integers) -> list[Integers]:
+        """The model OR the best conjunction of each length for the samples in whom it fails.
+
+        One test at a time would not get there: until it is complete, a new term only makes the model worse.
+        """
+        room = min(self.max_tests - model[SIZE], _LONGEST_NEW_TERM)
+        if room < 2:
+            return []
+        holds = np.empty_like(study.labels)
+        apply_rule(study.planes, model, holds)
+        beam = Beam(among(study, ~holds[1]), Objective(LIKELIHOOD_RATIO), model[PREDICTS], self._widths(study, room))
+        models = []
+        for size in range(1, room + 1):
+            beam.reach(size)
+            tests = tests_of(model) + tests_of(beam.best(size)[0][0])
+            models.append(np.array([len(tests), model[PREDICTS], *tests]))
+        return models
 
     def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
         sensitivity, specificity = measures["sensitivity"], measures["specificity"]

@@ -12,16 +12,16 @@ from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import TESTS, Integers, PackedStudy
+from episcan.kernels.search.evaluate import SIZE, TESTS, Integers, PackedStudy
 from episcan.kernels.search.grammar import Breeding, Population, evolve
 from episcan.kernels.search.scores import PRODUCT, RULE_SET, Objective, on_grid
-from episcan.kernels.search.shelves import contents, empty_shelves, rescore
+from episcan.kernels.search.shelves import contents, empty_shelves, shelve_rules
 from episcan.methods.search.base import Found, Search, check_range, snps_of
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.cells import high_risk_rule
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
-from episcan.methods.search.study import empty_groups, rule_cost, split, steps_a_call
+from episcan.methods.search.study import empty_groups, rule_cost, scored, split, steps_a_call
 from episcan.null import Null
 from episcan.stats import Floats
 from episcan.table import Table
@@ -30,6 +30,9 @@ from episcan.table import Table
 _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM = 1e7, 1000
 _BEAM_NANOSECONDS, _WIDEST_BEAM = 5e5, 200
 _LONGEST_PUBLISHED_RULE = 30
+_EXPECTED_SNPS = 2
+_LONE_SNP_COST = math.log(4)
+"""The search is for combinations, so its prior is against a single SNP. One with a clear effect still wins."""
 _OCCAMS_WINDOW = math.log(20)
 
 
@@ -65,7 +68,7 @@ class Gearm(Search):
         check_range("folds", self.folds, 2, 100)
         if self.max_order is None:
             object.__setattr__(self, "max_order", _LONGEST_PUBLISHED_RULE if self.as_published else 3)
-        check_range("max-order", self.max_order, 1, _LONGEST_PUBLISHED_RULE if self.as_published else 5)
+        check_range("max-order", self.max_order, 1, _LONGEST_PUBLISHED_RULE if self.as_published else 4)
 
     def _evolve(self, study: PackedStudy, objective: Objective, most_tests: int, seed: int) -> tuple[Integers, Floats]:
         shape = (2, self.population)
@@ -91,9 +94,9 @@ class Gearm(Search):
         """The best distinct rules. By default each stands for the set of all conjunctions on its SNPs."""
         most_tests = self.max_order or 0
         if self.as_published:
-            return Found.ranked(*self._evolve(study, Objective(PRODUCT, 0.0), most_tests, seed))
-        # A prior of 1 / SNPs for each SNP in a set makes the score its log posterior odds.
-        objective = Objective(RULE_SET, float(on_grid(math.log(len(study.planes)))))
+            return Found.ranked(*self._evolve(study, Objective(PRODUCT), most_tests, seed))
+        # With this prior on each SNP of a set, the score is its log posterior odds.
+        objective = Objective(RULE_SET, float(on_grid(math.log(max(len(study.planes) / _EXPECTED_SNPS, 2)))))
         first = self.beam or affordable_width(study, _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM)
         widths = [first] + [self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)] * (most_tests - 1)
         beam = Beam(study, objective, 1, widths, self.keep_rules)
@@ -103,6 +106,7 @@ class Gearm(Search):
         rules, scores = map(
             np.concatenate, zip(*(beam.best(size + 1, self.keep_rules) for size in range(most_tests)), strict=True)
         )
+        scores -= _LONE_SNP_COST * (rules[:, SIZE] == 1)
         best = np.argsort(-scores, kind="stable")[: self.keep_rules]
         return Found.ranked(rules[best], scores[best])
 
@@ -112,8 +116,7 @@ class Gearm(Search):
             return self.fit(study, seed)
         in_folds = in_folds or [self.fit(fold.train, fold.seed) for fold in split(study, self.folds, seed)]
         best = empty_shelves(1, self.keep_rules, self.max_order or 0)
-        if rules := [rule for found in in_folds for rule in found.rules]:
-            rescore(study, PRODUCT, np.array(rules), best)
+        shelve_rules(best, *scored(study, Objective(PRODUCT), [rule for found in in_folds for rule in found.rules]))
         return Found.ranked(*contents(best, 0))
 
     def express(self, study: PackedStudy, rule: Integers) -> Integers:

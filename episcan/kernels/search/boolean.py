@@ -14,10 +14,9 @@ from episcan.kernels.search.evaluate import (
     TESTS,
     Integers,
     PackedStudy,
-    tabulate,
 )
 from episcan.kernels.search.jit import bare_kernel, inlined
-from episcan.kernels.search.scores import Objective, table_score
+from episcan.kernels.search.scores import Objective, score_rule
 from episcan.kernels.search.shelves import Shelves, floor, shelve
 
 BEST_FITNESS = 3.0
@@ -113,8 +112,7 @@ def breed(
                 if way == _CROSS_WITH_RANDOM:
                     cross(parents[first], spare, state, child)
             child[TESTS] |= OPENS_TERM
-            score = table_score(study, objective.kind, tabulate(study, child), child[PREDICTS])
-            scores[row] = score - objective.penalty * child[SIZE]
+            scores[row] = score_rule(study, objective, child)
         best = kept.scores[0, 0]
         for row in range(count):
             if scores[row] > floor(kept, 0):

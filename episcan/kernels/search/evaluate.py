@@ -61,18 +61,27 @@ def evaluate(planes: Words, rule: Integers, start: int, stop: int, word: int) ->
 @inlined
 def tabulate(study: PackedStudy, rule: Integers) -> tuple[int, int, int, int]:
     """Among the samples called at all its SNPs: the controls and cases in whom a rule holds, and all of each."""
-    stop, has_gaps = TESTS + rule[SIZE], False
+    stop, has_gaps, opens = TESTS + rule[SIZE], False, 0
     for at in range(TESTS, stop):
         has_gaps |= study.has_gaps[np.uint64(rule[at] >> SNP_SHIFT)]
+        opens += rule[at] & OPENS_TERM
     in_controls = in_cases = lost_controls = lost_cases = filled(0)
     for word in range(0, study.labels.shape[1], BLOCK_WORDS):
-        holds, missing = evaluate(study.planes, rule, TESTS, stop, word)
+        if opens == OPENS_TERM:
+            # One term needs half the work.
+            holds = filled(-1)
+            for at in range(TESTS, stop):
+                holds &= _apply_test(study.planes, rule[at], word)[0]
+        else:
+            holds = evaluate(study.planes, rule, TESTS, stop, word)[0]
         controls, cases = load(study.labels, (0, word)), load(study.labels, (1, word))
-        in_controls += ones(holds & ~missing & controls)
-        in_cases += ones(holds & ~missing & cases)
         if has_gaps:
+            missing = evaluate(study.planes, rule, TESTS, stop, word)[1]
+            holds &= ~missing
             lost_controls += ones(missing & controls)
             lost_cases += ones(missing & cases)
+        in_controls += ones(holds & controls)
+        in_cases += ones(holds & cases)
     held, lost = totals(in_controls, in_cases), totals(lost_controls, lost_cases)
     return held[0], held[1], study.n_controls - lost[0], study.n_cases - lost[1]
 

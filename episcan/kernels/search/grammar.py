@@ -17,10 +17,9 @@ from episcan.kernels.search.evaluate import (
     Integers,
     PackedStudy,
     same_rule,
-    tabulate,
 )
 from episcan.kernels.search.jit import bare_kernel, inlined
-from episcan.kernels.search.scores import RULE_SET, Groups, Objective, score_rule_set, table_score
+from episcan.kernels.search.scores import RULE_SET, Groups, Objective, score_rule, score_rule_set
 from episcan.kernels.search.shelves import Shelves, floor, shelve
 
 Codons = NDArray[np.uint32]
@@ -155,7 +154,7 @@ def evolve(
                 if as_sets:
                     score = score_rule_set(study, rule, groups) - objective.penalty * rule[SIZE]
                 else:
-                    score = table_score(study, objective.kind, tabulate(study, rule), rule[PREDICTS])
+                    score = score_rule(study, objective, rule)
                 if score > floor(best, 0):
                     shelve(best, 0, rule, score, True)
             population.lengths[new, row], population.scores[new, row] = length, score

@@ -133,7 +133,7 @@ def _extend(
         while stop < end and not rule[stop] & OPENS_TERM:
             stop += 1
         _extend_term(study, objective, shelves, rule, start, stop, groups, child)
-        if start == end or objective.kind == CHI_SQUARE:
+        if start == end or not objective.allows_or:
             return
         start = stop
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from episcan.kernels.packing import Words
 from episcan.kernels.search.blocks import BLOCK_WORDS, load, store
 from episcan.kernels.search.evaluate import (
+    PREDICTS,
     SIZE,
     SNP_SHIFT,
     TESTS,
@@ -17,8 +18,9 @@ from episcan.kernels.search.evaluate import (
     count_gaps,
     count_genotypes,
     count_groups,
+    tabulate,
 )
-from episcan.kernels.search.jit import bare_helper, inlined
+from episcan.kernels.search.jit import bare_helper, bare_kernel, inlined
 
 PRODUCT, SUM_AND_PRODUCT, CHI_SQUARE, LIKELIHOOD_RATIO, RULE_SET = range(5)
 """GEARM's fitness, GABA's, Pearson's and the G statistic of the 2 x 2 table, and `rule_set_evidence`."""
@@ -31,8 +33,10 @@ _GRID = 2.0**-20
 
 class Objective(NamedTuple):
     kind: int
-    penalty: float
+    penalty: float = 0.0
     """What each test costs."""
+    allows_or: bool = False
+    """Whether the local search may give a rule more terms."""
 
 
 class Groups(NamedTuple):
@@ -86,6 +90,17 @@ def table_score(study: PackedStudy, kind: int, table: tuple[int, int, int, int],
         share = controls * cases / n * everyone / (study.n_controls * study.n_cases)
         return chance + (score - chance) * math.sqrt(share)
     return score
+
+
+@inlined
+def score_rule(study: PackedStudy, objective: Objective, rule: Integers) -> float:
+    return table_score(study, objective.kind, tabulate(study, rule), rule[PREDICTS]) - objective.penalty * rule[SIZE]
+
+
+@bare_kernel
+def score_rules(study: PackedStudy, objective: Objective, rules: Integers, out: NDArray[np.float64]) -> None:
+    for row in range(len(rules)):
+        out[row] = score_rule(study, objective, rules[row])
 
 
 @bare_helper

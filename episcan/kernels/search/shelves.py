@@ -12,12 +12,9 @@ from episcan.kernels.search.evaluate import (
     SIZE,
     TESTS,
     Integers,
-    PackedStudy,
     copy_rule,
-    tabulate,
 )
 from episcan.kernels.search.jit import bare_helper, bare_kernel, inlined
-from episcan.kernels.search.scores import table_score
 from episcan.kernels.shuffle import GOLDEN_STEP, scramble
 
 
@@ -88,16 +85,9 @@ def shelve(shelves: Shelves, shelf: int, rule: Integers, score: float, distinct:
 
 
 @bare_kernel
-def shelve_by_size(shelves: Shelves, rules: Integers, scores: NDArray[np.float64]) -> None:
+def shelve_rules(shelves: Shelves, rules: Integers, scores: NDArray[np.float64]) -> None:
+    """Offer each rule to the shelf that its size numbers, or to the last."""
     for row in range(len(rules)):
-        if scores[row] > floor(shelves, rules[row, SIZE]):
-            shelve(shelves, rules[row, SIZE], rules[row], scores[row], True)
-
-
-@bare_kernel
-def rescore(study: PackedStudy, kind: int, rules: Integers, shelves: Shelves) -> None:
-    """Score rules anew, and keep the best distinct ones on the first shelf."""
-    for row in range(len(rules)):
-        score = table_score(study, kind, tabulate(study, rules[row]), rules[row, PREDICTS])
-        if score > floor(shelves, 0):
-            shelve(shelves, 0, rules[row], score, True)
+        shelf = min(rules[row, SIZE], len(shelves.scores) - 1)
+        if scores[row] > floor(shelves, shelf):
+            shelve(shelves, shelf, rules[row], scores[row], True)

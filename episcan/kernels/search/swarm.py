@@ -10,7 +10,6 @@ from episcan.kernels.packing import Words
 from episcan.kernels.search.draws import uniform
 from episcan.kernels.search.evaluate import (
     OPENS_TERM,
-    PREDICTS,
     SIZE,
     SNP_SHIFT,
     TESTS,
@@ -19,10 +18,9 @@ from episcan.kernels.search.evaluate import (
     copy_rule,
     names_snp,
     same_rule,
-    tabulate,
 )
 from episcan.kernels.search.jit import bare_kernel, inlined
-from episcan.kernels.search.scores import CHI_SQUARE, table_score
+from episcan.kernels.search.scores import CHI_SQUARE, Objective, score_rule
 
 Reals = NDArray[np.float64]
 
@@ -105,7 +103,7 @@ def fly(study: PackedStudy, flight: Flight, swarm: Swarm, start: int, stop: int,
         for particle in range(len(swarm.positions)):
             _decode(swarm.positions[particle], len(study.planes), rule)
             if not same_rule(rule, swarm.best_rules[particle]):
-                score = max(table_score(study, CHI_SQUARE, tabulate(study, rule), rule[PREDICTS]), 0.0)
+                score = max(score_rule(study, Objective(CHI_SQUARE, 0.0, False), rule), 0.0)
                 if score > swarm.best_scores[particle]:
                     swarm.best_scores[particle] = score
                     copy_rule(rule, swarm.best_rules[particle])

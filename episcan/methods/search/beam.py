@@ -5,7 +5,7 @@ import numpy as np
 from episcan.kernels.search.evaluate import PREDICTS, TESTS, Integers, PackedStudy
 from episcan.kernels.search.refine import EXCHANGE, GROW, N_GROUPS, refine
 from episcan.kernels.search.scores import RULE_SET, Objective
-from episcan.kernels.search.shelves import contents, empty_shelves, shelve_by_size
+from episcan.kernels.search.shelves import contents, empty_shelves, shelve_rules
 from episcan.methods.search.study import empty_groups, steps_a_call
 from episcan.stats import Floats
 
@@ -38,7 +38,7 @@ class Beam:
         self._spare = np.zeros((3, TESTS + most_tests), np.int64)
 
     def add(self, rules: Integers, scores: Floats) -> None:
-        shelve_by_size(self._shelves, rules, scores)
+        shelve_rules(self._shelves, rules, scores)
 
     def reach(self, size: int) -> None:
         """Extend the best rules that are one test shorter, then exchange tests until the leaders stop changing."""

@@ -42,6 +42,15 @@ def balanced_accuracy(confusions: Integers) -> Floats:
     return (measures["sensitivity"] + measures["specificity"]) / 2
 
 
+def _pearson(cells: Floats) -> Floats:
+    a, b, c, d = cells
+    return _ratio((a + b + c + d) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
+
+
+def chi_square(counts: Integers) -> Floats:
+    return _pearson(_cells(counts))
+
+
 def association(counts: Integers, pad_chi2: bool = False) -> dict[str, Floats]:
     """Pearson's chi-square, and the odds ratio with Woolf's interval and the Wald p of its logarithm.
 
@@ -49,15 +58,12 @@ def association(counts: Integers, pad_chi2: bool = False) -> dict[str, Floats]:
     chi-square. A table with an empty row or column has no statistics.
     """
     cells = _cells(counts)
-    a, b, c, d = cells
-    is_defined = (a + b) * (c + d) * (a + c) * (b + d) > 0
-    padded = np.where(is_defined, cells + (cells == 0).any(axis=0), np.nan)
-    a, b, c, d = padded if pad_chi2 else cells
-    chi2 = _ratio((a + b + c + d) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
+    chi2 = _pearson(cells)
+    padded = np.where(np.isnan(chi2), np.nan, cells + (cells == 0).any(axis=0))
     a, b, c, d = padded
     odds_ratio, error = a * d / (b * c), np.sqrt((1 / padded).sum(axis=0))
     return {
-        "chi2": chi2,
+        "chi2": _pearson(padded) if pad_chi2 else chi2,
         "odds_ratio": odds_ratio,
         "ci_low": odds_ratio * np.exp(-_NORMAL_QUANTILE * error),
         "ci_high": odds_ratio * np.exp(_NORMAL_QUANTILE * error),

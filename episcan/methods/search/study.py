@@ -11,7 +11,8 @@ from episcan.kernels.packing import Words
 from episcan.kernels.search.blocks import BLOCK_WORDS
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import Integers, PackedStudy, tabulate_rules
-from episcan.kernels.search.scores import Groups, log_tables
+from episcan.kernels.search.scores import Groups, Objective, log_tables, score_rules
+from episcan.stats import Floats
 
 _CALL_NANOSECONDS = 5e7
 
@@ -56,6 +57,13 @@ def relabelled(study: PackedStudy, cases: Words) -> PackedStudy:
     return study._replace(labels=np.stack([(study.labels[0] | study.labels[1]) & ~padded, padded]))
 
 
+def among(study: PackedStudy, samples: Words) -> PackedStudy:
+    """The study with labels for these samples only."""
+    labels = study.labels & samples
+    controls, cases = np.count_nonzero(np.unpackbits(labels.view(np.uint8), axis=1), axis=1).tolist()
+    return study._replace(labels=labels, n_controls=controls, n_cases=cases)
+
+
 def part_seeds(seed: int, count: int) -> list[int]:
     """Unrelated seeds for the parts of a search."""
     return random_words(seed, count).tolist()
@@ -72,22 +80,29 @@ def split(study: PackedStudy, count: int, seed: int) -> list[Fold]:
     numbers = np.empty(n_samples, np.int64)
     numbers[np.lexsort((random_words(dealing_seed, n_samples), is_case))] = np.arange(n_samples) % count
 
-    def part(flags: np.ndarray) -> PackedStudy:
-        cases = int(np.count_nonzero(is_case[flags]))
-        labels = study.labels & in_blocks(pack_bits(flags))
-        return study._replace(labels=labels, n_controls=int(flags.sum()) - cases, n_cases=cases)
+    masks = (in_blocks(pack_bits(numbers == fold)) for fold in range(count))
+    return [Fold(among(study, ~held), among(study, held), seed) for held, seed in zip(masks, seeds, strict=True)]
 
-    return [Fold(part(numbers != fold), part(numbers == fold), seeds[fold]) for fold in range(count)]
+
+def _stacked(rules: list[Integers]) -> Integers:
+    rows = np.zeros((len(rules), max(map(len, rules), default=0)), np.int64)
+    for row, rule in zip(rows, rules, strict=True):
+        row[: len(rule)] = rule
+    return rows
 
 
 def tables(study: PackedStudy, rules: list[Integers]) -> Integers:
     """For packed rules [rule, 4]: the controls and cases in whom each holds, and the called controls and cases."""
-    rows = np.zeros((len(rules), max(map(len, rules), default=0)), np.int64)
-    for row, rule in zip(rows, rules, strict=True):
-        row[: len(rule)] = rule
     counts = np.empty((len(rules), 4), np.int64)
-    tabulate_rules(study, rows, counts)
+    tabulate_rules(study, _stacked(rules), counts)
     return counts
+
+
+def scored(study: PackedStudy, objective: Objective, rules: list[Integers]) -> tuple[Integers, Floats]:
+    """The rules as rows of one array, and their scores."""
+    rows, scores = _stacked(rules), np.empty(len(rules))
+    score_rules(study, objective, rows, scores)
+    return rows, scores
 
 
 def empty_groups(study: PackedStudy, count: int) -> Groups:
