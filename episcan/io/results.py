@@ -122,7 +122,7 @@ def _typed_columns(table: Delimited) -> dict[str, NDArray[Any]]:
             columns[plain_name(name)] = _names(cells)
         elif _NUMBERS.fullmatch(name):
             columns[name] = table.numbers(heading)
-        elif name in ("stat", "or_int"):
+        elif name == "stat":
             # PLINK writes inf and nan for a fit that failed.
             columns[name] = np.array([as_number(cell) or math.nan for cell in cells.tolist()])
         else:

@@ -118,15 +118,17 @@ def test_a_follow_up_and_a_bare_list(study):
     adjusted = episcan.follow_up(data, episcan.ii_scan(data), covariates={"<i>": np.arange(800) % 7})
     page = episcan.report(data, adjusted).html
     assert "adjusted for &lt;i&gt;" in page
+    assert "<td>A \u00d7 A</td>" in page
     assert f"{adjusted.table['odds_ratio'][0]:.3g} (" in page
     listed = episcan.report(data, [tuple(NAMES.values()), ("rs3", "gone")])
     assert listed.headline.startswith("One interaction among 66 pairs")
     assert "not in the data: 1." in listed.html
 
 
-def test_data_with_another_phenotype_is_refused(cli, study, tmp_path):
+@pytest.mark.parametrize("command", [("ii-scan",), ("dbmpso", "--permutations", 0)])
+def test_data_with_another_phenotype_is_refused(cli, study, tmp_path, command):
     prefix, codes, status = study
-    cli("ii-scan", prefix, "-o", tmp_path / "hits.tsv")
+    cli(*command, prefix, "-o", tmp_path / "hits.tsv")
     other = write_fileset(tmp_path / "other", codes, np.roll(status, 1), ids=NAMES)
     refused = cli("report", tmp_path / "hits.tsv", other, "-o", tmp_path / "report.html")
     assert (refused.exit_code, (tmp_path / "report.html").exists()) == (1, False)

@@ -91,9 +91,9 @@ def follow_up(
         refuse_same_statistics(data, results, tested, sets, columns)
         columns, remarks = compare_with_discovery(results, tested, columns)
         notes = [own + more for own, more in zip(notes, remarks, strict=True)]
-        if not results.columns.keys() & {"odds_ratio", "or_int"}:
+        if "odds_ratio" not in results.columns:
             logging.getLogger("episcan").warning(
-                f"There are no odds ratios in {results.name}, so directions are not compared. To compare them, run "
+                f"No odds ratios by allele are in {results.name}, so directions are not compared. To compare them, run "
                 "follow-up on the discovery cohort, and replicate its output."
             )
     columns["note"] = np.array(["; ".join(filter(None, row)) for row in notes], object)

@@ -37,7 +37,20 @@ def _unadjusted_agree(
 
 def mismatch(data: Dataset, results: Results, rows: NDArray[np.intp], sets: Sets) -> str:
     """A sentence if `data` plainly has other samples or phenotypes than `rows` of the results were computed from."""
-    if _unadjusted_agree(data, results, rows, sets, _SPREADSHEET_PRECISION) is not False:
+    return _unless_agreed(results, _unadjusted_agree(data, results, rows, sets, _SPREADSHEET_PRECISION))
+
+
+def rule_mismatch(data: Dataset, results: Results, row: int) -> str:
+    """`mismatch` for a rule that a search found."""
+    from episcan.analysis.predict import predict
+    from episcan.io.rule_file import parse_rule
+
+    chi2 = predict([parse_rule(results.columns["rule"][row])], data).confusion["chi2"]
+    return _unless_agreed(results, _agree(results.columns["chi2"][[row]], chi2[:1], _SPREADSHEET_PRECISION))
+
+
+def _unless_agreed(results: Results, agreed: bool | None) -> str:
+    if agreed is not False:
         return ""
     made_by = f", made by `{results.record.command}`" if results.record and results.record.command else ""
     return f"The data's samples or phenotypes are not those behind {results.name}{made_by}."

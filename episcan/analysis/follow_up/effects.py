@@ -11,6 +11,7 @@ from episcan.analysis.follow_up.refit import Columns, fit_sets
 from episcan.dataset import Snps
 from episcan.kernels.tables import Sets, cell_genotypes
 from episcan.methods.scan.statistics import count_tables
+from episcan.rules import Locus
 from episcan.stats import Floats, chi2_log10p, p_from_log10p
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -55,11 +56,7 @@ def additive_effect(adjustment: Adjustment, sets: Sets) -> Columns:
 
 def genotype_names(snps: Snps, snp: int) -> list[str]:
     """What to call 0, 1 and 2 copies of a SNP's counted allele."""
-    counted, other = snps.counted_alleles[snp], snps.other_alleles[snp]
-    if not (counted and other):
-        return ["0", "1", "2"]
-    joint = "" if len(counted + other) == 2 else "/"
-    return [joint.join(alleles) for alleles in ((other, other), (other, counted), (counted, counted))]
+    return list(map(Locus(snps.ids[snp], snps.counted_alleles[snp], snps.other_alleles[snp]).genotype, range(3)))
 
 
 def cell_effects(adjustment: Adjustment, sets: Sets) -> Columns:

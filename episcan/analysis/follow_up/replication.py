@@ -30,8 +30,10 @@ def _align(names: list[str], discovery: list[Alleles], own: list[Alleles]) -> tu
     strands_differ = bool((np.isnan(signs) & ~np.isnan(flipped)).any())
     notes = [""] * len(names)
     for at, (name, theirs, ours) in enumerate(zip(names, discovery, own, strict=True)):
-        if not (all(theirs) and all(ours)):
-            signs[at], notes[at] = 1, f"the alleles of {name} are not known in both cohorts: compared as coded"
+        if not any(theirs + ours):
+            signs[at], notes[at] = 1, f"neither cohort names the alleles of {name}: compared as coded"
+        elif not all(theirs + ours):
+            signs[at], notes[at] = np.nan, f"only one cohort names the alleles of {name}: no direction"
         elif np.isnan(signs[at]):
             signs[at] = flipped[at]
             if np.isnan(flipped[at]):
@@ -63,7 +65,7 @@ def compare_with_discovery(results: Results, rows: NDArray[np.intp], own: Column
     with np.errstate(divide="ignore"):
         for name, source in (("odds_ratio", "odds_ratio"), ("ci_low", "ci_high"), ("ci_high", "ci_low")):
             columns[name] = np.where(inverted, 1 / own[source], own[name])
-    discovered = results.columns.get("odds_ratio", results.columns.get("or_int", np.full(len(results), np.nan)))[rows]
+    discovered = results.columns.get("odds_ratio", np.full(len(results), np.nan))[rows]
     with np.errstate(invalid="ignore"):
         agreement = (discovered - 1) * (columns["odds_ratio"] - 1) * np.abs(signs.prod(0))
     # An interaction with no additive part has no direction to keep, so only a clear reversal counts against it.

@@ -86,10 +86,9 @@ class FollowUpResult:
         """The result in a few sentences."""
         table, standard = self.table, self.standard
         order, unit = standard["order"], UNITS[standard["order"]]
-        basis = "permutations of " if standard["permutations"] else ""
         sentences = [
             f"Refitted {len(self.tested):,} of {len(table):,} {unit}; the threshold of lrt is "
-            f"{standard['lrt_threshold']:.4g} ({basis}{standard['tests']:,} tests, alpha {standard['alpha']:g}).",
+            f"{standard['lrt_threshold']:.4g} ({standard['tests']:,} tests, alpha {standard['alpha']:g}).",
             f"Verdicts: {tally(count_verdicts(table['verdict'])) or 'none'}.",
         ]
         if len(table):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.analysis.follow_up.api import follow_up
-from episcan.analysis.follow_up.cohort import mismatch
+from episcan.analysis.follow_up.cohort import mismatch, rule_mismatch
 from episcan.analysis.follow_up.loci import best_first, clump
 from episcan.dataset import Dataset
 from episcan.engine.runner import Runner
@@ -27,6 +27,7 @@ SIGNIFICANT, UNTESTED = "significant", "untested"
 FAILING = (Verdict.NOT_SIGNIFICANT.label, UNTESTED)
 
 _SHOWN_OF_NOTHING = 3
+_SAME_DATA = "Give the same DATA, --pheno and sample filters."
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Findings:
         usable = np.flatnonzero((located != ABSENT).all(1) & (verdicts != "") & ~np.isnan(results.columns["log10p"]))
         rows, sets = Table(results.columns).take(usable), located[usable]
         if difference := mismatch(data, results, usable, sets):
-            raise DataError(f"{difference} Give the same DATA, --pheno and sample filters.")
+            raise DataError(f"{difference} {_SAME_DATA}")
         ranked = best_first(rows["verdict"], rows["log10p"])
         if "locus" in rows.columns:
             clumps = np.nan_to_num(rows["locus"])
@@ -69,7 +70,7 @@ class Findings:
 
     @classmethod
     def _of_search(cls, data: Dataset, results: Results) -> Self:
-        if absent := [name for name in ("rule", "p_search", "p_nominal") if name not in results.columns]:
+        if absent := [name for name in ("rule", "chi2", "p_search", "p_nominal") if name not in results.columns]:
             raise DataError(f"{results.name} has no column {absent[0]}. Give a search's whole output.")
         located, p_search = results.locate(data), results.columns["p_search"]
         verdicts = np.select(
@@ -77,6 +78,8 @@ class Findings:
         )
         log10p = -np.log10(np.clip(np.nan_to_num(results.columns["p_nominal"], nan=1), SMALLEST_P, 1))
         usable = [row for row, snps in enumerate(located) if snps and ABSENT not in snps]
+        if usable and (difference := rule_mismatch(data, results, usable[0])):
+            raise DataError(f"{difference} {_SAME_DATA}")
         rows = Table(results.columns | {"verdict": verdicts.astype(object), "log10p": log10p}).take(
             np.array(usable, int)
         )

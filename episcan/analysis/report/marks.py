@@ -49,7 +49,7 @@ def _style(verdict: str, size: float = 0) -> dict[str, Any]:
     }
 
 
-def scatter(axes: Axes, x: Floats, y: Floats, verdicts: NDArray[Any]) -> None:
+def scatter(axes: Axes, x: Floats, y: Floats, verdicts: NDArray[Any], size: float = 0) -> None:
     """Draw points by verdict on axes whose limits are set."""
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     places = np.round((x - left) / (right - left) * _GRID) * 2 * _GRID + np.round((y - bottom) / (top - bottom) * _GRID)
@@ -57,7 +57,7 @@ def scatter(axes: Axes, x: Floats, y: Floats, verdicts: NDArray[Any]) -> None:
         rows = np.flatnonzero((verdicts == verdict) & np.isfinite(places))
         rows = rows[np.unique(places[rows], return_index=True)[1]]
         if len(rows):
-            axes.plot(x[rows], y[rows], linestyle="", clip_on=False, zorder=3, **_style(verdict))
+            axes.plot(x[rows], y[rows], linestyle="", clip_on=False, zorder=3, **_style(verdict, size))
 
 
 def legend_entries(verdicts: Container[str]) -> list[Line2D]:

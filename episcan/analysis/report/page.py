@@ -34,7 +34,9 @@ td.verdict { white-space: nowrap; }
 summary { cursor: pointer; margin: .6rem 0; color: #00598c; }
 code { font-size: .85rem; }
 """
-_NUMBER = re.compile(r"[\d,.e+\- ()to]+|NA")
+_NONE = "\u2013"
+_BLANKS = {_NONE, " ", "\u00d7"}
+_NUMBER = re.compile(r"[\d,.e+\- ()to]+|\u2013")
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -87,7 +89,7 @@ def _verdicts(findings: Findings) -> str:
 
 
 def _number(value: object, specification: str) -> str:
-    return format(value, specification) if isinstance(value, int | float) and math.isfinite(value) else "NA"
+    return format(value, specification) if isinstance(value, int | float) and math.isfinite(value) else _NONE
 
 
 def _place(snps: Snps, snp: int) -> str:
@@ -102,10 +104,10 @@ def _lead_columns(findings: Findings, leads: list[int]) -> dict[str, list[str]]:
 
     def texts(*names: str) -> list[str]:
         cells = zip(*(rows[name].tolist() for name in names if name in rows.columns), strict=True)
-        return [" \u00d7 ".join(str(cell or "NA") for cell in row) for row in cells]
+        return [" \u00d7 ".join(str(cell or _NONE) for cell in row) for row in cells]
 
     intervals = zip(*(numbers(name, ".3g") for name in ("odds_ratio", "ci_low", "ci_high")), strict=True)
-    odds = ["NA" if ratio == "NA" else f"{ratio} ({low} to {high})" for ratio, low, high in intervals]
+    odds = [_NONE if ratio == _NONE else f"{ratio} ({low} to {high})" for ratio, low, high in intervals]
     columns = {"#": [str(number + 1) for number in range(len(leads))]}
     if findings.is_search:
         columns |= {"Rule": texts("rule"), "Cases": numbers("cases", ",.0f"), "Controls": numbers("controls", ",.0f")}
@@ -124,11 +126,7 @@ def _leads(findings: Findings) -> str:
     leads = findings.leads[: min(max(len(findings.passing_leads), _ROWS_OF_NOTHING), _MOST_ROWS)]
     if not leads:
         return ""
-    columns = {
-        name: cells
-        for name, cells in _lead_columns(findings, leads).items()
-        if any(set(cell) - set("NA \u00d7") for cell in cells) or name == "SNPs"
-    }
+    columns = {name: cells for name, cells in _lead_columns(findings, leads).items() if set("".join(cells)) - _BLANKS}
     header, rows = list(columns), list(zip(*columns.values(), strict=True))
     title = "Rules" if findings.is_search else f"Lead {findings.unit}"
     shown = f"The best {len(leads):,} of {len(findings.leads):,}. " * (len(leads) < len(findings.leads))

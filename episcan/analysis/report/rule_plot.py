@@ -27,6 +27,6 @@ def draw_rules(findings: Findings) -> Figure:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.hlines(numbers, low, high, [MARKS[verdict].colour for verdict in verdicts])
-    scatter(axes, odds, numbers, verdicts)
+    scatter(axes, odds, numbers, verdicts, size=9)
     figure.legend(handles=legend_entries(set(verdicts)), loc="upper center", ncols=3, handletextpad=0)
     return figure

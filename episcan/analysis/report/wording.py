@@ -49,7 +49,7 @@ def headline(findings: Findings) -> str:
         if found.sum() == 1:
             return f"One {noun} {among}: {named}."
         clumps = int(found[findings.leads].sum())
-        grouped = f" in {_count(clumps, 'clump')}" * (0 < clumps < found.sum())
+        grouped = f" in {_count(clumps, 'clump')}" if 0 < clumps < found.sum() else ""
         return f"{found.sum():,} {noun}s{grouped} {among}; the strongest is {named}."
     passing = [f"{counts[name]:,} {name}" for name in MARKS if counts[name] and name not in FAILING]
     if not passing:
@@ -75,7 +75,8 @@ def _search_methods(findings: Findings, tool: str, study: str) -> list[str]:
     results = findings.results
     search = _SEARCHES.get(results.detail("method", ""), "a rule search")
     published = ", as published" * results.detail("as_published", False)
-    options = ", ".join(f"{name} {value}" for name, value in results.detail("options", {}).items())
+    chosen = {name: value for name, value in results.detail("options", {}).items() if name != "as_published"}
+    options = ", ".join(f"{name} = {value}" for name, value in chosen.items() if value is not None)
     sentences = [f"We searched {study} for rules by {search}{published}, with {tool}{f' ({options})' * bool(options)}."]
     if UNTESTED not in findings.verdict_counts:
         how_many = f"{permutations:,} " if (permutations := results.detail("permutations", 0)) else ""
