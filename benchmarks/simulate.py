@@ -5,10 +5,20 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import EPISCAN, print_table, run_process, time_call
+from benchmarks.harness import EPISCAN, Measurement, print_table, run_process, time_call
 from episcan import Runner, StudyDesign, ii_scan, power, simulate_study
 
 SNPS, CASES = 100_000, 5000
+
+
+def writing_anew(folder: Path, *command: object) -> Measurement:
+    """The faster of two runs, neither of which has to replace an earlier study."""
+    runs = []
+    for _ in range(2):
+        for file in folder.glob("study.*"):
+            file.unlink()
+        runs.append(run_process(*command))
+    return min(runs, key=lambda run: run.seconds)
 
 
 def simulators(folder: Path) -> Iterator[list[object]]:
@@ -25,10 +35,12 @@ def simulators(folder: Path) -> Iterator[list[object]]:
     if plink := shutil.which("plink1.9"):
         (folder / "recipe").write_text(f"{SNPS - 2} null 0.05 0.5 1 1\n2 causal 0.4 0.4 1.5 mult\n")
         sizes = ("--simulate-ncases", CASES, "--simulate-ncontrols", CASES)
-        peer = run_process(plink, "--simulate", folder / "recipe", *sizes, "--make-bed", "--out", folder / "study")
+        peer = writing_anew(
+            folder, plink, "--simulate", folder / "recipe", *sizes, "--make-bed", "--out", folder / "study"
+        )
         yield ["plink1.9 --simulate", peer.seconds, peer.peak_mb, 1.0]
     for name, command in commands.items():
-        run = run_process(*command)
+        run = writing_anew(folder, *command)
         yield [name, run.seconds, run.peak_mb, peer.seconds / run.seconds if peer else "PLINK is not installed"]
 
 
@@ -47,7 +59,7 @@ def replicate(snps: int, cases: int, replicates: int) -> list[object]:
 
 def scaling() -> Iterator[list[object]]:
     """A run of replicates so small that it needs worker processes to use a second core."""
-    command = (*EPISCAN, "power", "--model", "xor", "--snps", 100, "--cases", 125, "--replicates", 3000, "--quiet")
+    command = (*EPISCAN, "power", "--model", "xor", "--snps", 100, "--cases", 125, "--replicates", 2000, "--quiet")
     for threads in sorted({1, Runner().threads}):
         yield [threads, run_process(*command, "--threads", threads).seconds]
 
@@ -59,4 +71,4 @@ def main() -> None:
         ["SNPs x samples", "Scan alone, ms", "Power replicate, ms", "Ratio", "Replicate on all threads, ms"],
         (replicate(*size) for size in ((100, 125, 60), (1000, 200, 30), (5000, 1000, 4))),
     )
-    print_table(["Threads", "Seconds for 3,000 replicates of 100 x 250"], scaling())
+    print_table(["Threads", "Seconds for 2,000 replicates of 100 x 250"], scaling())
