@@ -15,8 +15,9 @@ from episcan.stats import Floats
 
 _GREY = "#808080"
 
-_GRID = 260
-"""Points closer than an axis over this would cover each other, so only one is drawn."""
+_GRIDS = (260, 130, 90)
+"""One point is drawn in each square of such a grid: the finest that leaves few enough."""
+_MOST_POINTS = 9_000
 
 
 class Mark(NamedTuple):
@@ -52,10 +53,14 @@ def _style(verdict: str, size: float = 0) -> dict[str, Any]:
 def scatter(axes: Axes, x: Floats, y: Floats, verdicts: NDArray[Any], size: float = 0) -> None:
     """Draw points by verdict on axes whose limits are set."""
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    places = np.round((x - left) / (right - left) * _GRID) * 2 * _GRID + np.round((y - bottom) / (top - bottom) * _GRID)
+    across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
     for verdict in reversed(MARKS):
-        rows = np.flatnonzero((verdicts == verdict) & np.isfinite(places))
-        rows = rows[np.unique(places[rows], return_index=True)[1]]
+        rows = np.flatnonzero((verdicts == verdict) & np.isfinite(across + up))
+        for grid in _GRIDS:
+            places = np.round(across[rows] * grid) * 2 * grid + np.round(up[rows] * grid)
+            rows = rows[np.unique(places, return_index=True)[1]]
+            if len(rows) <= _MOST_POINTS:
+                break
         if len(rows):
             axes.plot(x[rows], y[rows], linestyle="", clip_on=False, zorder=3, **_style(verdict, size))
 
