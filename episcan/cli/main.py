@@ -37,6 +37,15 @@ class _Failure(click.ClickException):
         self.exit_code = exit_code  # type: ignore[misc]
 
 
+class _Option(click.Option):
+    """Leaves ranges such as 0<=x<=9223372036854775807 out of the help; the error for a bad value still gives them."""
+
+    def get_help_extra(self, ctx: click.Context) -> Any:
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
 class _Episcan(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
@@ -45,7 +54,10 @@ class _Episcan(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command = importlib.import_module(f"episcan.cli.{cmd_name.replace('-', '_')}").command
-        command.name = cmd_name
+        command.name, command.short_help = cmd_name, command.help.partition("\n")[0]
+        for parameter in command.params:
+            if isinstance(parameter, click.Option):
+                parameter.__class__ = _Option
         return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

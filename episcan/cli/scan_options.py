@@ -12,7 +12,9 @@ from episcan.cli.options import InputFile
 if TYPE_CHECKING:
     from episcan.dataset import Dataset
 
-order_option = click.option("--order", type=click.IntRange(1, 3), default=2, help="Test single SNPs, pairs or triples.")
+order_option = click.option(
+    "--order", type=click.IntRange(1, 3), default=2, metavar="1|2|3", help="Test single SNPs, pairs or triples."
+)
 stat_option = click.option(
     "--stat",
     type=click.Choice(["ii", "joint", "lrt", "mdr"]),

@@ -20,7 +20,7 @@ _START_TOLERANCE = 1e-2
 
 
 @helper
-def code_of(planes: Words, snp: int, sample: int) -> int:
+def _code(planes: Words, snp: int, sample: int) -> int:
     word, bit = np.uint64(sample >> 6), np.uint64(sample & 63)
     return np.int64((planes[snp, 0, word] >> bit & ONE) + (planes[snp, 1, word] >> bit & ONE) * np.uint64(2))
 
@@ -57,7 +57,7 @@ def _test_sets(
             for at in range(starts[stratum], starts[stratum + 1]):
                 cell, uncalled = 0, False
                 for position in range(sets.shape[1]):
-                    code = code_of(planes, sets[row, position], samples[at])
+                    code = _code(planes, sets[row, position], samples[at])
                     cell, uncalled = cell * 3 + code, uncalled | (code == 3)
                 table[len(terms) if uncalled else cell, status[at]] += 1
             for cell in range(len(terms)):
