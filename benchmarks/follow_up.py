@@ -58,7 +58,7 @@ def _mice_rows(folder: Path) -> Iterator[Sequence[object]]:
         ("follow-up, sex and 10 components", "follow-up", (*covariates, "GENDER", "--pcs", 10), folder / "out.tsv"),
         ("report", "report", (), page),
     ):
-        run = run_process(*EPISCAN, command, hits, mice, *options, "-o", out)
+        run = run_process(*EPISCAN, command, hits, mice, *options, "-o", out, repeats=2)
         yield name, run.seconds, run.peak_mb, out.stat().st_size / 1e6
 
 
