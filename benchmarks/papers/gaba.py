@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.harness import print_table
 from episcan import Dataset, Runner, StudyDesign, gaba, simulate_study
+from episcan.kernels.search.boolean import PERFECT_FITNESS
 from episcan.kernels.search.evaluate import SIZE
-from episcan.kernels.search.scores import SUM_AND_PRODUCT, Objective
-from episcan.methods.gaba import Gaba
+from episcan.methods.gaba import PUBLISHED_OBJECTIVE, Gaba
 from episcan.methods.search.base import snps_of
 from episcan.methods.search.study import study_of
 
@@ -28,11 +28,11 @@ def draw(model: str, seed: int, **options: object) -> tuple[Dataset, set[int]]:
 def noiseless(size: int, seed: int) -> list[float]:
     data, planted = draw(f"boolean:{size}", seed)
     search = Gaba(as_published=True, patience=LONG_PATIENCE)
-    models, scores, iterations = search.evolve(study_of(data), Objective(SUM_AND_PRODUCT), seed)
+    models, scores, iterations = search.evolve(study_of(data), PUBLISHED_OBJECTIVE, seed)
     result = gaba(data, folds=0, permutations=0, seed=seed, runner=Runner(1))
     is_lean = result.table["fitness"][0] == 3 and result.rules[0].n_tests <= size
     is_exact = set(snps_of(models[0])) == planted and models[0, SIZE] == size
-    return [scores[0] == 3, is_exact, is_lean, set(result.sets[0]) == planted, iterations]
+    return [scores[0] > PERFECT_FITNESS, is_exact, is_lean, set(result.sets[0]) == planted, iterations]
 
 
 def noisy(as_published: bool, seed: int) -> list[float]:

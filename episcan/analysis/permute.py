@@ -12,12 +12,12 @@ from episcan.errors import UsageError
 from episcan.methods.dbmpso import Dbmpso
 from episcan.methods.gaba import Gaba
 from episcan.methods.gearm import Gearm
-from episcan.methods.scan.api import WHOLE, scan_null
+from episcan.methods.scan.api import scan_null
 from episcan.methods.search.base import Search, check_choice
 from episcan.methods.search.significance import Shuffles, search_null
 from episcan.null import Null
 
-_SEARCHES: dict[str, type[Search]] = {"gearm": Gearm, "dbmpso": Dbmpso, "gaba": Gaba}
+SEARCHES: dict[str, type[Search]] = {"gearm": Gearm, "dbmpso": Dbmpso, "gaba": Gaba}
 
 
 def permute(
@@ -28,21 +28,21 @@ def permute(
     within: NDArray[Any] | None = None,
     seed: int = DEFAULT_SEED,
     first: int = 1,
-    shard: Shard = WHOLE,
+    shard: Shard | None = None,
     runner: Runner | None = None,
     **method_options: Any,
 ) -> Null:
     """The best score of `method` under each of `permutations` shuffles of the labels, numbered from `first`.
 
     `within` gives each sample's stratum; labels then move only inside strata. `method_options` must be those of the
-    analysis that will use the null.
+    analysis that will use the null. With `shard`, the result is for `merge`.
     """
-    check_choice("method", method, ["ii-scan", *_SEARCHES])
+    check_choice("method", method, ["ii-scan", *SEARCHES])
     if method == "ii-scan":
         return scan_null(
             data, permutations, within=within, seed=seed, first=first, shard=shard, runner=runner, **method_options
         )
     if permutations < 1 or first < 1:
         raise UsageError("The number of permutations, and that of the first, must be at least 1.")
-    shuffles = Shuffles.of(_SEARCHES[method](**method_options), data, seed, within)
+    shuffles = Shuffles.of(SEARCHES[method](**method_options), data, seed, within)
     return search_null(shuffles, range(first, first + permutations), shard, runner or Runner())

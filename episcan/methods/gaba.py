@@ -12,7 +12,7 @@ from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
-from episcan.kernels.search.boolean import breed
+from episcan.kernels.search.boolean import TIE_BREAK, breed
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import PREDICTS, SIZE, TESTS, Integers, PackedStudy, apply_rule
 from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective, on_grid
@@ -26,6 +26,7 @@ from episcan.methods.search.study import among, rule_cost, scored, steps_a_call,
 from episcan.null import Null
 from episcan.stats import Floats
 
+PUBLISHED_OBJECTIVE = Objective(SUM_AND_PRODUCT, TIE_BREAK)
 PUBLISHED_PATIENCE, PATIENCE = 10_000, 20
 
 # Single tests get a wider beam, since a pair without main effects gives no sign of where to start.
@@ -79,7 +80,7 @@ class Gaba(Search):
     def fit(self, study: PackedStudy, seed: int) -> Found:
         """The one best model."""
         if self.as_published:
-            models, scores, _ = self.evolve(study, Objective(SUM_AND_PRODUCT), seed)
+            models, scores, _ = self.evolve(study, PUBLISHED_OBJECTIVE, seed)
             return Found.ranked(models[:1], scores[:1])
         objective = Objective(LIKELIHOOD_RATIO, _cost_of_a_test(len(study.planes)), allows_or=True)
         beams, leaders = self._beams(study, objective, seed), []

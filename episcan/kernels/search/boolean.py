@@ -16,10 +16,12 @@ from episcan.kernels.search.evaluate import (
     PackedStudy,
 )
 from episcan.kernels.search.jit import bare_kernel, inlined
-from episcan.kernels.search.scores import Objective, score_rule
+from episcan.kernels.search.scores import SUM_AND_PRODUCT, Objective, score_rule
 from episcan.kernels.search.shelves import Shelves, floor, shelve
 
-BEST_FITNESS = 3.0
+TIE_BREAK = 2.0**-40
+"""A penalty for each test that only orders models of equal fitness."""
+PERFECT_FITNESS = 3 - 1000 * TIE_BREAK
 
 _MODES = np.array([0b001, 0b011, 0b100, 0b110])
 """The recessive and the dominant test of each allele."""
@@ -119,6 +121,6 @@ def breed(
                 shelve(kept, 0, brood[row], scores[row], False)
         clock[0] += 1
         clock[1] = 0 if kept.scores[0, 0] > best else clock[1] + 1
-        if clock[1] >= patience or (not objective.penalty and kept.scores[0, 0] == BEST_FITNESS):
+        if clock[1] >= patience or (objective.kind == SUM_AND_PRODUCT and kept.scores[0, 0] > PERFECT_FITNESS):
             return True
     return False

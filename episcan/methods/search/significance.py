@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from episcan.dataset import Dataset
 from episcan.engine.job import Shard, State
 from episcan.engine.memo import Memo
+from episcan.engine.null_shard import null_from
 from episcan.engine.runner import Runner
 from episcan.kernels.search.evaluate import PackedStudy
 from episcan.kernels.shuffle import shuffled_cases
@@ -113,7 +114,6 @@ class SearchNullJob:
         return state
 
 
-def search_null(shuffles: Shuffles, permutations: range, shard: Shard, runner: Runner) -> Null:
-    maxima = runner.run(SearchNullJob(shuffles, permutations, shard))["maxima"]
-    numbers = np.array(permutations)
-    return Null(numbers, np.full_like(numbers, shuffles.seed), maxima, shuffles.describe())
+def search_null(shuffles: Shuffles, permutations: range, shard: Shard | None, runner: Runner) -> Null:
+    maxima = runner.run(SearchNullJob(shuffles, permutations, shard or Shard()))["maxima"]
+    return null_from(maxima, permutations, shuffles.seed, shuffles.describe(), shard)

@@ -8,6 +8,7 @@ from episcan.dataset import UNKNOWN, Dataset
 from episcan.errors import DataError
 from episcan.genotypes import MISSING, pack_bits, unpack_bits
 from episcan.kernels.packing import Words
+from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.search.blocks import BLOCK_WORDS
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import Integers, PackedStudy, tabulate_rules
@@ -25,7 +26,7 @@ class Fold(NamedTuple):
 
 def in_blocks(words: Words) -> Words:
     """`words` with zeros added, to fill the last block."""
-    padded = np.zeros((*words.shape[:-1], -(-words.shape[-1] // BLOCK_WORDS) * BLOCK_WORDS), np.uint64)
+    padded = aligned_zeros((*words.shape[:-1], -(-words.shape[-1] // BLOCK_WORDS) * BLOCK_WORDS), np.uint64)
     padded[..., : words.shape[-1]] = words
     return padded
 
@@ -42,7 +43,7 @@ def check_labels(data: Dataset) -> None:
 
 def study_of(data: Dataset) -> PackedStudy:
     labels = in_blocks(pack_bits(data.classes))
-    planes = np.empty((data.n_snps, 2, labels.shape[1]), np.uint64)
+    planes = aligned_zeros((data.n_snps, 2, labels.shape[1]), np.uint64)
     for block in data.genotypes.blocks():
         planes[block] = in_blocks(data.genotypes.planes(block))
     has_gaps = np.asarray(data.counts[:, :, MISSING].any(axis=1))
@@ -53,13 +54,13 @@ def study_of(data: Dataset) -> PackedStudy:
 
 def relabelled(study: PackedStudy, cases: Words) -> PackedStudy:
     """The study with as many other samples as its cases."""
-    padded = in_blocks(cases)
-    return study._replace(labels=np.stack([(study.labels[0] | study.labels[1]) & ~padded, padded]))
+    everyone = (study.labels[0] | study.labels[1])[: len(cases)]
+    return study._replace(labels=in_blocks(np.stack([everyone & ~cases, cases])))
 
 
 def among(study: PackedStudy, samples: Words) -> PackedStudy:
     """The study with labels for these samples only."""
-    labels = study.labels & samples
+    labels = in_blocks(study.labels & samples)
     controls, cases = np.count_nonzero(np.unpackbits(labels.view(np.uint8), axis=1), axis=1).tolist()
     return study._replace(labels=labels, n_controls=controls, n_cases=cases)
 
@@ -106,7 +107,7 @@ def scored(study: PackedStudy, objective: Objective, rules: list[Integers]) -> t
 
 
 def empty_groups(study: PackedStudy, count: int) -> Groups:
-    return Groups(np.empty((count, study.labels.shape[1]), np.uint64), np.empty(count, np.int64))
+    return Groups(aligned_zeros((count, study.labels.shape[1]), np.uint64), np.empty(count, np.int64))
 
 
 def rule_cost(study: PackedStudy) -> int:
