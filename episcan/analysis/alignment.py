@@ -54,7 +54,7 @@ def _is_swapped(locus: Locus, alleles: tuple[str, str]) -> bool:
             f"{quoted(locus.id)} has the alleles {listed(filter(None, own))} in the rules and "
             f"{listed(filter(None, alleles))} in the data. {fix}."
         )
-    return own[0] == alleles[1] or (own[0] != alleles[0] and own[1] != alleles[1] and bool(alleles[0]))
+    return own[0] != alleles[0] if alleles[0] else own[0] == alleles[1]
 
 
 def _check_frequency(locus: Locus, data: Dataset, snp: int, is_swapped: bool) -> None:

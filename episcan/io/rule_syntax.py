@@ -28,8 +28,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 # A spreadsheet pads lines with empty cells, and puts quotes around one that holds its separator or a quote.
-_QUOTED_CELL = re.compile(r'\s*"((?:[^"]|"")*)"[\s,;]*')
-_STATEMENT = re.compile(r"\s*(#|(IF|SNP|episcan)\s)", re.IGNORECASE)
+_QUOTED_CELL = re.compile(r'\s*"((?:[^"]|"")*)"(?:[\s,;]|"")*')
+_STATEMENT = re.compile(r"\s*($|#|(IF|SNP|episcan)\s)", re.IGNORECASE)
 _EQUALS, _DIFFERS = ("=", "==", "is", "in"), ("!=", "<>", "\u2260")
 _COPIES = {"0": 0, "1": 1, "2": 2}
 

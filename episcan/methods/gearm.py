@@ -119,8 +119,15 @@ class Gearm(Search):
         shelve_rules(best, *scored(study, Objective(PRODUCT), [rule for found in in_folds for rule in found.rules]))
         return Found.ranked(*contents(best, 0))
 
-    def express(self, study: PackedStudy, rule: Integers) -> Integers:
-        return rule if self.as_published else high_risk_rule(study, snps_of(rule))
+    def report(self, study: PackedStudy, found: Found, most: int | None) -> Found:
+        """By default, a set is left out if it only adds SNPs to a better one, whose significance it would borrow."""
+        if self.as_published:
+            return super().report(study, found, most)
+        rows: dict[tuple[int, ...], int] = {}
+        for row, snps in enumerate(map(snps_of, found.rules)):
+            if len(rows) != most and not any(set(better) < set(snps) for better in rows):
+                rows[snps] = row
+        return Found([high_risk_rule(study, snps) for snps in rows], found.scores[list(rows.values())])
 
     def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
         return measures["sensitivity"] * measures["specificity"]

@@ -28,7 +28,7 @@ class Found(NamedTuple):
     @classmethod
     def ranked(cls, rules: Iterable[Integers], scores: Iterable[float]) -> "Found":
         """Ties go to the shorter rule, and then to the earlier SNPs."""
-        rows, rounded = list(rules), np.round(np.array(list(scores), np.float64), SCORE_DECIMALS)
+        rows, rounded = list(rules), np.array(list(scores), np.float64).round(SCORE_DECIMALS)
         keys = [(-score, rule[SIZE], snps_of(rule)) for rule, score in zip(rows, rounded.tolist(), strict=True)]
         order = sorted(range(len(rows)), key=keys.__getitem__)
         return cls([rows[at] for at in order], rounded[order])
@@ -83,9 +83,9 @@ class Search(ABC):
         """The whole search, as every permutation repeats it. `in_folds` are the fits to the folds, if known."""
         return self.fit(study, seed)
 
-    def express(self, study: PackedStudy, rule: Integers) -> Integers:
-        """The rule to report for one that was found."""
-        return rule
+    def report(self, study: PackedStudy, found: Found, most: int | None) -> Found:
+        """The best `most` of what was found, as the rules that users get."""
+        return Found(found.rules[:most], found.scores[:most])
 
     def options(self) -> dict[str, Any]:
         return json.loads(json.dumps(asdict(self), default=int))

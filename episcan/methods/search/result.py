@@ -33,7 +33,7 @@ class SearchResult:
     @property
     def cv_accuracy(self) -> float | None:
         """Of the best rule."""
-        values = self.table.columns.get("cv_accuracy", ())
+        values = self.table.columns.get("cv_accuracy", np.empty(0))
         return float(values[0]) if len(values) and not np.isnan(values[0]) else None
 
     def with_columns(self, **columns: NDArray[Any]) -> "SearchResult":

@@ -103,14 +103,14 @@ class SearchRun:
         """For each of `count` ranks, the balanced accuracy of the folds' rules of that rank on their test samples."""
         pooled = np.zeros((4, count), np.int64)
         for fold, found in zip(self._folds, self.in_folds, strict=True):
-            rules = [self._search.express(fold.train, rule) for rule in found.rules[:count]]
+            rules = self._search.report(fold.train, found, count).rules
             pooled[:, : len(rules)] += _confusions(fold.test, rules)
         return balanced_accuracy(pooled)
 
     def result(self, most: int | None = None, pad_chi2: bool = False) -> SearchResult:
         """The best rules, at most `most`, with their statistics and significance."""
-        search, scores = self._search, self.found.scores[:most]
-        packed = [search.express(self.study, rule) for rule in self.found.rules[:most]]
+        search = self._search
+        packed, scores = search.report(self.study, self.found, most)
         rules, sets = [unpack(self._data, rule) for rule in packed], [snps_of(rule) for rule in packed]
         counts, measures = tables(self.study, packed), accuracies(_confusions(self.study, packed))
         p_search, permutations = self._significance(scores)
