@@ -62,14 +62,14 @@ def papers_studies(folder: Path) -> None:
     print_table(["The paper's study size", "Defaults, two threads", "`predict`"], rows)
 
 
-def other_shapes(folder: Path, *options: object) -> None:
+def other_shapes(folder: Path) -> None:
     studies = {name: written(design, folder / f"shape{at}") for at, (name, design) in enumerate(SHAPES.items())}
     if (SHARED_DATA / "mice").is_dir():
         studies["Mice, 10,074 x 1,814"] = SHARED_DATA / "mice" / "mice"
     print_table(
-        ["SNPs x samples", *(f"`{method}`" for method in METHODS)],
+        ["SNPs x samples; 19 permutations, two threads", *(f"`{method}`" for method in METHODS)],
         (
-            [name, *(measured(method, data, "--threads", 2, *options) for method in METHODS)]
+            [name, *(measured(method, data, "--threads", 2, "--permutations", 19) for method in METHODS)]
             for name, data in studies.items()
         ),
     )

@@ -10,7 +10,6 @@ from click.core import ParameterSource
 from episcan.cli.data_options import DataRequest
 from episcan.cli.options import InputFile, Number, OutputFile, alpha_option, seed_option
 from episcan.cli.run import Callback, Run
-from episcan.cli.scan_options import within_option
 
 if TYPE_CHECKING:
     from episcan.methods.search.result import SearchResult
@@ -68,7 +67,11 @@ def search_options(callback: Callback) -> Callback:
             metavar="N",
             help="Repeat the search on up to N shuffles of the labels for p_search; 0 skips it.",
         ),
-        within_option,
+        click.option(
+            "--within",
+            metavar="COLUMN",
+            help="Shuffle labels only inside the strata of this column of DATA or --pheno.",
+        ),
         click.option("--null", "null_path", type=InputFile(), help="Take p_search from the output of episcan permute."),
         alpha_option,
         click.option(
