@@ -62,7 +62,7 @@ def balance(folder: Path) -> None:
     }
     rows = []
     for name, job in jobs.items():
-        done, times = [], np.empty((2, 64))
+        done, times = [], np.empty((3, 64))
         for turn, shard in np.ndindex(times.shape):
             start = time.process_time()
             job(shard=Shard(shard + 1, 64), runner=Runner(1, lambda _, count, total: count or done.append(total)))  # noqa: B023

@@ -68,21 +68,33 @@ class _Crew:
         self._ready = {}
 
 
-class Cluster:
-    """A connection to a Dask scheduler."""
-
-    def __init__(self, address: str) -> None:
-        if not address.strip():
-            raise UsageError("The scheduler's address is empty. Give one such as tcp://node1:8786.")
-        self._address = address
+def _connect(address: str) -> Any:
+    # A client that failed is closed here. Left to the garbage collector, it can deadlock with the next one's start.
+    client = distributed.Client.__new__(distributed.Client)
+    with contextlib.ExitStack() as failure:
+        failure.callback(client.close)
         try:
-            self._client = distributed.Client(address.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)
+            distributed.Client.__init__(client, address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except OSError:
             raise DataError(
                 f"No Dask scheduler answers at {address}. Run `dask scheduler`, and give the address that it prints."
             ) from None
         except (ValueError, TypeError, RuntimeError, OverflowError) as error:
             raise UsageError(f"Cannot use the scheduler {address} ({error}). Give tcp://HOST:PORT.") from None
+        failure.pop_all()
+    return client
+
+
+class Cluster:
+    """A connection to a Dask scheduler."""
+
+    def __init__(self, address: str) -> None:
+        if not address.strip():
+            raise UsageError("The scheduler's address is empty. Give one such as tcp://node1:8786.")
+        if (port := address.strip().rpartition(":")[2]).isdecimal() and int(port) > 0xFFFF:  # it would wrap around
+            raise UsageError(f"Cannot use the scheduler {address}: ports end at 65535. Give tcp://HOST:PORT.")
+        self._address = address
+        self._client = _connect(address.strip())
         self._courier = Courier(self._client)
         # Closing waits for Dask's event loop, whose own thread may be the one that collects this object.
         weakref.finalize(self, threading.Thread(target=self._client.close, daemon=True).start).atexit = False

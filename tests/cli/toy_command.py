@@ -27,6 +27,7 @@ ERRORS = {"data": DataError("bad \x1b[2Jdata"), "usage": UsageError("bad usage")
 @alpha_option
 @run_options()
 def command(run, source, extra, values, rows, fail, hang, seed, alpha):
+    """Try the frame."""
     if fail:
         raise ERRORS[fail]
     if hang:

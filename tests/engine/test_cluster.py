@@ -120,7 +120,9 @@ def test_an_unreachable_scheduler_is_an_error_before_the_data_are_read(cli, monk
     assert (result.exit_code, "No Dask scheduler answers" in result.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("address", ["", "tcp://127.0.0.1:port", "nothing://127.0.0.1:1", "127.0.0.1"])
+@pytest.mark.parametrize(
+    "address", ["", "tcp://127.0.0.1:port", "nothing://127.0.0.1:1", "127.0.0.1", "127.0.0.1:65537"]
+)
 def test_a_malformed_address_is_bad_usage(cli, demo, address):
     assert cli("ii-scan", demo, "--scheduler", address).exit_code == 2
 

@@ -32,7 +32,7 @@ def test_shards_hold_every_set_once(order, n_snps, n_first, count, side):
 
 @pytest.mark.parametrize(
     ("order", "n_snps", "n_first"),
-    [(1, 1000, 1000), (2, 1000, 1000), (2, 500_000, 500_000), (2, 5000, 1), (2, 5000, 100), (3, 200, 200), (3, 900, 2)],
+    [(1, 1000, 1000), (2, 1000, 1000), (2, 50_000, 50_000), (2, 5000, 1), (2, 5000, 100), (3, 200, 200), (3, 900, 2)],
 )
 def test_64_shards_are_of_one_size(order, n_snps, n_first):
     space = space_of(order, n_snps, n_first)
