@@ -23,10 +23,17 @@ _EFFECTS_NAMED = 10
 @click.option("--order", type=int, metavar="K", help="SNPs in a pure or random boolean model.  [default: 2]")
 @study_options
 @click.option("--background", metavar="DATA", help="Plant the phenotype on these real genotypes.")
-@click.option("--format", "file_format", type=click.Choice(["bed", "csv"]), default="bed", help="PLINK or a table.")
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["bed", "csv"]),
+    help="PLINK or a table.  [default: bed, unless -o ends in .csv]",
+)
 @seed_option
 @run_options("Write PREFIX.bed, .bim and .fam, or PREFIX.csv.", out_required=True, out_is_prefix=True)
-def command(run: Run, model: str | None, background: str | None, file_format: str, seed: int, **options: Any) -> None:
+def command(
+    run: Run, model: str | None, background: str | None, file_format: str | None, seed: int, **options: Any
+) -> None:
     """Simulate a case/control study with known causal SNPs.
 
     The model is solved for the heritability, MAF and prevalence asked for. PREFIX.truth.tsv names the causal SNPs,
@@ -40,6 +47,7 @@ def command(run: Run, model: str | None, background: str | None, file_format: st
     from episcan.simulate.design import StudyDesign
     from episcan.simulate.writing import study_paths, write_study
 
+    file_format = file_format or ("csv" if str(run.out).endswith(".csv") else "bed")
     paths = study_paths(run.out, file_format)
     run.check(outputs=paths)
     models, fields = resolve_models((model,) if model else (), options)

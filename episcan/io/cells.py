@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
@@ -13,6 +14,7 @@ from episcan.errors import DataError
 _MISSING = frozenset({"", ".", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "-9", "-9.0", "-9,0"})
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_HOMOZYGOTE = re.compile(r"(.)/?\1", re.IGNORECASE)
 
 
 def is_missing(cell: str) -> bool:
@@ -29,11 +31,25 @@ def tidy(cells: Texts) -> Texts:
     """A column of sample data with "" for each missing value and points for decimal commas."""
     distinct = set(cells.tolist())
     changes = {cell: "" for cell in distinct if cell and is_missing(cell)}
+    for nine in [cell for cell in changes if cell.startswith("-9")]:
+        # Between -8 and -10, -9 is a measurement.
+        if {nine.replace("9", "8"), nine.replace("9", "10")} <= distinct:
+            del changes[nine]
     commas = [cell for cell in distinct - changes.keys() if "," in cell]
     # If every such cell could be like 1,234, the column stays text rather than be wrong by a factor of 1,000.
     if all(map(_NUMBER.fullmatch, commas)) and not all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
         changes |= {cell: cell.replace(",", ".") for cell in commas}
     return np.array([changes.get(cell, cell) for cell in cells.tolist()], object) if changes else cells
+
+
+def as_categories(cells: Texts) -> Texts:
+    """A column with one spelling for "New York" and "new  york", though not for the genotypes "AA" and "aa"."""
+    firsts: dict[str, str] = {}
+    spelled = {}
+    for cell in dict.fromkeys(cells.tolist()):
+        key = cell if _HOMOZYGOTE.fullmatch(cell) else " ".join(unicodedata.normalize("NFC", cell).casefold().split())
+        spelled[cell] = firsts.setdefault(key, cell)
+    return np.array([spelled[cell] for cell in cells.tolist()], object)
 
 
 def plain_name(name: str) -> str:

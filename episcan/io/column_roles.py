@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,13 @@ def named_otherwise(names: list[str]) -> list[int]:
         or _COVARIATE_NAME.fullmatch(plain_name(name))
         or id_columns([name]) != (None, None)
     ]
+
+
+def named_unlike_snps(names: Texts) -> list[str]:
+    """Among SNPs that are mostly named as such, those whose names have no digit, as a covariate's may not."""
+    if 2 * sum(map(says_snp, names[:1000])) <= len(names[:1000]):
+        return []
+    return [name for name in filterfalse(_DIGITS.search, names) if not says_snp(name)]
 
 
 class ColumnRoles:
@@ -127,6 +135,8 @@ class ColumnRoles:
 def first_fault(cells: Texts, coding: Coding) -> tuple[int, str]:
     """The first cell that `coding` does not cover, and what is wrong with it."""
     at, cell = next(((at, cell) for at, cell in enumerate(cells) if cell not in coding.codes), (0, cells[0]))
+    if cell in ("A", "C", "G", "T") and coding.alleles is None:
+        return at, f"{quoted(cell)} is one allele, not a genotype. Give each SNP one column, with cells such as AG"
     if coding.alleles and isinstance(parse_call(cell), tuple):
         problem = f"{quoted(cell)} has a third allele beside {' and '.join(coding.alleles)}"
     else:

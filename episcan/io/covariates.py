@@ -9,22 +9,21 @@ from numpy.typing import NDArray
 
 from episcan.dataset import Dataset, Texts
 from episcan.errors import DataError
-from episcan.io.cells import as_number, find_name, quoted
+from episcan.io.cells import as_categories, as_number, find_name, quoted
 from episcan.io.files import FilePath
 from episcan.io.sample_files import with_sample_columns
 
 Covariates = dict[str, NDArray[Any]]
 """Columns in the order of a dataset's samples: numbers with NaN, or categories with "", for missing values."""
 
-_MOST_CODES = 10
+MOST_CODES = 10
 """Beside text, so many different numbers can be codes of categories. More are measurements."""
 _FORMATTED_NUMBER = re.compile(r"[(+\-\u2212$\u20ac\u00a3<>~]*\s?(\d[\d.,:/'\s-]*)(\D*)")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_HOMOZYGOTE = re.compile(r"(.)/?\1")
 
 
 def read_covariates(
-    dataset: Dataset, path: FilePath | None = None, names: Sequence[str] = ()
+    dataset: Dataset, path: FilePath | None = None, names: str | Sequence[str] = ()
 ) -> tuple[Dataset, Covariates]:
     """The columns `names` of a covariate file or of the dataset itself; without `names`, all that the file has.
 
@@ -36,7 +35,7 @@ def read_covariates(
         where = str(path)
     columns = dataset.samples.columns
     covariates = {}
-    for name in names or in_file:
+    for name in np.atleast_1d(names).tolist() or in_file:
         offered = in_file if name.lower() in map(str.lower, in_file) else columns
         if name not in offered and name in dataset.snps.ids:
             raise DataError(f"{quoted(name)} was read as a SNP. If it is none, add --not-snps {name}.")
@@ -55,26 +54,19 @@ def _typed(cells: Texts, what: str) -> NDArray[Any]:
     texts = [cell for cell in values if cell not in numbers]
     formatted = [match for cell in texts if (match := _FORMATTED_NUMBER.fullmatch(cell))]
     one_unit = len({match[2] for match in formatted}) == 1
-    if len(numbers) + one_unit * len(formatted) > _MOST_CODES:
+    if len(numbers) + one_unit * len(formatted) > MOST_CODES:
         raise DataError(
             f"{what} holds measurements, but {quoted(texts[0])} is not a plain number. Write numbers without units or "
             "thousands separators, and NA where one is missing; or start each value with a letter to make categories."
         )
-    spellings: dict[str, str] = {}
-    spelled = {cell: spellings.setdefault(_category(cell), cell) for cell in texts}
-    return np.array([spelled.get(cell, cell) for cell in cells.tolist()], object)
-
-
-def _category(cell: str) -> str:
-    """One spelling for "New York" and "new  york", though not for the genotypes "AA" and "aa"."""
-    return cell if _HOMOZYGOTE.fullmatch(cell.lower()) else " ".join(cell.casefold().split())
+    return as_categories(cells)
 
 
 def _refuse_thousands_points(numbers: list[str], what: str) -> None:
     """Whole numbers beside numbers that all have three decimals are how 950 and 1.250 look in much of Europe."""
     pointed = [cell for cell in numbers if "." in cell]
     whole = [cell for cell in numbers if "." not in cell and float(cell) >= 100]
-    if whole and len(pointed) > _MOST_CODES and all(map(_THOUSANDS.fullmatch, pointed)):
+    if whole and len(pointed) > MOST_CODES and all(map(_THOUSANDS.fullmatch, pointed)):
         raise DataError(
             f"{what} holds {quoted(whole[0])} and {quoted(pointed[0])}, whose point may mark thousands. "
             "Write it without thousands separators, or give every value its decimals."

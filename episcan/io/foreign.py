@@ -42,6 +42,8 @@ def refuse_by_content(file: str, start: bytes) -> None:
     for suffix, pattern in _STARTS.items():
         if re.match(pattern, start) and (suffix != "bgen" or b"\0" in start):
             raise _refusal(suffix, "FILE" if file == "standard input" else file, "PREFIX", file)
+    if start.startswith((b"snp1\tchr1\tpos1\t", b"rule\tsnps\t")):
+        raise DataError(f"{file} holds results, not genotypes. Give RESULTS first and then DATA.")
     if start.startswith(b"\x6c\x1b"):
         raise DataError(f"{file} is a binary PLINK file. Give the prefix of an uncompressed .bed, .bim and .fam.")
 

@@ -73,7 +73,7 @@ def read_genes(path: FilePath) -> Genes:
         elif (region := parse_region(chromosome, start, end, shift=1)).start > region.end + 1:
             problem = "ends before it starts. Swap its ends"
         elif not name:
-            problem = "has no name. Give one in column 4"
+            problem = f"has no name. Give one in column {places[3] + 1}, or delete the line"
         else:
             names.append(name)
             regions.append(region)
@@ -98,7 +98,8 @@ def _find_intervals(lines: list[tuple[int, str]]) -> tuple[int, str, list[int]]:
             damaged = all(fields) and numeric > (delimiter == SPACES)
             if header := _header_places(cells):
                 places, header_width = header, len(cells)
-            elif (_is_interval(fields) or damaged) and not line.startswith(_NOT_INTERVALS):
+                break
+            if (_is_interval(fields) or damaged) and not line.startswith(_NOT_INTERVALS):
                 return at, delimiter, shifted
     return len(lines), SPACES, places
 

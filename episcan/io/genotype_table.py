@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,11 +15,12 @@ from episcan.errors import DataError
 from episcan.genotypes import MISSING, Genotypes
 from episcan.io.calls import likeliest_coding, parse_call
 from episcan.io.cells import as_number, find_name, is_missing, listed, plain_name, quoted
-from episcan.io.column_roles import ColumnRoles, are_dosages, first_fault, named_otherwise, says_snp
+from episcan.io.column_roles import ColumnRoles, are_dosages, first_fault, named_otherwise, named_unlike_snps, says_snp
 from episcan.io.delimited import column_names
 from episcan.io.files import FilePath
 from episcan.io.foreign import dosage_error, refuse_by_content, refuse_by_name
 from episcan.io.grid import Grid
+from episcan.io.miscoded import refuse_allele_columns, refuse_centred_codes
 from episcan.io.phenotype import is_group_word
 from episcan.io.plink import FAM_PHENOTYPE, parse_position, plink_sex
 from episcan.io.sample_files import are_row_numbers, id_columns
@@ -116,6 +118,7 @@ def _all_snps(variables: Variables, skipped: Sequence[int] = ()) -> tuple[Genoty
             raise dosage_error(variables.grid.name, _dosage(variables.names[at], cells))
         sample, problem = first_fault(cells, likeliest_coding(Counter(cells.tolist())))
         raise variables.error(at, sample, problem + ".")
+    refuse_centred_codes(variables.grid.name, compress(codings, ~np.isin(np.arange(len(codings)), skipped)))
     alleles = count_minor_alleles(rows, codings, count_genotypes(rows, variables.n_samples))
     return Genotypes.from_bed(rows, len(rows), variables.n_samples), *alleles
 
@@ -219,10 +222,15 @@ def _read_sample_rows(grid: Grid, not_snps: Sequence[str], phenotype: str | None
         if dosages:
             raise dosage_error(grid.name, dosages[0])
         raise _no_genotypes(grid.name, grid.cut(np.arange(1), np.arange(len(names)))[0])
-    counted, other = count_minor_alleles(rows, codings, counts)
-    snps = replace(Snps.named(names), counted_alleles=counted, other_alleles=other).select(is_snp)
+    refuse_centred_codes(grid.name, compress(codings, is_snp))
+    counted, other = (alleles[is_snp] for alleles in count_minor_alleles(rows, codings, counts))
+    snps = replace(Snps.named(list(compress(names, is_snp))), counted_alleles=counted, other_alleles=other)
+    refuse_allele_columns(grid.name, snps.ids, counts[is_snp])
     genotypes = Genotypes.from_bed(rows, len(rows), grid.n_rows).select(is_snp)
-    return _dataset(genotypes, snps, *_find_ids(columns, grid.n_rows, named=[names[at] for at in aside]))
+    samples, *notes = _find_ids(columns, grid.n_rows, named=[names[at] for at in aside])
+    if odd := named_unlike_snps(snps.ids):
+        notes.append(f"Read as SNPs, though not named like the rest: {listed(odd)}. Name any covariate in --not-snps.")
+    return _dataset(genotypes, snps, samples, *notes)
 
 
 def _find_ids(columns: dict[str, Texts], n_samples: int, named: list[str]) -> tuple[Samples, *tuple[str, ...]]:
@@ -241,7 +249,9 @@ def _find_ids(columns: dict[str, Texts], n_samples: int, named: list[str]) -> tu
         return (replace(samples, columns=columns),)
     ids = columns.pop(individual)
     families = samples.family_ids if family is None else columns.pop(family)
-    return Samples(families, ids, columns), f"Sample IDs from {listed(filter(None, (family, individual)))}."
+    repeats = n_samples - len(set(ids if family is None else zip(families, ids, strict=True)))
+    repeated = f" Rows that repeat an earlier ID, and count as samples of their own: {repeats:,}." * (repeats > 0)
+    return Samples(families, ids, columns), f"Sample IDs from {listed(filter(None, (family, individual)))}.{repeated}"
 
 
 def _could_be_ids(cells: Texts, first: bool) -> bool:

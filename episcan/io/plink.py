@@ -1,7 +1,6 @@
 """PLINK 1 binary filesets."""
 
 import io
-import logging
 import math
 import sys
 import threading
@@ -48,12 +47,13 @@ def read_plink(bed: str, bim: str, fam: str) -> Dataset:
             f"{bed} has {size} bytes, but the {n_snps:,} SNPs of {bim} and the {n_samples:,} samples of {fam} need "
             f"{expected}. One of the files is cut short or from another fileset: copy all three again."
         )
-    source = Path(bed).resolve() if magic == BED_MAGIC else _transpose(bed, n_snps, n_samples)
-    if magic == BED_MAGIC and _has_calls_in_padding(bed, n_snps, n_samples):
-        logging.getLogger("episcan").warning(
-            f"{bed} seems to hold more samples than the {n_samples:,} of {fam}. If lines were deleted from the .fam, "
-            "the genotypes belong to the wrong samples: restore it, and use --remove."
+    if _has_calls_in_padding(bed, n_rows, row_size):
+        short, items, option = (fam, "samples", "--remove") if magic == BED_MAGIC else (bim, "SNPs", "--exclude")
+        raise DataError(
+            f"{bed} holds calls of more {items} than the {row_size:,} of {short}. Restore its lost lines, and leave "
+            f"{items} out with {option}. If none was lost, write the fileset again with `plink --make-bed`."
         )
+    source = Path(bed).resolve() if magic == BED_MAGIC else _transpose(bed, n_snps, n_samples)
     snps = Snps.from_map(
         markers["ID"], markers["chromosome"], markers["position"], markers["allele 1"], markers["allele 2"]
     )
@@ -169,13 +169,14 @@ def _read_by_line(path: str, text: str, types: dict[str, str]) -> NDArray[Any]:
     return np.array(rows, list(types.items()))
 
 
-def _has_calls_in_padding(bed: str, n_snps: int, n_samples: int) -> bool:
+def _has_calls_in_padding(bed: str, n_rows: int, row_size: int) -> bool:
     """A .fam that is up to three lines short can fit the size of its .bed, but the bits after its end then vary."""
-    if n_samples % 4 == 0:
+    if row_size % 4 == 0:
         return False
     with reading(bed):
-        rows = np.memmap(bed, np.uint8, "r", len(BED_MAGIC)).reshape(n_snps, -1)
-        return len(set((rows[:50, -1] >> 2 * (n_samples % 4)).tolist())) > 1
+        ends = np.memmap(bed, np.uint8, "r", len(BED_MAGIC)).reshape(n_rows, -1)[:, -1]
+        # A few rows from all over the file, since the first may be monomorphic.
+        return len(set((ends[:: n_rows // 100 + 1] >> 2 * (row_size % 4)).tolist())) > 1
 
 
 def _transpose(bed: str, n_snps: int, n_samples: int) -> NDArray[np.uint8]:

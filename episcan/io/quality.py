@@ -40,10 +40,10 @@ def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
     if filters.mind is not None:
         too_many = _missing_calls(dataset) > (filters.mind + _ROUNDING) * dataset.n_snps
         dataset = dataset.without_samples({f"missing over {filters.mind:g} of calls (--mind)": too_many})
-    counts = dataset.counts.sum(axis=1, dtype=np.int64)
+    counts = dataset.counts.sum(axis=1, dtype=np.int32)
     if (unknown := dataset.status == UNKNOWN).any():
         counts += dataset.genotypes.count(unknown[None])[:, 0]
-    called = counts[:, :MISSING].sum(axis=1)
+    called = counts[:, :MISSING].sum(axis=1, dtype=np.int32)
     copies = counts[:, 1] + 2 * counts[:, 2]
     minor = np.minimum(copies, 2 * called - copies)
     reasons = {}

@@ -30,13 +30,13 @@ def read_dataset(
     remove: FilePath | None = None,
     extract: FilePath | None = None,
     exclude: FilePath | None = None,
-    chromosomes: str | None = None,
+    chromosomes: str | int | Sequence[str | int] | None = None,
     autosomes: int | None = None,
     maf: float | None = None,
     geno: float | None = None,
     mind: float | None = None,
     hwe: float | None = None,
-    not_snps: Sequence[str] = (),
+    not_snps: str | Sequence[str] = (),
     require_phenotype: bool = True,
     keep_monomorphic: bool = False,
 ) -> Dataset:
@@ -51,7 +51,7 @@ def read_dataset(
         dataset, name, is_plink = read_plink(*files), files[2], True
         bed_checksum = start_checksum(files[0])
     else:
-        table = read_table(path, not_snps, pheno_name)
+        table = read_table(path, np.atleast_1d(not_snps).tolist(), pheno_name)
         dataset, name, is_plink = table.dataset, table.name, table.is_plink
         pheno = pheno or traw_fam(path)
     dropped = {}
@@ -78,7 +78,8 @@ def read_dataset(
     _require_snps(dataset, path)
     if files:
         dataset = dataset.updated(origin=Origin(bed_checksum()) + dataset.origin)
-    dataset = _narrow(dataset, chromosomes, extract, exclude)
+    listed_chromosomes = None if chromosomes is None else ",".join(np.array(chromosomes, str).flat)
+    dataset = _narrow(dataset, listed_chromosomes, extract, exclude)
     _require_snps(dataset, path)
     return dataset
 

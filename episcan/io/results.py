@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -153,12 +154,14 @@ def _listed_ids(table: Delimited, known: Container[str]) -> dict[str, NDArray[An
         table = table.with_header()
     columns = list(table.cells.T[int(has_header and not first[0]) :])
     if len(columns) > 2:
+        # In rows that grep took from our results, the SNP after a verdict is not one of the pair.
+        columns = list(takewhile(lambda cells: "phantom" not in cells, columns))
         columns = [cells for cells in columns if 2 * sum(cell in known for cell in cells.tolist()) >= len(cells)]
         if len(columns) not in (2, 3):
             shown = quoted(" ".join(cell for cell in first if not is_missing(cell)))
             raise DataError(
-                f"{table.name} has {len(columns)} columns of the data's SNP IDs, and starts with {shown}. Give the "
-                "output of episcan, PLINK's .epi.cc, or a table with the columns snp1 and snp2."
+                f"{table.name} has the data's SNP IDs in {len(columns)} of its columns, and starts with {shown}. "
+                "Give the output of episcan, PLINK's .epi.cc, or a table with the columns snp1 and snp2."
             )
     for cells in columns:
         _require_ids(table, cells)

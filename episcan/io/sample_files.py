@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from episcan.dataset import Dataset, Origin, Samples, Texts
 from episcan.errors import DataError
-from episcan.io.cells import as_number, find_name, listed, plain_name, quoted, tidy
+from episcan.io.cells import as_categories, as_number, find_name, listed, plain_name, quoted, tidy
 from episcan.io.delimited import Delimited, read_delimited
 from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, holds_data
@@ -47,7 +47,7 @@ class Join:
     columns: dict[str, Texts]
     """The columns other than the IDs, in the file's order of rows."""
     plink_style: bool
-    """Whether the file is laid out as PLINK's: FID and IID first, between spaces or tabs."""
+    """Whether the file is laid out as PLINK's: FID and IID, or #IID, first, between spaces or tabs."""
 
     def aligned(self, name: str) -> Texts:
         """A column in the order of the samples, with "" for missing values and absent samples."""
@@ -83,6 +83,8 @@ def join_samples(path: FilePath, samples: Samples, *, prefix: str | None, allow_
             f"{table.name} cannot be joined, because the genotypes have no sample IDs and rows are never matched by "
             "order. Add a column named ID to both files, or put these columns in the genotype table."
         )
+    table = _with_spaced_ids_split(table, samples)
+    is_plink_2 = table.cells[:1, 0].tolist() == ["#IID"]
     if table.name.endswith(".fam") and table.cells.shape[1] >= 6:
         table = replace(table, header=["FID", "IID", "sex", "phenotype"], cells=table.cells[:, [0, 1, 4, 5]])
     elif len(table) and _has_header(table, samples, prefix):
@@ -90,6 +92,8 @@ def join_samples(path: FilePath, samples: Samples, *, prefix: str | None, allow_
     if allow_empty and not len(table):
         return Join(table, np.full(len(samples.ids), ABSENT), {}, plink_style=True)
     key = _best_key(table, samples, prefix)
+    if prefix is None and len(table) == len(key.columns) == 1 and not table.header:
+        _refuse_ids_on_one_line(table, samples)
     file_keys = key.file_keys(table)
     ids = set(key.columns) | {at for at in id_columns(table.header) if at is not None}
     if not table.header:
@@ -105,7 +109,7 @@ def join_samples(path: FilePath, samples: Samples, *, prefix: str | None, allow_
         _check_repeats(table, file_keys, row_of, key.sample_keys, others)
     columns = {name: table.cells[:, at] for name, at in zip(names, others, strict=True)}
     has_both_ids = [name.upper() for name in table.header[:2]] == ["FID", "IID"] if table.header else len(ids) == 2
-    return Join(table, rows, columns, plink_style=has_both_ids and table.delimiter in (SPACES, "\t"))
+    return Join(table, rows, columns, plink_style=(has_both_ids or is_plink_2) and table.delimiter in (SPACES, "\t"))
 
 
 def read_sample_columns(
@@ -131,11 +135,22 @@ def strata(dataset: Dataset, column: str) -> NDArray[np.intp]:
     columns = dataset.samples.columns
     if any(dataset.samples.family_ids):
         columns = {"FID": dataset.samples.family_ids} | columns
-    values = columns[find_name(column, columns, "The data (with --pheno and --covar)")].tolist()
+    name = find_name(column, columns, "The data (with --pheno and --covar)")
+    values = (columns[name] if name == "FID" else as_categories(columns[name])).tolist()
     if not any(values):
         raise DataError(f"Column {quoted(column)} is missing for every sample. Choose another for --within.")
     numbers: dict[str, int] = {}
     return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.intp)
+
+
+def _with_spaced_ids_split(table: Delimited, samples: Samples) -> Delimited:
+    """PLINK's .cluster2, like many a file from `paste`, has a space between FID and IID and tabs after them."""
+    if table.delimiter != "\t" or not len(table) or " " not in table.cells[0, 0]:
+        return table
+    ids = [cell.split() for cell in table.cells[:, 0].tolist()]
+    if any(len(pair) != 2 for pair in ids) or any(" " in name for name in samples.ids):
+        return table
+    return replace(table, cells=np.hstack([np.array(ids, object), table.cells[:, 1:]]))
 
 
 def _has_header(table: Delimited, samples: Samples, prefix: str | None) -> bool:
@@ -178,6 +193,12 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
         f"No ID in {table.name} matches a sample. It has {listed(theirs, 3)}, and the genotypes have "
         f"{listed(ours, 3)}. Give the same IDs, in columns named FID and IID or in one column that is unique."
     )
+
+
+def _refuse_ids_on_one_line(table: Delimited, samples: Samples) -> None:
+    named = set(samples.ids.tolist()).intersection(" ".join(table.cells[0]).split())
+    if len(named) > 1:
+        raise table.error(0, f"several samples are named ({listed(sorted(named), 3)}). Write one sample a line.")
 
 
 def _spelled(key: Any) -> str:

@@ -14,6 +14,7 @@ from episcan.simulate.design import Frequencies, SnpCounts
 from episcan.simulate.penetrance import order_of
 
 _LETTERS = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _SHAPES = "Give 3 rows of 3 penetrances (9 or 27 rows for 3 or 4 SNPs), or a row for each genotype, as in `0 2 0.35`."
 
 
@@ -78,6 +79,16 @@ def read_penetrances(path: FilePath) -> tuple[float, ...]:
     return tuple(risk for row in risks for risk in row)
 
 
+def _refuse_thousands(table: Delimited, rows: list[int], name: str) -> None:
+    """Unless one SNP's values are shares or percentages, 1,200 may be a count as well as a fraction."""
+    cells = table.column(name)[rows].tolist()
+    total = sum(as_number(cell) or 0 for cell in cells)
+    are_shares = abs(total - 1) < 0.002 or abs(total - 100) < 0.002
+    for row, cell in zip(rows, cells, strict=True):
+        if _THOUSANDS.fullmatch(cell) and not are_shares:
+            raise table.error(row, f"{quoted(cell)} may have a thousands separator. Write counts without one.")
+
+
 def read_frequencies(path: FilePath) -> Frequencies:
     """Genotype counts or shares from the columns `snp code cases controls`, and alleles from `genotype` if present."""
     table = read_delimited(path)
@@ -92,6 +103,8 @@ def read_frequencies(path: FilePath) -> Frequencies:
             raise table.error(row, f"{quoted(snp)} has code {codes[row]:g} twice. Give each genotype one row.")
     frequencies = []
     for snp, rows in rows_of.items():
+        for name in ("cases", "controls"):
+            _refuse_thousands(table, list(rows.values()), name)
         controls, cases = np.array([counts[rows[code]] if code in rows else (0, 0) for code in range(3)]).T.tolist()
         if not sum(controls) or not sum(cases):
             raise table.error(min(rows.values()), f"{quoted(snp)} has no cases or no controls. Give counts of both.")

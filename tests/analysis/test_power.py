@@ -13,6 +13,7 @@ from episcan.analysis.power.job import PowerJob, score
 from episcan.analysis.power.methods import METHODS, MethodOptions
 from episcan.analysis.power.workers import Workers
 from episcan.simulate.study import Planted
+from tests.clusters import Loopback, wait_until
 
 SMALL = ("--snps", 20, "--cases", 300, "--replicates", 4)
 
@@ -170,3 +171,40 @@ def test_figures_are_the_same_each_run(cli, tmp_path, suffix, start):
 def test_bad_options_are_refused(cli, options, message):
     result = cli("power", "--model", "xor", "--snps", 20, *options.split())
     assert (result.exit_code, message in result.stderr, result.stdout) == (2, True, "")
+
+
+def test_an_interrupted_study_resumes_with_the_replicates_that_are_left(cli, tmp_path, monkeypatch):
+    arguments = ("power", "--method", "ii-scan,mi", "--model", "xor,box", *SMALL, "--threads", 1)
+    expected, out, done, replicate = cli(*arguments).stdout, tmp_path / "power.tsv", [], PowerJob.replicate
+
+    def interrupted_once(job, tile):
+        done.append(tile)
+        if len(done) == 6:
+            wait_until((tmp_path / "power.tsv.ckpt").exists)
+            raise KeyboardInterrupt
+        return replicate(job, tile)
+
+    monkeypatch.setattr(PowerJob, "replicate", interrupted_once)
+    assert cli(*arguments, "-o", out, "--checkpoint-seconds", 0.01).exit_code != 0
+    assert [path.name for path in tmp_path.iterdir()] == ["power.tsv.ckpt"]
+    assert cli(*arguments, "-o", out).exit_code == 0
+    assert done[6:] == [(1, 2), (0, 3), (1, 3)]
+    assert out.read_text() == expected
+    assert not (tmp_path / "power.tsv.ckpt").exists()
+
+
+def test_a_cluster_gives_the_single_runs_bytes(cli, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    arguments = ("power", "--method", "ii-scan,mi", "--model", "xor,pure", "--set1", 5, *SMALL)
+    expected = cli(*arguments).stdout
+    monkeypatch.delattr(PowerJob, "replicate")  # so only the worker can run one
+    with Loopback(tmp_path) as cluster:
+        cluster.add_workers(1)
+        result = cli(*arguments, "--scheduler", cluster.address)
+    assert (result.exit_code, result.stdout) == (0, expected)
+
+
+def test_one_value_may_stand_for_a_list():
+    designs = design_grid("xor", h2=0.2, maf=0.3, cases=50, snps=5)
+    assert designs == [StudyDesign("xor", 0.2, 0.3, cases=50, snps=5)]
+    assert power("mi", designs, replicates=1).table["method"].tolist() == ["mi"]

@@ -116,3 +116,8 @@ def test_the_background_is_never_overwritten(cli, study):
 def test_a_refusal_leaves_no_files(cli, tmp_path, options, message):
     result = cli("simulate", *options.split(), "-o", tmp_path / "s")
     assert (result.exit_code, message in result.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_a_name_that_ends_in_csv_gets_a_table(cli, tmp_path):
+    assert cli("simulate", "--model", "xor", "--snps", 4, "-o", tmp_path / "s.csv").exit_code == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["s.csv", "s.json", "s.truth.tsv"]

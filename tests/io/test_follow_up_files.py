@@ -60,6 +60,7 @@ def test_our_results_as_saved_again(data, saved, text):
         "SNP_A,SNP_B\r\nrs0,rs1\r\nrs1,rs7\r\n",
         '"V1" "V2"\n"1" "rs0" "rs1"\n"2" "rs1" "rs7"\n',
         "snp1\tsnp2\nrs0\trs1\nrs1\trs7\n",
+        "rs0\t1\trs1\t2\t50.1\tphantom\tsnp2\nrs1\t2\trs7\t3\t48.2\tphantom\tsnp2\n",
         "rs0\trs1\t0.5\nrs1\trs7\t0.1\n",
         "CHR1 SNP1 CHR2 SNP2  OR_INT  STAT  P \n 1  rs0  2  rs1  1.2  3.1 0.07 \n 2  rs1  3  rs7  inf  nan  nan \n",
     ],
@@ -78,7 +79,7 @@ def test_a_first_pair_is_not_taken_for_a_header(data, saved, first):
     [
         ("snp1,snp2\nrs0,rs1\nrs0,\n", "line 3: a SNP's ID is empty"),
         ("snp1,snp2,lrt\nrs0,rs1,high\n", "line 2: column 'lrt' holds 'high'"),
-        ("CHR SNP N_SIG N_TOT\n1 rs0 3 4\n", "1 columns of the data's SNP IDs"),
+        ("CHR SNP N_SIG N_TOT\n1 rs0 3 4\n", "SNP IDs in 1 of its columns"),
         ("x7 y7\nx8 y8\n", "No SNP of"),
         ("rule\tsnps\nIF rs0 = AA THEN case\trs0\n", "episcan predict"),
     ],
@@ -122,6 +123,8 @@ def test_points_that_may_mark_thousands_are_refused(data, saved):
         "Genes of 2024;;;\nchrom;start;end;name\n" + GENES.replace("\t", ";") + ";;;\n",
         '"","V1","V2","V3","V4"\n"1","chr1",999,1e+05,"AAA"\n"2","chr2",0,2000,"B B"\n',
         '"V1" "V2" "V3" "V4"\n"1" "chr1" 999 1e+05 "AAA"\n"2" "chr2" 0 2000 "B B"\n',
+        "Gene ID\tGene start (bp)\tGene end (bp)\tChromosome/scaffold name\tGene name\n"
+        "E1\t999\t100000\tchr1\tAAA\nE2\t0\t2000\tchr2\tB B\n",
         'Gene name,Chromosome,Start,End\nAAA,chr1,999,"100,000"\nB B,chr2,0,"2,000"\n',
     ],
 )
@@ -137,6 +140,7 @@ def test_genes_as_saved(saved, text):
         (GENES + "1\t9\t5\tC\n", "line 3.*ends before"),
         ("1,5x,9,C\n" + GENES.replace("\t", ","), "line 1"),
         ("1\t830.000\t850.000\tC\n" + GENES, "line 1"),
+        ("1 830.000 850.000 C\n1 5 9 D\n", "line 1"),
         (GENES + "1\tfive\t9\tC\n", "line 3"),
         ("NC_01\t1\t5\tA\n", "Name them alike"),
         ("", "no intervals"),

@@ -264,3 +264,36 @@ def test_a_snp_a_row_with_sample_ids(save):
     rows = zip(*(row[:-1] for row in table_rows(CODES, STATUS, LETTERS, SNP=[f"S{n}" for n in range(60)])), strict=True)
     pheno = save(joined([["ID", "status"], *([f"S{n}", STATUS[n]] for n in reversed(range(60)))]), "pheno.csv")
     assert_is_the_study(read_dataset(save(joined(rows)), pheno=pheno))
+
+
+@pytest.mark.parametrize(
+    "turn", [lambda rows: rows, lambda rows: zip(*([row[-1], *row[:-1]] for row in rows), strict=True)]
+)
+def test_centred_codes_are_not_taken_for_missing_calls(save, turn):
+    rows = table_rows(CODES, STATUS, ("-1", "0", "1", "NA"))
+    with pytest.raises(DataError, match="-1, 0 and 1, and no 2"):
+        read_dataset(save(joined(turn(rows))))
+
+
+@pytest.mark.parametrize("suffixes", [(".1", ".2"), ("", ".1"), ("", ""), ("_A1", "_A2"), ("_a", "_b")])
+@pytest.mark.parametrize("calls", [("11", "12", "22", "00"), ("00", "01", "11", "01"), ("AA", "AG", "GG", "00")])
+def test_a_column_for_each_allele_is_not_two_snps(save, suffixes, calls):
+    header = [name + suffix for name in NAMES for suffix in suffixes]
+    rows = [[*"".join(calls[code] for code in codes), case] for codes, case in zip(CODES.T, STATUS, strict=True)]
+    with pytest.raises(DataError, match=r"each SNP one column|a column for each SNP"):
+        read_dataset(save(joined([[*header, "status"], *rows])))
+
+
+def test_snps_may_be_numbered_within_genes(save):
+    names = ["IL4_1", "IL4_2", "TNF_1", "TNF_2"]
+    assert (
+        read_dataset(save(joined([[*names, "status"], *table_rows(CODES[:4], STATUS)[1:]]))).snps.ids.tolist() == names
+    )
+
+
+def test_the_summary_names_doubtful_snps_and_repeated_ids(save):
+    rows = [["id", "children", *ROWS[0]], *([f"s{at % 58}", at % 3, *row] for at, row in enumerate(ROWS[1:]))]
+    notes = " ".join(read_dataset(save(joined(rows))).origin.notes)
+    assert "not named like the rest: 'children'." in notes
+    assert "samples of their own: 2." in notes
+    assert read_dataset(save(joined(rows)), not_snps="children").snps.ids.tolist() == NAMES

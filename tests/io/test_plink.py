@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from episcan.errors import DataError
+from episcan.genotypes import pack_bed
 from episcan.io.read import read_dataset
 from tests.reference.reading import bed_bytes, random_study, write_fileset
 
@@ -91,10 +92,19 @@ def test_refusals_name_the_cause(fileset, suffix, change, message):
         read_dataset(fileset)
 
 
-def test_a_fam_one_line_short_is_noticed(fileset, caplog):
-    rewrite(fileset, ".fam", lambda text: text[text.index(b"\n") + 1 :])
-    read_dataset(fileset)
-    assert "more samples than the 59" in caplog.text
+@pytest.mark.parametrize("lost", [1, 2, 3])
+def test_a_fam_a_few_lines_short_is_refused(tmp_path, lost):
+    prefix = write_fileset(tmp_path / "s", np.concatenate([np.zeros((70, 60), np.uint8), CODES]), STATUS + 1)
+    rewrite(prefix, ".fam", lambda text: b"".join(text.splitlines(keepends=True)[lost:]))
+    with pytest.raises(DataError, match=rf"more samples than the {60 - lost} of .*s\.fam"):
+        read_dataset(prefix)
+
+
+def test_a_short_bim_of_a_sample_major_file_is_refused(tmp_path):
+    prefix = write_fileset(tmp_path / "s", CODES[:3], STATUS + 1)
+    prefix.with_suffix(".bed").write_bytes(b"\x6c\x1b\x00" + pack_bed(CODES[:4].T).tobytes())
+    with pytest.raises(DataError, match=r"more SNPs than the 3 of .*s\.bim"):
+        read_dataset(prefix)
 
 
 def test_absent_data(tmp_path):

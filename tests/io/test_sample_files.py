@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from episcan.errors import DataError
+from episcan.io.covariates import read_covariates
 from episcan.io.read import read_dataset
 from episcan.io.sample_files import read_sample_columns, strata, with_sample_columns
 from tests.reference.reading import joined, random_study, table_rows
@@ -104,3 +105,35 @@ def test_covariates_without_a_header(fileset, save):
     path = save(joined(([f"F{at}", f"S{at}", at, 0.5] for at in BACKWARDS), " "))
     columns, _ = read_sample_columns(path, read_dataset(fileset))
     assert {name: values[3] for name, values in columns.items()} == {"COV1": "3", "COV2": "0.5"}
+
+
+def test_strata_are_the_categories_that_covariates_have(fileset, save):
+    sites = ["K\u00f6ln Ost", "k\u00f6ln  ost", "KO\u0308LN OST", "AA", "aa", "Aa"]
+    path = save(joined([["IID", "site"], *([f"S{at}", sites[at % 6]] for at in range(60))], ","))
+    dataset, covariates = read_covariates(read_dataset(fileset), path)
+    assert strata(dataset, "site").tolist() == [0, 0, 0, 1, 2, 3] * 10
+    assert covariates["site"].tolist() == [*sites[:1] * 3, *sites[3:]] * 10
+
+
+def test_a_space_between_the_ids_and_tabs_after_them(fileset, save):
+    path = save("".join(f"F{at} S{at}\t{at % 4}\n" for at in BACKWARDS))
+    columns, _ = read_sample_columns(path, read_dataset(fileset))
+    assert {name: values.tolist() for name, values in columns.items()} == {"COV1": list("0123") * 15}
+
+
+def test_zero_is_missing_in_plink_2s_file_without_family_ids(fileset, save):
+    path = save(joined([["#IID", "SEX", "PHENO1"], *([f"S{at}", 1, at % 3] for at in BACKWARDS)], "\t"))
+    dataset = read_dataset(fileset, pheno=path)
+    assert (dataset.samples.ids[:2].tolist(), dataset.status.tolist()) == (["S1", "S2"], [0, 1] * 20)
+
+
+@pytest.mark.parametrize("text", ["S1 S2 S3\n", "S1,S2\n"])
+def test_a_list_on_one_line_does_not_lose_all_but_one(fileset, save, text):
+    with pytest.raises(DataError, match="one sample a line"):
+        read_dataset(fileset, remove=save(text))
+
+
+@pytest.mark.parametrize(("values", "read"), [(["-10", "-9", "-8"], "-9"), (["-10.5", "-9", "-8.5"], "")])
+def test_minus_nine_is_a_value_between_its_neighbours(fileset, save, values, read):
+    path = save(joined([["IID", "change"], *([f"S{at}", values[at % 3]] for at in BACKWARDS)]))
+    assert read_sample_columns(path, read_dataset(fileset))[0]["change"][1] == read

@@ -82,3 +82,14 @@ def test_breast_cancer_has_the_counts_of_the_papers_table(shared_data):
     assert data.counts[:, :, :3].tolist() == [[list(snp.controls), list(snp.cases)] for snp in table]
     assert data.snps.ids.tolist() == [snp.snp for snp in table]
     assert data.snps.counted_alleles.tolist() == [snp.counted_allele for snp in table]
+
+
+@pytest.mark.parametrize("count", ["1,200", "1.200", "1.000"])
+def test_a_count_with_a_thousands_separator_is_not_read_as_a_fraction(saved, count):
+    with pytest.raises(DataError, match=r"line 3.*thousands"):
+        read_frequencies(saved(f"snp;code;cases;controls\nx;0;950;900\nx;1;{count};800\n"))
+
+
+def test_percentages_may_have_three_decimals(saved):
+    (snp,) = read_frequencies(saved("snp;code;cases;controls\nx;0;87,500;1.000\nx;1;12,500;0.000\n"))
+    assert (snp.cases, snp.controls) == ((87.5, 12.5, 0), (1, 0, 0))

@@ -14,6 +14,7 @@ from episcan.dataset import CASE, Dataset
 from episcan.engine.runner import Runner
 from episcan.errors import DataError
 from episcan.io.cells import listed, quoted
+from episcan.io.covariates import MOST_CODES
 from episcan.kernels.dense_logistic import DenseModel
 from episcan.null import short_id
 from episcan.stats import Floats
@@ -43,7 +44,7 @@ class Adjustment:
         cls,
         data: Dataset,
         covariates: Mapping[str, ArrayLike],
-        condition: Sequence[str] = (),
+        condition: str | Sequence[str] = (),
         pcs: int = 0,
         runner: Runner | None = None,
     ) -> Self:
@@ -58,11 +59,13 @@ class Adjustment:
         for name, values in columns.items():
             if values.dtype.kind == "f":
                 blocks[name] = values[None, kept]
+                _tell_of_codes(name, values[kept])
             else:
                 terms = _indicators(name, values[kept])
                 blocks[f"{name} ({len(terms) + 1} categories)"] = terms
                 _tell_of_separation(name, values[kept], is_case)
-        for name, codes in zip(condition, _codes_of(data, condition), strict=True):
+        snps = np.atleast_1d(condition).tolist()
+        for name, codes in zip(snps, _codes_of(data, snps), strict=True):
             blocks[f"{name} (genotypes)"] = _indicators(name, codes[kept])
         values_id = short_id(kept, *blocks.values())
         if pcs:
@@ -155,6 +158,14 @@ def _indicators(name: str, values: NDArray[Any]) -> Floats:
             f"{listed(numbers, 3)}, which is too many to fit. Merge them, or choose covariates with --covar-name."
         )
     return (levels == np.arange(1, len(numbers))[:, None]) * 1.0
+
+
+def _tell_of_codes(name: str, values: Floats) -> None:
+    if not (values % 1).any() and 2 < (levels := len(np.unique(values))) <= MOST_CODES:
+        logging.getLogger("episcan").info(
+            f"{name}: its {levels} values are fitted as one linear trend. If they code categories, start each with a "
+            "letter."
+        )
 
 
 def _tell_of_separation(name: str, values: NDArray[Any], is_case: NDArray[np.bool_]) -> None:

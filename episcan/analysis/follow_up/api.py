@@ -1,6 +1,7 @@
 """The follow-up, as a Python call."""
 
 import logging
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -38,9 +39,11 @@ def as_results(source: Any) -> Results:
         return Results.of(source)
     if hasattr(source, "table"):
         return Results.of(source.table, source.details())
+    if isinstance(source, str | os.PathLike):
+        raise UsageError("Results in a file are read first: give read_results(path, data).")
     rows = [(row,) if isinstance(row, str) else tuple(map(str, row)) for row in source]
     orders = {len(row) for row in rows} or {2}
-    if isinstance(source, str) or len(orders) > 1 or not orders <= {1, 2, 3}:
+    if len(orders) > 1 or not orders <= {1, 2, 3}:
         raise UsageError("Give a result, what read_results returns, or a list of pairs of SNP IDs.")
     return Results(rows, orders.pop())
 
@@ -50,7 +53,7 @@ def follow_up(
     results: Results | Iterable[Sequence[str]] | Any,
     *,
     covariates: Mapping[str, ArrayLike] | None = None,
-    condition: Sequence[str] = (),
+    condition: str | Sequence[str] = (),
     pcs: int = 0,
     tests: int | None = None,
     alpha: float | None = None,
@@ -81,6 +84,11 @@ def follow_up(
             logging.getLogger("episcan").warning(f"{difference} For a new cohort, give --replication.")
         judge = scan_judge(data, results, tests, alpha, runner)
     adjustment = Adjustment.of(data, covariates or {}, condition, pcs, runner)
+    if "lrt_unadjusted" in results.columns and not adjustment:
+        logging.getLogger("episcan").warning(
+            f"The rows of {results.name} were adjusted, and this refit is not, so pairs that the covariates explained "
+            "come back. Give --covar, --covar-name, --condition or --pcs again."
+        )
     refit = Refit(judge, adjustment)
     columns = in_batches(lambda some: refit(some) | _describe(adjustment, some), sets, runner)
     notes = [list(row) for row in zip(_test_notes(columns), columns["note"].tolist(), strict=True)]

@@ -116,7 +116,7 @@ def _run(job: PowerJob, runner: Runner, portable: bool) -> State:
 
 
 def power(
-    methods: Sequence[str] | Mapping[str, Method],
+    methods: str | Sequence[str] | Mapping[str, Method],
     designs: Sequence[StudyDesign],
     *,
     replicates: int = 100,
@@ -141,6 +141,7 @@ def power(
         raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
     if set2 is not None and set1 is None:
         raise UsageError("--set2 needs --set1.")
+    methods = [methods] if isinstance(methods, str) else methods
     named = dict(methods) if isinstance(methods, Mapping) else {name: method_named(name) for name in methods}
     settings, runner = list(dict.fromkeys(map(spelled_out, designs))), runner or Runner()
     fewest = min(design.n_snps for design in settings)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from episcan.errors import UsageError
 from episcan.simulate.design import StudyDesign, takes
 from episcan.simulate.models import causal_maf, nominal_h2
@@ -17,16 +19,16 @@ def spelled_out(design: StudyDesign) -> StudyDesign:
     return replace(design, h2=h2, maf=maf, cases=cases, controls=controls)
 
 
-def _or_default(values: Sequence[Any]) -> list[Any]:
-    return list(values) or [None]
+def _or_default(values: Any) -> list[Any]:
+    return np.atleast_1d(values).tolist() or [None]
 
 
 def design_grid(
-    models: Sequence[str],
-    h2: Sequence[float] = (),
-    maf: Sequence[float] = (),
-    cases: Sequence[int] = (),
-    controls: Sequence[int] = (),
+    models: str | Sequence[str],
+    h2: float | Sequence[float] = (),
+    maf: float | Sequence[float] = (),
+    cases: int | Sequence[int] = (),
+    controls: int | Sequence[int] = (),
     **shared: Any,
 ) -> list[StudyDesign]:
     """Every combination of a model, a heritability, a MAF and a sample size.
@@ -34,13 +36,14 @@ def design_grid(
     `cases` and `controls` go in pairs, unless one has a single value. `shared` are further fields of `StudyDesign`,
     each given to the models that take it.
     """
+    models, cases, controls = np.atleast_1d(models).tolist(), _or_default(cases), _or_default(controls)
     if len(cases) > 1 and len(controls) > 1 and len(cases) != len(controls):
         raise UsageError(
             f"--cases has {len(cases)} values and --controls has {len(controls)}. They go in pairs: "
             "give as many of each, or a single value for one."
         )
     combine: Any = zip if len(cases) == len(controls) else itertools.product
-    sizes = list(combine(_or_default(cases), _or_default(controls)))
+    sizes = list(combine(cases, controls))
     designs = []
     for model, each_h2, each_maf, size in itertools.product(models, _or_default(h2), _or_default(maf), sizes):
         # An option that no model takes goes to them all, to be refused.

@@ -207,3 +207,28 @@ def test_the_mice_stay_phantoms_and_clump_to_a_short_list(shared_data):
     assert len(result.leads()) < 150
     given = episcan.follow_up(data, [("mCV24050012_G", "rs4139273_G")], condition=["jfTRP_G"]).table
     assert given["lrt"][0] == pytest.approx(0.18, abs=0.005)
+
+
+def test_undoing_an_adjustment_is_announced(cli, structured, tmp_path):
+    adjusted = tmp_path / "adjusted.tsv"
+    cli("follow-up", structured.hits, structured.prefix, "--covar", structured.covar, "-o", adjusted)
+    assert "this refit is not" in cli("follow-up", adjusted, structured.prefix, "--quiet").stderr
+    assert not cli("follow-up", adjusted, structured.prefix, "--covar", structured.covar, "--quiet").stderr
+
+
+def test_swapped_arguments_are_named(cli, structured):
+    result = cli("follow-up", structured.prefix, "-", input=cli("ii-scan", structured.prefix, "--top", 3).stdout)
+    assert (result.exit_code, "Give RESULTS first" in result.stderr) == (1, True)
+
+
+def test_one_value_may_stand_for_a_list(demo, caplog):
+    data = episcan.read_dataset(demo, chromosomes=[1, "chr2"])
+    assert set(data.snps.chromosomes) == {"1", "2"}
+    assert set(episcan.read_dataset(demo, chromosomes=2).snps.chromosomes) == {"2"}
+    covariates = episcan.read_covariates(data, None, "sex")[1] | {"site": np.arange(data.n_samples) % 4}
+    with caplog.at_level("INFO", "episcan"):
+        result = episcan.follow_up(data, [data.snps.ids[:2]], covariates=covariates, condition="snp42")
+    assert result.adjustment.described == ["sex", "site", "snp42 (genotypes)"]
+    assert "site: its 4 values are fitted as one linear trend" in caplog.text
+    with pytest.raises(episcan.UsageError, match="read_results"):
+        episcan.follow_up(data, demo)
