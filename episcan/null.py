@@ -1,8 +1,9 @@
 """The null distribution of a method's best score, from shuffled labels."""
 
 import hashlib
+import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,7 +44,9 @@ def strata_numbers(within: NDArray[Any], is_case: NDArray[np.bool_]) -> NDArray[
         raise DataError(f"There are {np.size(within):,} strata labels for {len(is_case):,} samples. Give one for each.")
     _, firsts, strata = np.unique(within, return_index=True, return_inverse=True)
     if not np.intersect1d(strata[is_case], strata[~is_case]).size:
-        raise DataError("No stratum holds both cases and controls, so no label can move. Use coarser strata.")
+        logging.getLogger("episcan").warning(
+            "No stratum holds both cases and controls, so no label can move and nothing can pass. Use coarser strata."
+        )
     return np.argsort(np.argsort(firsts))[strata]
 
 
@@ -56,6 +59,11 @@ class Null:
     maxima: Floats
     design: dict[str, str]
     """What was permuted: the statistic, and names for the data, SNP sets and strata."""
+    lrt_maxima: Floats | None = field(default=None, kw_only=True)
+    """Shuffling within strata keeps main effects, under which the maxima of `g` are too low to judge `lrt` by."""
+
+    def for_lrt(self) -> "Null":
+        return self if self.lrt_maxima is None else replace(self, maxima=self.lrt_maxima, lrt_maxima=None)
 
     def __len__(self) -> int:
         return len(self.maxima)
@@ -96,7 +104,8 @@ class Null:
             values = (self.threshold(alpha), *self.threshold_interval(alpha))
             finite = [value if math.isfinite(value) else None for value in values]
             thresholds[str(alpha)] = dict(zip(("threshold", "ci_low", "ci_high"), finite, strict=True))
-        return self.design | {"permutations": len(self), "thresholds": thresholds}
+        of_lrt = {} if self.lrt_maxima is None else {"lrt_thresholds": self.for_lrt().details()["thresholds"]}
+        return self.design | {"permutations": len(self), "thresholds": thresholds} | of_lrt
 
     def summary(self) -> list[str]:
         sentences = []
@@ -106,6 +115,8 @@ class Null:
             found = f"{threshold:.4g} (95% interval: {interval})"
             needs = f"needs at least {round(1 / alpha) - 1:,} permutations"
             sentences.append(f"Family-wise {alpha * 100:g}% threshold: {found if math.isfinite(threshold) else needs}.")
+        if self.lrt_maxima is not None:
+            sentences.append(f"Those are for g. For lrt: {self.for_lrt().summary()[0]}")
         return sentences
 
     def extrapolated_p(self, scores: Floats) -> Floats:

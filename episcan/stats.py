@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+DECIMALS = 6
+"""Scores are ranked, compared and stored as they are printed, so that rounding error cannot break a tie."""
+
 SMALLEST_P = 1e-300
 """A smaller p is reported as this, never as 0; `log10p` holds its size."""
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,17 +24,22 @@ _TRIAL_SECONDS = 0.4
 
 def _extrapolate(design: ScanDesign, permutations: int, trial: Callable[[Dataset], object]) -> float:
     """One core's seconds for the whole job, from a trial on evenly spaced SNPs."""
-    data, order = design.data, design.order
+    # Without an association there are no lead SNPs or verdicts, whose time would not scale with the sets.
+    unrelated = np.random.default_rng(0).permutation(design.data.status)
+    data, order = replace(design.data, status=unrelated, unnarrowed=None), design.order
 
     def sample(size: int) -> Dataset:
         return data.select(np.linspace(0, data.n_snps - 1, min(max(size, order), data.n_snps)).astype(np.int64))
 
-    trial(sample(order))
+    def seconds(part: Dataset) -> float:
+        start = time.perf_counter()
+        trial(part)
+        return time.perf_counter() - start
+
+    fixed = min(seconds(sample(order)) for _ in range(2))  # the first may compile
     affordable = design.n_tests * _TRIAL_SECONDS / expected_seconds(design, permutations)
     part = sample(round((affordable * math.factorial(order)) ** (1 / order)))
-    start = time.perf_counter()
-    trial(part)
-    return (time.perf_counter() - start) * design.n_tests / math.comb(part.n_snps, order)
+    return fixed + max(seconds(part) - fixed, 0) * design.n_tests / math.comb(part.n_snps, order)
 
 
 def info(

@@ -83,11 +83,12 @@ def merge_parts(sources: Iterable[Source]) -> tuple[ScanResult | Null, dict[str,
 
 
 def _join_null(analysis: dict[str, Any], parts: Iterator[State]) -> Null:
-    maxima = np.full(analysis["permutations"], -np.inf)
+    maxima = next(parts)
     for part in parts:
-        np.maximum(maxima, part["maxima"], out=maxima)
+        maxima = {name: np.maximum(values, part[name]) for name, values in maxima.items()}
     design = {name: value for name, value in analysis.items() if name in DESIGN_KEYS}
-    return null_from(maxima, range(analysis["first"], analysis["first"] + len(maxima)), analysis["seed"], design, None)
+    numbers = range(analysis["first"], analysis["first"] + analysis["permutations"])
+    return null_from(maxima, numbers, analysis["seed"], design, None)
 
 
 def _join_scan(analysis: dict[str, Any], parts: Iterator[State]) -> ScanResult:

@@ -30,6 +30,6 @@ def command(data: DataRequest, scan: ScanRequest, run: Run) -> None:
     run.write(facts)
     row = next(facts.rows())
     run.say(
-        f"A scan makes {row['tests']:,} tests in about {duration(row['scan_seconds'])} on {run.threads} threads; "
+        f"A scan makes {row['tests']:,} tests in about {duration(row['scan_seconds'])} with --threads {run.threads}; "
         f"1,000 permutations take about {duration(row['permute_seconds'])}."
     )

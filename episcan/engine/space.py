@@ -1,5 +1,7 @@
 """The SNP sets that a scan tests, and their division into tiles. No list of the sets is ever made."""
 
+import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +22,12 @@ class Tile(NamedTuple):
     """Places in the scan order from which the last SNP comes."""
 
 
+def _scattered(count: int) -> Iterator[int]:
+    """Each number below `count` once, in steps of about the golden section."""
+    step = next(step for step in itertools.count(round(0.618 * count)) if count < 2 or math.gcd(step, count) == 1)
+    return ((count // 2 + k * step) % count for k in range(count))
+
+
 @dataclass(frozen=True, eq=False)
 class SetSpace:
     """The sets of `order` rising places in `snps` that start before `opening_stop` and end from `closing_start` on."""
@@ -36,8 +44,8 @@ class SetSpace:
 
         A prefix's samples are what gets added up, so SNPs of low `cost` come early.
         """
-        if np.count_nonzero(first) > np.count_nonzero(second):
-            first, second = second, first
+        # Shards and checkpoints need one order, whichever way round the sets were given.
+        first, second = sorted((first, second), key=lambda flags: (np.count_nonzero(flags), flags.tobytes()))
         groups = [np.flatnonzero(flags) for flags in (first & ~second, first & second, second & ~first)]
         snps = np.concatenate([group[np.argsort(cost[group], kind="stable")] for group in groups])
         return cls(order, snps, len(groups[0]) + len(groups[1]), len(groups[0]))
@@ -69,13 +77,17 @@ class SetSpace:
         return sum(((before + turn.count - turn.number) // turn.count).tolist())
 
     def tiles(self, n_prefixes: int, n_columns: int, shard: Shard) -> Iterator[tuple[Tile, int]]:
-        """Tiles of a given shape with their numbers of sets, a stripe of columns after another."""
+        """Tiles of a given shape with their numbers of sets, a stripe of columns after another.
+
+        The last stripe, which meets every prefix, comes first, and prefixes come in a scattered order. So the first
+        tiles are a fair sample: their rate predicts the whole job's, and their scores raise the floors early.
+        """
         turn, own_columns = self._share(shard)
-        for start in range(0, len(own_columns), n_columns):
-            columns = own_columns[start : start + n_columns]
+        for stop in range(len(own_columns), 0, -n_columns):
+            columns = own_columns[max(0, stop - n_columns) : stop]
             prefixes = range(turn.number - 1, int(self._prefixes_before[columns[-1]]), turn.count)
-            for first in range(0, len(prefixes), n_prefixes):
-                tile = Tile(prefixes[first : first + n_prefixes], columns)
+            for block in _scattered(-(-len(prefixes) // n_prefixes)):
+                tile = Tile(prefixes[block * n_prefixes : (block + 1) * n_prefixes], columns)
                 yield tile, int((len(columns) - self.prefixes(tile)[1]).sum())
 
     def prefixes(self, tile: Tile) -> tuple[Indices, Indices]:

@@ -12,17 +12,22 @@ from episcan.io.delimited import read_delimited
 from episcan.io.files import FilePath
 from episcan.io.output import write_table
 from episcan.null import DESIGN_KEYS, Null
+from episcan.stats import DECIMALS
 from episcan.table import Table
 
 FORMAT_VERSION = 1
 
 _NUMBERS = ("permutation", "max", "seed", "format")
+_MAXIMA = ("max", "max_lrt")
 
 
 def null_table(null: Null) -> Table:
     design = {name: np.full(len(null), value, object) for name, value in null.design.items()}
     numbers = {"permutation": null.permutations, "max": null.maxima, "seed": null.seeds}
-    return Table(numbers | design | {"format": np.full(len(null), FORMAT_VERSION)}, {"max": ".6f"})
+    if null.lrt_maxima is not None:
+        numbers["max_lrt"] = null.lrt_maxima
+    columns = numbers | design | {"format": np.full(len(null), FORMAT_VERSION)}
+    return Table(columns, dict.fromkeys(_MAXIMA, f".{DECIMALS}f"))
 
 
 def write_null(null: Null, path: FilePath) -> None:
@@ -40,9 +45,9 @@ def read_null(path: FilePath) -> Null:
     table = replace(table, cells=table.cells[rows], lines=[table.lines[row] for row in rows])
     if not len(table):
         raise DataError(f"{table.name} holds no permutations. Run `episcan permute` again.")
-    numbers = {name: table.numbers(name) for name in _NUMBERS}
+    numbers = {name: table.numbers(name) for name in table.header if name in _NUMBERS + _MAXIMA}
     for name, values in numbers.items():
-        whole = name == "max" or (values == np.floor(values)) & (values >= 0) & (values <= 2.0**63)
+        whole = name in _MAXIMA or (values == np.floor(values)) & (values >= 0) & (values < 2.0**64)
         if (bad := np.flatnonzero(~(np.isfinite(values) & whole))).size:
             raise table.error(bad[0], f"{name} is {table.column(name)[bad[0]]!r}. Run `episcan permute` again.")
     if numbers["format"].max() > FORMAT_VERSION:
@@ -60,4 +65,5 @@ def read_null(path: FilePath) -> Null:
         int(seed) if seed.isdecimal() else int(near) for seed, near in zip(seeds, numbers["seed"], strict=True)
     ]
     shared = {name: values[0] for name, values in design.items()}
-    return Null(numbers["permutation"].astype(np.int64), np.array(exact_seeds), numbers["max"], shared)
+    permutations = numbers["permutation"].astype(np.int64)
+    return Null(permutations, np.array(exact_seeds), numbers["max"], shared, lrt_maxima=numbers.get("max_lrt"))

@@ -40,7 +40,7 @@ def _test_sets(
     all_terms: int,
     samples: Integers,
     starts: Integers,
-    status: Integers,
+    status: NDArray[np.uint8],
     leads: Design,
     lead_beta: Floats,
     tolerance: float,
@@ -80,7 +80,13 @@ def _test_sets(
 
 @kernel
 def _score_snps(
-    planes: Words, strata: Integers, status: Integers, leads: Design, lead_beta: Floats, sizes: Integers, out: Floats
+    planes: Words,
+    strata: Integers,
+    status: NDArray[np.uint8],
+    leads: Design,
+    lead_beta: Floats,
+    sizes: Integers,
+    out: Floats,
 ) -> None:
     base = len(lead_beta)
     risk, information = np.empty(len(leads)), np.zeros((base, base))
@@ -136,7 +142,7 @@ class LeadModel:
     """The logistic model of status on some lead SNPs, each a factor whose missing calls are a level."""
 
     strata: Integers
-    status: Integers
+    status: NDArray[np.uint8]
     design: Design
     beta: Floats
 
@@ -154,7 +160,7 @@ class LeadModel:
                 parameters[column == level, lead + 1] = size
                 size += 1
         design = np.sort(parameters[np.unique(strata, return_index=True)[1]], axis=1)
-        status, beta = is_case.astype(np.int64), np.zeros(size)
+        status, beta = is_case.astype(np.uint8), np.zeros(size)
         _fit_leads(design, np.bincount(strata * 2 + status, minlength=2 * len(design)).reshape(-1, 2) * 1.0, beta)
         return cls(strata, status, design, beta)
 

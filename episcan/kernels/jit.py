@@ -91,11 +91,13 @@ def announce_compilation() -> None:
 class _KernelCache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        # Hashed now, as the files may be upgraded before the kernel is first called.
+        self._sources = source_digest(Path(function.__code__.co_filename))
 
     def _entry(self, signature: Any, codegen: Any) -> str:
         function = self._function
         identity = (
-            source_digest(Path(function.__code__.co_filename)),
+            self._sources,
             function.__qualname__,
             str(signature),
             codegen.magic_tuple(),

@@ -17,9 +17,9 @@ from episcan.kernels.grouped_logistic import likelihood_ratio
 from episcan.kernels.tables import Sets
 from episcan.methods.scan.design import UNITS
 from episcan.methods.scan.result import ScanResult
-from episcan.methods.scan.statistics import STATISTICS, count_tables, rounded, small_sample_factor, with_planes
-from episcan.methods.scan.verdicts import Criterion, Judge, Verdict
-from episcan.stats import Floats, chi2_log10p, p_from_log10p
+from episcan.methods.scan.statistics import STATISTICS, count_tables, rounded, with_planes
+from episcan.methods.scan.verdicts import Criterion, Judge
+from episcan.stats import Floats
 from episcan.table import Table
 
 Columns = dict[str, NDArray[Any]]
@@ -92,17 +92,8 @@ class Refit:
             else:
                 # `g` knows nothing of covariates, so it must not blame main effects for what they explain.
                 scores = np.where(explained, 0.0, scores)
-        verdicts, explained_by = judge(sets, counts, scores, lrt)
-        log10p = chi2_log10p(lrt / small_sample_factor(counts, 2**order), df)
-        return columns | {
-            "lrt": lrt,
-            "df": df,
-            "p": p_from_log10p(log10p),
-            "log10p": log10p,
-            "p_fwer": judge.ranked.p_fwer(lrt if tests_interaction else scores, counts),
-            "verdict": np.array([verdict.label for verdict in Verdict], object)[verdicts],
-            "explained_by": np.array([*judge.lead_ids, ""], object)[explained_by],
-        }
+        verdicts = judge.verdict_columns(*judge(sets, counts, scores, lrt))
+        return columns | judge.test_columns(counts, scores, lrt, df) | verdicts
 
     def _adjusted_tests(self, sets: Sets, with_joint: bool) -> tuple[Floats, NDArray[np.int64], Floats]:
         """The test of the top order and its degrees of freedom; if asked for, also that of all the genotype terms."""
@@ -120,7 +111,5 @@ def adjust_scan(scan: ScanResult, adjustment: Adjustment, runner: Runner | None 
     if scan.judge is None or scan.covariates:
         raise UsageError("This scan is merged or already adjusted. Adjust each shard once, or use follow_up.")
     columns = in_batches(Refit(scan.judge, adjustment), scan.sets, runner or Runner())
-    if (null := scan.judge.ranked.null) is not None and scan.statistic != "mdr":
-        columns["p_extrapolated"] = null.extrapolated_p(columns.get("joint_g", columns["lrt"]))
     formats = scan.table.formats | {"lrt_unadjusted": scan.table.formats["lrt"]}
     return replace(scan, table=Table(scan.table.columns | columns, formats), covariates=adjustment.details())

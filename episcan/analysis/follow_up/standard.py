@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,9 +17,9 @@ from episcan.kernels.bounds import INTERACTION
 from episcan.kernels.tables import Tables
 from episcan.methods.scan.design import ScanDesign
 from episcan.methods.scan.leads import select_leads
-from episcan.methods.scan.statistics import DECIMALS, STATISTICS
+from episcan.methods.scan.statistics import STATISTICS
 from episcan.methods.scan.verdicts import Criterion, Judge
-from episcan.stats import Floats
+from episcan.stats import DECIMALS, Floats
 
 _DEFAULT_ALPHA = 0.05
 
@@ -50,13 +50,14 @@ def scan_judge(data: Dataset, results: Results, tests: int | None, alpha: float 
     if tests not in (None, n_tests):
         logging.getLogger("episcan").warning(f"The results' record gives {n_tests:,} tests, which overrides --tests.")
     ranked = Criterion(alpha or recorded_alpha, n_tests, design.statistic.df(design.order))
+    interaction = Criterion(ranked.alpha, n_tests, 2**design.order)
     if permutations := results.detail("permutations", 0):
         if ranked.alpha != recorded_alpha:
             raise UsageError(f"The results' permutation threshold is for alpha {recorded_alpha:g}. Leave out --alpha.")
         threshold = results.detail("threshold", math.inf)
         ranked = _RecordedCriterion(ranked.alpha, n_tests, ranked.df, None, permutations, threshold)
-    same_test = design.statistic.screen == INTERACTION
-    interaction = ranked if same_test else Criterion(ranked.alpha, n_tests, 2**design.order)
+        if design.statistic.screen == INTERACTION:
+            interaction = replace(ranked, recorded=results.detail("lrt_threshold", threshold))
     return Judge(design, ranked, interaction, *_leads(design, results, ranked.alpha, runner, own_too=False))
 
 

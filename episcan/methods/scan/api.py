@@ -1,6 +1,7 @@
 """The scan and its permutations, as Python calls."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from episcan.methods.scan.null_job import NullJob
 from episcan.methods.scan.placement import place_null, place_scan
 from episcan.methods.scan.result import ScanResult, cut_rows, describe_hits, in_bits
 from episcan.methods.scan.scan_job import ScanJob
-from episcan.methods.scan.statistics import count_tables
+from episcan.methods.scan.statistics import STATISTICS, count_tables
 from episcan.methods.scan.verdicts import Judge
 from episcan.null import Null, check_enough_permutations, short_id, strata_numbers
 
@@ -65,7 +66,11 @@ def _permute(
     strata = None if within is None else strata_numbers(within, design.data.classes[1])
     screen = place_null(design, len(permutations), runner)
     job = NullJob(design, permutations, seed, strata, screen, shard or Shard())
-    return null_from(runner.run(job)["maxima"], permutations, seed, job.describe(), shard)
+    maxima = {"maxima": runner.run(job)["maxima"]}
+    if strata is not None and design.statistic.name == "ii" and design.order > 1:
+        # The screen for `g` is the screen for `lrt` too.
+        maxima["lrt_maxima"] = runner.run(replace(job, design=replace(design, statistic=STATISTICS["lrt"])))["maxima"]
+    return null_from(maxima, permutations, seed, job.describe(), shard)
 
 
 def scan_null(

@@ -14,8 +14,8 @@ _THREADS_A_GPU = 1000
 """A generous guess, so that what a card is for is not refused."""
 
 # Nanoseconds a set on one AVX2 core: a fixed part, and a part for each sample.
-_SCAN_COST = {1: (2000.0, 0.0), 2: (2.5, 0.0022), 3: (20.0, 0.005)}
-_PERMUTATION_COST = {1: (2.0, 0.002), 2: (1.5, 0.0007), 3: (20.0, 0.001)}
+_SCAN_COST = {1: (2000.0, 0.0), 2: (4.0, 0.005), 3: (40.0, 0.015)}
+_PERMUTATION_COST = {1: (2.0, 0.002), 2: (3.0, 0.002), 3: (40.0, 0.004)}
 
 _KERNEL_BYTES = 48 << 20
 _THREAD_BYTES = 12 << 20

@@ -103,7 +103,8 @@ class CpuNullScreen:
     @property
     def tile_shape(self) -> tuple[int, int]:
         cost = (self.design.data.n_samples + 3000) * 3 ** (self.design.order - 2)
-        side = max(1, round(math.sqrt(2e8 / cost) / PREFIX_BLOCK)) * PREFIX_BLOCK
+        # In a smaller tile, counting the margins would rival counting the sets.
+        side = max(3, round(math.sqrt(2e8 / cost) / PREFIX_BLOCK)) * PREFIX_BLOCK
         return side, side
 
     @staticmethod

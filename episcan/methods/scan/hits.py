@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from episcan.engine.job import State
 from episcan.kernels.tables import Sets
@@ -25,6 +26,16 @@ def unjudged(sets: Sets, scores: Floats) -> State:
     }
 
 
+def _best_first(sets: Sets, scores: Floats) -> NDArray[np.intp]:
+    """The order of falling score, then of input. A stable sort takes linear time on parts that are sorted already."""
+    order = np.argsort(-scores, kind="stable")
+    same = np.diff(scores[order]) == 0
+    places = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    tied = order[places]
+    order[places] = tied[np.lexsort((*sets[tied].T[::-1], -scores[tied]))]
+    return order
+
+
 @dataclass(frozen=True)
 class Retention:
     best: int
@@ -41,7 +52,7 @@ class Retention:
         scores = rows["scores"]
         least = np.partition(scores, -self.best)[-self.best] if len(scores) > self.best else -np.inf
         ranked = np.flatnonzero((scores >= least) | (rows["verdicts"] > Verdict.NOT_SIGNIFICANT))
-        ranked = ranked[np.lexsort((*rows["sets"][ranked].T[::-1], -scores[ranked]))]
+        ranked = ranked[_best_first(rows["sets"][ranked], scores[ranked])]
         verdicts = rows["verdicts"][ranked]
         among_best = np.arange(len(ranked)) < self.best
         keep = among_best | (self.keeps_passing & (verdicts > Verdict.NOT_SIGNIFICANT))

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from episcan.dataset import UNKNOWN
 from episcan.engine.job import Part, State
-from episcan.kernels.bounds import INTERACTION
 from episcan.kernels.grouped_logistic import likelihood_ratio
 from episcan.kernels.tables import Sets, Tables
 from episcan.methods.scan.design import UNITS
 from episcan.methods.scan.hits import MOST_ROWS
-from episcan.methods.scan.statistics import DECIMALS, STATISTICS, count_tables, margin, rounded, small_sample_factor
+from episcan.methods.scan.statistics import STATISTICS, count_tables, margin, rounded
 from episcan.methods.scan.verdicts import Judge, Verdict
-from episcan.stats import Floats, allele_r2, chi2_log10p, p_from_log10p
+from episcan.stats import DECIMALS, Floats, allele_r2
 from episcan.table import Table
 
 _LEADS_NAMED = 8
@@ -84,6 +83,8 @@ class ScanResult:
             column, threshold = "lrt", self.lrt_threshold
         basis += f", alpha {self.alpha:g}"
         sentences = [f"Tested {self.n_tests:,} {unit}; the threshold of {column} is {threshold:.4g} ({basis})."]
+        if self.permutations and self.statistic == "ii" and self.lrt_threshold != threshold:
+            sentences.append(f"The threshold of lrt is {self.lrt_threshold:.4g}.")
         if not math.isfinite(self.threshold):
             sentences.append("The accuracy has no p_fwer without --permutations or --null.")
         if self.leads:
@@ -129,17 +130,13 @@ def describe_hits(judge: Judge, hits: State) -> Table:
         columns[f"snp{number}"], columns[f"chr{number}"] = snps.ids[column], snps.chromosomes[column]
         columns[f"pos{number}"] = np.where(snps.positions[column] == UNKNOWN, np.nan, snps.positions[column])
     n, g = counts.sum((1, 2)), STATISTICS["ii"].score(counts)
-    exact_lrt, df = likelihood_ratio(counts)
-    lrt = rounded(exact_lrt)
-    log10p = chi2_log10p(lrt / small_sample_factor(counts, 2**order), df)
-    tested = lrt if statistic.screen == INTERACTION else hits["scores"]
+    lrt, df = likelihood_ratio(counts)
     columns |= {"n": n, "mi" if order == 1 else "ii": np.round(in_bits(g, n), 9) + 0.0, "g": g}
-    columns |= {"joint_g": STATISTICS["joint"].score(counts), "lrt": lrt, "df": df}
-    columns |= {"p": p_from_log10p(log10p), "log10p": log10p, "p_fwer": judge.ranked.p_fwer(tested, counts)}
+    columns["joint_g"] = STATISTICS["joint"].score(counts)
+    columns |= judge.test_columns(counts, hits["scores"], rounded(lrt), df)
     columns["r2"] = largest_r2(counts, order)
-    columns["verdict"] = np.array([verdict.label for verdict in Verdict], object)[hits["verdicts"]]
-    columns["explained_by"] = np.array([*judge.lead_ids, ""], object)[hits["explained_by"]]
+    columns |= judge.verdict_columns(hits["verdicts"], hits["explained_by"])
     columns[statistic.column] = hits["scores"]
-    if judge.ranked.null is not None:
-        columns["p_extrapolated"] = judge.ranked.null.extrapolated_p(tested)
+    if "p_extrapolated" in columns:  # last, so that the other columns keep their numbers
+        columns["p_extrapolated"] = columns.pop("p_extrapolated")
     return Table(columns, FORMATS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,35 +63,43 @@ class ScanJob:
         return self.retention.combine(state, tile_state) if len(tile_state["scores"]) else state
 
     def run(self, tile: Tile, hint: float) -> State:
-        hits = self.empty()
+        hits, waiting = self.empty(), []
 
         def floor() -> float:
             self._highest_floor[0] = highest = max(hint, self.retention.floor(hits), self._highest_floor[0])
             return highest
 
         for sets in self.screen.candidates(tile, lambda: self._screening_floors(floor())):
-            hits = self.merge(hits, self._score(np.sort(sets, axis=1), floor()))
-        return hits
+            waiting.append(self._score(np.sort(sets, axis=1), floor()))
+            # Sorting a long list again for each short batch would take quadratic time.
+            if 4 * sum(len(batch["scores"]) for batch in waiting) > len(hits["scores"]):
+                hits, waiting = self.retention.combine(hits, *waiting), []
+        return self.retention.combine(hits, *waiting) if waiting else hits
 
-    @property
-    def _threshold(self) -> float:
-        """From here up, a row is kept whatever its rank."""
-        return self.judge.ranked.threshold if self.retention.keeps_passing else np.inf
+    @cached_property
+    def _thresholds(self) -> tuple[float, float]:
+        """The values of the ranked statistic and of `lrt` from which a row is kept whatever its rank."""
+        if not self.retention.keeps_passing:
+            return np.inf, np.inf
+        by_lrt_too = self.design.statistic.name == "ii" and self.design.order > 1
+        return self.judge.ranked.threshold, self.judge.interaction.threshold if by_lrt_too else np.inf
 
     def _screening_floors(self, floor: float) -> NDArray[np.float32]:
         """Floors for the ranked statistic, for `lrt`, and for a bound that covers both."""
-        statistic, lowest = self.design.statistic, min(floor, self._threshold)
-        own, lrt = (np.inf, lowest) if statistic.name == "lrt" else (lowest, self._threshold)
-        return screening_floors(statistic.screen, [own, lrt, lowest], self.design.data.n_samples)
+        statistic, own, lrt = self.design.statistic, min(floor, self._thresholds[0]), self._thresholds[1]
+        if statistic.name == "lrt":
+            own, lrt = np.inf, own
+        return screening_floors(statistic.screen, [own, lrt, min(own, lrt)], self.design.data.n_samples)
 
     def _score(self, sets: Sets, floor: float) -> State:
         statistic = self.design.statistic
         counts = count_tables(self.design.data, sets)
         scores = statistic.score(counts)
-        passing = scores >= self._threshold
-        if statistic.name == "ii" and self.design.order > 1 and self.retention.keeps_passing:
-            unsure = ~passing & (rounded(joint_g(counts)) >= self._threshold)
-            passing[unsure] = STATISTICS["lrt"].score(counts[unsure]) >= self._threshold
+        threshold, lrt_threshold = self._thresholds
+        passing = scores >= threshold
+        if lrt_threshold < np.inf:
+            unsure = ~passing & (rounded(joint_g(counts)) >= lrt_threshold)
+            passing[unsure] = STATISTICS["lrt"].score(counts[unsure]) >= lrt_threshold
         kept = passing | (scores >= floor)
         hits = unjudged(sets[kept], scores[kept])
         if passing.any():

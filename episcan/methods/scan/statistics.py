@@ -12,10 +12,7 @@ from episcan.kernels import bounds, tables
 from episcan.kernels.grouped_logistic import likelihood_ratio
 from episcan.kernels.packing import Words
 from episcan.kernels.tables import Sets, Tables
-from episcan.stats import Floats, williams_factor
-
-DECIMALS = 6
-"""Scores are ranked and compared as they are printed, so that rounding error cannot break a tie."""
+from episcan.stats import DECIMALS, Floats, williams_factor
 
 _PLANE_BYTES = 1 << 25
 # With 1.1, triples of common SNPs in 200 samples were called in 8.6% of null studies.

@@ -5,11 +5,12 @@ import math
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.chromosomes import chromosome_key
 from episcan.dataset import Dataset
 from episcan.engine.runner import Runner
 from episcan.kernels.bounds import INTERACTION
@@ -81,8 +82,9 @@ def _is_high(correlation: Floats) -> NDArray[np.bool_]:
 
 def _linked(data: Dataset, sets: Sets, counts: Tables) -> NDArray[np.bool_]:
     linked = np.zeros(len(sets), bool)
+    chromosomes = np.vectorize(chromosome_key, [object])(data.snps.chromosomes[sets])
     for i, j in itertools.combinations(range(sets.shape[1]), 2):
-        pair, first, second = margin(counts, i, j), data.snps.chromosomes[sets[:, i]], data.snps.chromosomes[sets[:, j]]
+        pair, first, second = margin(counts, i, j), chromosomes[:, i], chromosomes[:, j]
         pooled, controls, cases = (allele_correlation(table) for table in (pair.sum(3), pair[..., 0], pair[..., 1]))
         # An interaction alone correlates its SNPs too, but one way in cases and the other way in controls.
         in_both_classes = _is_high(controls) & _is_high(cases) & (controls * cases > 0)
@@ -104,8 +106,8 @@ class Judge:
     @classmethod
     def of(cls, design: ScanDesign, alpha: float, null: Null | None, runner: Runner) -> Self:
         ranked = Criterion(alpha, design.n_tests, design.statistic.df(design.order), null)
-        same_null = design.statistic.screen == INTERACTION
-        interaction = ranked if same_null else Criterion(alpha, design.n_tests, 2**design.order)
+        lrt_null = null.for_lrt() if null is not None and design.statistic.screen == INTERACTION else None
+        interaction = Criterion(alpha, design.n_tests, 2**design.order, lrt_null)
         study = design.data.unnarrowed or design.data
         leads = select_leads(study, alpha, runner) if design.order > 1 else []
         return cls(design, ranked, interaction, study.snps.ids[leads].tolist(), study.genotypes.codes(leads))
@@ -115,6 +117,24 @@ class Judge:
         """The model with every lead, then one for each lead alone."""
         is_case = self.design.data.classes[1]
         return [LeadModel.fitted(codes, is_case) for codes in (self.lead_codes, *self.lead_codes[:, None])]
+
+    def test_columns(
+        self, counts: Tables, scores: Floats, lrt: Floats, df: NDArray[np.int64]
+    ) -> dict[str, NDArray[Any]]:
+        """The columns from `lrt` to `p_fwer`, and with a null `p_extrapolated`."""
+        log10p = chi2_log10p(lrt / small_sample_factor(counts, 2**self.design.order), df)
+        criterion, tested = (
+            (self.interaction, lrt) if self.design.statistic.screen == INTERACTION else (self.ranked, scores)
+        )
+        columns = {"lrt": lrt, "df": df, "p": p_from_log10p(log10p), "log10p": log10p}
+        beyond = {} if criterion.null is None else {"p_extrapolated": criterion.null.extrapolated_p(tested)}
+        return columns | {"p_fwer": criterion.p_fwer(tested, counts)} | beyond
+
+    def verdict_columns(self, verdicts: NDArray[np.int8], explained_by: NDArray[np.int32]) -> dict[str, NDArray[Any]]:
+        return {
+            "verdict": np.array([verdict.label for verdict in Verdict], object)[verdicts],
+            "explained_by": np.array([*self.lead_ids, ""], object)[explained_by],
+        }
 
     def _given(self, model: LeadModel, sets: Sets, tolerance: float) -> Floats:
         if not len(sets):

@@ -135,3 +135,12 @@ def test_sets_hold_each_combination_once(order, first, second):
     assert result.n_tests == len(sets)
     assert result.threshold == pytest.approx(stats.chi2.isf(0.05 / len(sets), 2**order))
     assert_best(result, reference.scores(codes, status, sets, "ii"), "ii", 1000)
+
+
+def test_shards_merge_whichever_way_round_the_sets_were_given():
+    data, first, second = study(*random_study(4, 12, 100)), range(6), range(6, 12)
+    shards = [
+        episcan.ii_scan(data, set1=a, set2=b, shard=episcan.Shard(k, 2))
+        for k, a, b in ((1, first, second), (2, second, first))
+    ]
+    assert sorted(rows_of(episcan.merge(shards))) == reference.all_sets(12, 2, first, second)

@@ -109,5 +109,25 @@ def test_permutations_that_can_prove_nothing_are_refused():
     codes, status = random_study(4, 8, 100)
     with pytest.raises(episcan.UsageError, match="at least 19"):
         episcan.ii_scan(study(codes, status), permutations=18)
-    with pytest.raises(episcan.DataError, match="No stratum holds both"):
-        episcan.scan_null(study(codes, status), within=status)
+
+
+def test_strata_that_fix_every_label_give_the_observed_score(caplog):
+    data = study(*random_study(4, 8, 100))
+    null = episcan.scan_null(data, 5, within=data.status)
+    assert set(null.maxima) == {episcan.ii_scan(data).table["g"][0]}
+    assert "No stratum holds both" in caplog.text
+
+
+def test_within_strata_lrt_is_judged_by_its_own_maxima(tmp_path):
+    """Two populations differ in allele frequencies and risk, so `lrt` runs far above `g` with no interaction."""
+    rng, population = np.random.default_rng(2), np.arange(2000) % 2
+    codes = rng.binomial(2, rng.beta(2.5, 2.5, (40, 2))[:, population])
+    data = study(codes, rng.random(2000) < np.where(population, 0.75, 0.25))
+    null = episcan.scan_null(data, 99, within=population)
+    np.testing.assert_array_equal(null.lrt_maxima, episcan.scan_null(data, 99, within=population, stat="lrt").maxima)
+    shards = [episcan.scan_null(data, 99, within=population, shard=episcan.Shard(k, 2)) for k in (1, 2)]
+    episcan.write_null(episcan.merge(shards), tmp_path / "null.tsv")
+    result = episcan.ii_scan(data, null=episcan.read_null(tmp_path / "null.tsv"))
+    assert result.threshold < result.table["lrt"].max() < result.lrt_threshold == null.for_lrt().threshold(0.05)
+    assert result.table["p_fwer"].min() > 0.05
+    assert episcan.follow_up(data, result).details()["lrt_threshold"] == result.lrt_threshold

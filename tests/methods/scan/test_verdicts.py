@@ -61,6 +61,7 @@ def test_unplaced_snps_are_linked_when_both_classes_show_it():
     codes, _ = random_study(4, 2, 6000, maf=(0.5, 0.5), linkage=0.7)
     status = np.random.default_rng(0).random(6000) < np.where((codes[0] == 1) ^ (codes[1] == 1), 0.7, 0.45)
     assert verdicts_of(episcan.ii_scan(study(codes, status))) == {(0, 1): "linked"}
+    assert verdicts_of(episcan.ii_scan(study(codes, status, ["1", "chr1"]))) == {(0, 1): "linked"}
     assert verdicts_of(episcan.ii_scan(study(codes, status, ["1", "2"]))) == {(0, 1): "interaction"}
 
 
@@ -80,6 +81,12 @@ def test_the_shortlist_finds_every_lead(monkeypatch):
     expected = episcan.ii_scan(data).leads
     monkeypatch.setattr(leads, "_SHORTLIST", 1)
     assert sorted(episcan.ii_scan(data).leads) == sorted(expected)
+
+
+def test_every_one_of_many_causal_snps_becomes_a_lead():
+    codes, _ = random_study(11, 130, 5000, missing=0.01, maf=(0.3, 0.5))
+    status = np.random.default_rng(11).random(5000) < expit(0.5 * (codes[:14] % 3).sum(0) - 5.6)
+    assert set(episcan.ii_scan(study(codes, status), top=1).leads) == {f"s{snp}" for snp in range(14)}
 
 
 def test_no_pair_whose_lrt_passes_is_missed():
