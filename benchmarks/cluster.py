@@ -42,7 +42,7 @@ def checkpoints(folder: Path) -> None:
     jobs = {
         "ii-scan": partial(episcan.ii_scan, data.select(slice(5000))),
         "ii-scan, 100,000 rows": partial(episcan.ii_scan, data.select(slice(1000)), top=100_000),
-        "permute -n 100000": partial(episcan.scan_null, data.select(slice(20)), 100_000),
+        "permute -n 100000": partial(episcan.permute, data.select(slice(20)), 100_000),
     }
     rows = []
     for name, job in jobs.items():
@@ -58,7 +58,7 @@ def balance(folder: Path) -> None:
     jobs = {
         "ii-scan, 12,000 SNPs": partial(episcan.ii_scan, data.select(slice(12_000)), top=20),
         "ii-scan, --set1 of 10 against 20,000": partial(episcan.ii_scan, data, top=20, set1=range(10)),
-        "permute -n 200, 1,500 SNPs": partial(episcan.scan_null, data.select(slice(1500)), 200),
+        "permute -n 200, 1,500 SNPs": partial(episcan.permute, data.select(slice(1500)), 200),
     }
     rows = []
     for name, job in jobs.items():
@@ -76,8 +76,8 @@ def merging(folder: Path) -> None:
     wide, narrow = read_dataset(study(folder, 2000, 200)), read_dataset(study(folder, 12, 64))
     jobs = [
         ("ii-scan", partial(episcan.ii_scan, wide), 1000),
-        ("permute -n 100000", partial(episcan.scan_null, narrow, 100_000), 64),
-        ("permute -n 100000", partial(episcan.scan_null, narrow, 100_000), 1000),
+        ("permute -n 100000", partial(episcan.permute, narrow, 100_000), 64),
+        ("permute -n 100000", partial(episcan.permute, narrow, 100_000), 1000),
     ]
     rows = []
     for name, job, count in jobs:

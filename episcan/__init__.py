@@ -26,7 +26,6 @@ _MODULE_OF = {
     "info": "analysis.info",
     "read_dataset": "io.read",
     "read_null": "io.null_file",
-    "scan_null": "methods.scan.api",
     "write_null": "io.null_file",
     "read_provenance": "io.provenance",
     "write_table": "io.output",
@@ -110,7 +109,6 @@ if TYPE_CHECKING:
     from episcan.methods.gaba import gaba as gaba
     from episcan.methods.gearm import gearm as gearm
     from episcan.methods.scan.api import ii_scan as ii_scan
-    from episcan.methods.scan.api import scan_null as scan_null
     from episcan.methods.scan.result import ScanResult as ScanResult
     from episcan.methods.search.result import SearchResult as SearchResult
     from episcan.null import Null as Null

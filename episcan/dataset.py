@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from episcan.arrays import as_codes, as_texts
 from episcan.chromosomes import OFF_AUTOSOMES, off_autosomes
 from episcan.errors import DataError
-from episcan.genotypes import EVERY, MISSING, Genotypes, Selection, pack_bed
+from episcan.genotypes import EVERY, MISSING, Genotypes, Selection, pack_bed, pack_bits
+from episcan.kernels.packing import Words
 
 CONTROL, CASE, UNKNOWN = 0, 1, -1
 MAX_SAMPLES = 16_000_000
@@ -76,6 +77,11 @@ class Snps:
         counted, other = (np.where((alleles == "0") | (alleles == "."), "", alleles) for alleles in (counted, other))
         return cls(np.array(names, object), chromosomes.copy(), positions, counted, other)
 
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """Each ID's place."""
+        return {name: snp for snp, name in enumerate(self.ids.tolist())}
+
     def select(self, snps: Selection) -> Self:
         return type(self)(*(getattr(self, column.name)[snps] for column in fields(self)))
 
@@ -127,7 +133,7 @@ class Dataset:
     """CASE or CONTROL for each sample; UNKNOWN only in data that was read without requiring a phenotype."""
     origin: Origin = field(default_factory=Origin)
     unnarrowed: "Dataset | None" = None
-    """The same samples with every SNP that passed quality control, where `narrow` has left some out."""
+    """The same samples with every SNP that passed quality control, where options have left some out."""
 
     @classmethod
     def unphenotyped(cls, genotypes: Genotypes, snps: Snps, samples: Samples, origin: Origin) -> Self:
@@ -226,6 +232,25 @@ class Dataset:
         """Counts [SNP, class, genotype code], controls first."""
         return self.genotypes.count(self.classes)
 
+    @property
+    def tables(self) -> NDArray[np.int32]:
+        """Each SNP's counts [SNP, genotype, class], without the missing calls."""
+        return np.ascontiguousarray(self.counts[:, :, :MISSING].transpose(0, 2, 1))
+
+    @cached_property
+    def everyone(self) -> Words:
+        """A packed flag for each sample."""
+        return pack_bits(np.ones(self.n_samples, bool))
+
+    @property
+    def whole(self) -> "Dataset":
+        """With every SNP that passed quality control, also those that are left out of the analysis."""
+        return self.unnarrowed or self
+
+    def require_two_classes(self) -> None:
+        if (self.status == UNKNOWN).any() or not self.n_cases or not self.n_controls:
+            raise DataError("The analysis needs cases and controls, and a status for every sample.")
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the genotypes and status in use, whatever file and filters they came through."""
@@ -249,10 +274,6 @@ class Dataset:
         if samples is None and "counts" in vars(self):
             vars(selected)["counts"] = self.counts[snps]
         return selected
-
-    def narrow(self, snps: Selection) -> Self:
-        """Some SNPs to analyse, while the others can still explain a result as lead SNPs."""
-        return self.select(snps).updated(unnarrowed=self.unnarrowed or self)
 
     def updated(
         self, *, samples: Samples | None = None, origin: Origin | None = None, unnarrowed: "Dataset | None" = None

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.errors import DataError, UsageError
-from episcan.stats import SMALLEST_P, Floats
+from episcan.stats import SMALLEST_P, Floats, numbered
 
 ID_LENGTH = 16
 _LEVELS = (0.05, 0.01, 0.001)
@@ -42,12 +42,12 @@ def strata_numbers(within: NDArray[Any], is_case: NDArray[np.bool_]) -> NDArray[
     """Number the strata by their first sample, so that their names do not matter."""
     if np.shape(within) != is_case.shape:
         raise DataError(f"There are {np.size(within):,} strata labels for {len(is_case):,} samples. Give one for each.")
-    _, firsts, strata = np.unique(within, return_index=True, return_inverse=True)
+    strata = numbered(within)
     if not np.intersect1d(strata[is_case], strata[~is_case]).size:
         logging.getLogger("episcan").warning(
             "No stratum holds both cases and controls, so no label can move and nothing can pass. Use coarser strata."
         )
-    return np.argsort(np.argsort(firsts))[strata]
+    return strata
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,9 @@ class Null:
     """Shuffling within strata keeps main effects, under which the maxima of `g` are too low to judge `lrt` by."""
 
     def for_lrt(self) -> "Null":
-        return self if self.lrt_maxima is None else replace(self, maxima=self.lrt_maxima, lrt_maxima=None)
+        """The null that `lrt` is judged by. Unlike `g`, it is never negative."""
+        maxima = self.maxima if self.lrt_maxima is None else self.lrt_maxima
+        return replace(self, maxima=np.maximum(maxima, 0), lrt_maxima=None)
 
     def __len__(self) -> int:
         return len(self.maxima)

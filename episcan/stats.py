@@ -12,8 +12,17 @@ Floats = NDArray[np.float64]
 DECIMALS = 6
 """Scores are ranked, compared and stored as they are printed, so that rounding error cannot break a tie."""
 
+Z_95 = 1.959963984540054
+"""The half-width of a 95% interval, in standard errors."""
+
 SMALLEST_P = 1e-300
 """A smaller p is reported as this, never as 0; `log10p` holds its size."""
+
+
+def numbered(values: NDArray[Any]) -> NDArray[np.intp]:
+    """Number the distinct values from 0, in the order in which they first appear."""
+    _, firsts, numbers = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[numbers]
 
 
 def _scaled_erfc(x: float) -> float:
@@ -38,6 +47,11 @@ def chi2_log10p(statistic: Any, df: Any) -> Floats:
 
 def p_from_log10p(log10p: Any) -> Floats:
     return np.maximum(10.0 ** -np.clip(log10p, 0, 301), SMALLEST_P)
+
+
+def chi2_p(chi2: Floats) -> Floats:
+    """The p of a 1-df statistic; NaN stays NaN."""
+    return np.where(np.isnan(chi2), np.nan, p_from_log10p(chi2_log10p(np.nan_to_num(chi2), 1)))
 
 
 @functools.lru_cache

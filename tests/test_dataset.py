@@ -67,7 +67,7 @@ def test_from_pandas_plink(tmp_path, ref, allele):
 
 def test_counts_follow_selections():
     dataset = Dataset.from_arrays(np.where(GAPS, -1, CODES.T), STATUS)
-    narrowed = dataset.narrow([3, 1]).narrow([1])
+    narrowed = dataset.select([3, 1]).updated(unnarrowed=dataset).select([1])
     assert (narrowed.snps.ids.tolist(), narrowed.unnarrowed.n_snps) == (["snp2"], 5)
     assert narrowed.counts[0, 1].tolist() == np.bincount(CODES[1, STATUS == 1], minlength=4).tolist()
     half = narrowed.select(samples=np.arange(60) < 30)

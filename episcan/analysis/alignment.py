@@ -11,7 +11,7 @@ from episcan.io.rule_file import spelled_as
 from episcan.rules import Locus
 
 _STRAND_AMBIGUOUS = ({"A", "T"}, {"C", "G"})
-_OTHER_STRAND = str.maketrans("ACGT", "TGCA")
+_COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _POPULATION_DRIFT = 0.2
 """How far an allele's frequency may differ between cohorts, beyond sampling error, before a swap is suspected."""
 
@@ -23,6 +23,10 @@ class Match:
     """Whether the cohort counts the rule's other allele."""
     doubt: str
     """Why the alleles could not be checked, if so."""
+
+
+def other_strand(allele: str) -> str:
+    return allele.upper().translate(_COMPLEMENT)[::-1]
 
 
 def _rows(names: list[str], data: Dataset) -> list[int]:
@@ -48,7 +52,7 @@ def _is_swapped(locus: Locus, alleles: tuple[str, str]) -> bool:
     own = [spelled_as(allele, alleles) for allele in (locus.counted, locus.other)]
     known = {*own, *alleles} - {""}
     if len(known) > 2 or own[0] == own[1]:
-        is_other_strand = len({*(allele.upper().translate(_OTHER_STRAND) for allele in own), *alleles} - {""}) <= 2
+        is_other_strand = len({*(other_strand(allele) for allele in own), *alleles} - {""}) <= 2
         fix = "It may be on the other strand: see plink --flip" if is_other_strand else "Check that it is the same SNP"
         raise DataError(
             f"{quoted(locus.id)} has the alleles {listed(filter(None, own))} in the rules and "

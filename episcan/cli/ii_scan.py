@@ -17,7 +17,9 @@ from episcan.cli.scan_options import ScanRequest, force_option, scan_options, wi
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Report exactly the best N by --stat.")
 @alpha_option
 @click.option("--min-ii", type=Number(), metavar="BITS", help="Drop rows with less interaction information.")
-@click.option("--permutations", type=click.IntRange(1), metavar="N", help="Take the threshold from N permutations.")
+@click.option(
+    "--permutations", type=click.IntRange(0, 10**8), metavar="N", help="Take the threshold from N permutations."
+)
 @within_option
 @click.option("--null", "null_path", type=InputFile(), help="Take the threshold from the output of episcan permute.")
 @click.option("--margin", type=Number(0), metavar="C", help="Drop rows below C times the null's largest value.")

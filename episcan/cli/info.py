@@ -6,6 +6,7 @@ from episcan.cli.console import duration
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.run import Run, run_options
 from episcan.cli.scan_options import ScanRequest, scan_options
+from episcan.wording import counted
 
 
 @click.command()
@@ -30,6 +31,7 @@ def command(data: DataRequest, scan: ScanRequest, run: Run) -> None:
     run.write(facts)
     row = next(facts.rows())
     run.say(
-        f"A scan makes {row['tests']:,} tests in about {duration(row['scan_seconds'])} with --threads {run.threads}; "
+        f"A scan makes {counted(row['tests'], 'test')} in about {duration(row['scan_seconds'])} "
+        f"with --threads {run.threads}; "
         f"1,000 permutations take about {duration(row['permute_seconds'])}."
     )

@@ -27,6 +27,8 @@ COMMANDS = [
     "merge",
 ]
 
+_OVERRIDING = (click.IntRange, click.FloatRange, click.Choice, type(click.BOOL))
+
 COMMAND_LINE = "episcan.command_line"
 """The key in `Context.meta` of the command as it was typed."""
 
@@ -46,6 +48,15 @@ class _Option(click.Option):
         return extra
 
 
+def _refuse_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
+    """A later number or choice overrides an earlier one, but a second file or list would silently drop the first."""
+    given = command.make_parser(context).parse_args(list(arguments))[2]
+    for option in given:
+        overrides = isinstance(option.type, _OVERRIDING) or option.multiple
+        if given.count(option) > 1 and not overrides:
+            context.fail(f"{option.opts[-1]} is given more than once. Join its values or files into one.")
+
+
 class _Episcan(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
@@ -63,7 +74,10 @@ class _Episcan(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
             ctx.fail(f"No such command {args[0]!r}. Choose from: {', '.join(COMMANDS)}.")
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            _refuse_repeats(command, click.Context(command, ctx, name), rest)
+        return name, command, rest
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[COMMAND_LINE] = shlex.join(["episcan", *args])

@@ -84,6 +84,7 @@ def command(data: DataRequest, run: Run, method: str, within: str | None, covar:
     Example:
       episcan permute study.bed -n 1000 -o null.tsv
     """
+    from episcan.analysis.permute import permute
     from episcan.io.sample_files import strata, with_sample_columns
 
     if covar and not within:
@@ -101,11 +102,4 @@ def command(data: DataRequest, run: Run, method: str, within: str | None, covar:
         dataset, _ = with_sample_columns(covar, dataset)
     run.describe(dataset)
     options |= own | {"within": strata(dataset, within) if within else None, "runner": run.runner}
-    if method == "ii-scan":  # which starts sooner without the searches' kernels
-        from episcan.methods.scan.api import scan_null
-
-        write_scan_result(run, scan_null(dataset, **options))
-    else:
-        from episcan.analysis.permute import permute
-
-        write_scan_result(run, permute(dataset, method=method, **options))
+    write_scan_result(run, permute(dataset, method=method, **options))

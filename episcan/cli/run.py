@@ -15,6 +15,7 @@ from episcan.cli.options import InputFile, OutputFile
 from episcan.engine.resources import default_threads
 from episcan.io.files import STANDARD_OUTPUT, FilePath, check_outputs, is_stream, remove_leftovers
 from episcan.io.provenance import Provenance, file_checksum, provenance_path
+from episcan.wording import counted, tally
 
 if TYPE_CHECKING:
     from episcan.dataset import Dataset, Origin
@@ -64,14 +65,14 @@ class Run:
         origin = dataset.origin
         self._origins.append(origin)
         self._console.say(
-            f"{dataset.n_snps:,} SNPs and {dataset.n_samples:,} samples "
+            f"{counted(dataset.n_snps, 'SNP')} and {dataset.n_samples:,} samples "
             f"({dataset.n_cases:,} cases, {dataset.n_controls:,} controls)."
         )
         for note in origin.notes:
             self._console.say(note)
         for things, dropped in (("Samples", origin.dropped_samples), ("SNPs", origin.dropped_snps)):
-            if reasons := [f"{count:,} {reason}" for reason, count in dropped.items() if count]:
-                self._console.say(f"{things} dropped: {'; '.join(reasons)}.")
+            if reasons := tally(dropped, "; "):
+                self._console.say(f"{things} dropped: {reasons}.")
 
     def inherit(self, record: Provenance) -> None:
         """Let FILE.json tell of the seed and the data of the runs whose results this one joins."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from episcan.errors import DataError
+from episcan.wording import counted
 
 _PROCESS = Path("/proc/self")
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -78,15 +79,11 @@ class Footprint:
         fitting = (limit.size - limit.used - self.shared) // max(self.per_thread, 1)
         if fitting < threads:
             need = limit.used + self.shared + threads * self.per_thread
-            other = f"at most {_threads(fitting)}" if fitting > 0 else "fewer samples or permutations"
+            other = f"at most {counted(fitting, 'thread')}" if fitting > 0 else "fewer samples or permutations"
             raise DataError(
-                f"The job needs about {_size(need)} of memory on {_threads(threads)}{where}, and {limit.source} "
-                f"allows {_size(limit.size)}. Ask for more memory, or use {other}."
+                f"The job needs about {_size(need)} of memory on {counted(threads, 'thread')}{where}, "
+                f"and {limit.source} allows {_size(limit.size)}. Ask for more memory, or use {other}."
             )
-
-
-def _threads(count: int) -> str:
-    return f"{count:,} thread{'s' * (count != 1)}"
 
 
 def _size(n_bytes: int) -> str:

@@ -53,8 +53,8 @@ def read_null(path: FilePath) -> Null:
     if numbers["format"].max() > FORMAT_VERSION:
         raise DataError(f"{table.name} has null format {numbers['format'].max():.0f}, from a later episcan. Upgrade.")
     design = {name: table.column(name) for name in table.header if name in DESIGN_KEYS}
-    for name, values in design.items():
-        if (odd := np.flatnonzero(values != values[0])).size:
+    for name, cells in design.items():
+        if (odd := np.flatnonzero(cells != cells[0])).size:
             raise table.error(odd[0], f"its {name} differs from the first row's. Join only runs of one analysis.")
     seeds = table.column("seed")
     first_rows: dict[tuple[str, float], int] = {}

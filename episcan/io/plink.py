@@ -3,8 +3,6 @@
 import io
 import math
 import sys
-import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,6 @@ from episcan.errors import DataError
 from episcan.genotypes import BED_MAGIC, Genotypes, pack_bed
 from episcan.io.cells import as_number, is_missing, quoted, tidy
 from episcan.io.layout import SPACES, split_line
-from episcan.io.provenance import file_checksum
 from episcan.io.source import decode, open_source, reading
 
 FAM_PHENOTYPE = "phenotype"
@@ -75,28 +72,6 @@ def parse_position(cell: str) -> float:
 def plink_sex(codes: Texts) -> Texts:
     """PLINK's sex column, in which 0 means unknown."""
     return np.where(codes == "0", "", tidy(codes))
-
-
-def start_checksum(path: str) -> Callable[[], dict[str, str]]:
-    """Hash a file on another thread; the function returned waits for its checksum."""
-    outcome: list[str | OSError] = []
-
-    def work() -> None:
-        try:
-            outcome.append(file_checksum(path))
-        except OSError as error:
-            outcome.append(error)
-
-    def wait() -> dict[str, str]:
-        thread.join()
-        with reading(path):
-            if isinstance(outcome[0], OSError):
-                raise outcome[0]
-            return {path: outcome[0]}
-
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    return wait
 
 
 def _check_magic(bed: str, magic: bytes) -> None:

@@ -1,6 +1,7 @@
 """From a DATA argument and its options to a dataset that is ready to analyse."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,12 @@ from episcan.io.files import FilePath
 from episcan.io.genotype_table import read_table
 from episcan.io.paths import plink_files, traw_fam
 from episcan.io.phenotype import Labels, code_status, usual_phenotypes
-from episcan.io.plink import FAM_PHENOTYPE, read_plink, start_checksum
+from episcan.io.plink import FAM_PHENOTYPE, read_plink
+from episcan.io.provenance import file_checksum
 from episcan.io.quality import Filters, control_quality
 from episcan.io.sample_files import ABSENT, join_samples
 from episcan.io.snp_sets import on_chromosomes, read_snp_set
+from episcan.wording import tally
 
 
 def read_dataset(
@@ -49,7 +52,9 @@ def read_dataset(
     labels = Labels(*(None if label is None else str(label) for label in (case, control)))
     if files := plink_files(path):
         dataset, name, is_plink = read_plink(*files), files[2], True
-        bed_checksum = start_checksum(files[0])
+        hashing = ThreadPoolExecutor(1)  # beside quality control, which reads the file too
+        bed_checksum = hashing.submit(file_checksum, files[0])
+        hashing.shutdown(wait=False)
     else:
         table = read_table(path, np.atleast_1d(not_snps).tolist(), pheno_name)
         dataset, name, is_plink = table.dataset, table.name, table.is_plink
@@ -77,7 +82,7 @@ def read_dataset(
     _require_samples(dataset, path, require_phenotype)
     _require_snps(dataset, path)
     if files:
-        dataset = dataset.updated(origin=Origin(bed_checksum()) + dataset.origin)
+        dataset = dataset.updated(origin=Origin({files[0]: bed_checksum.result()}) + dataset.origin)
     listed_chromosomes = None if chromosomes is None else ",".join(np.array(chromosomes, str).flat)
     dataset = _narrow(dataset, listed_chromosomes, extract, exclude)
     _require_snps(dataset, path)
@@ -166,4 +171,4 @@ def _require_snps(dataset: Dataset, path: FilePath) -> None:
 
 
 def _left_out(dropped: dict[str, int]) -> str:
-    return f"Dropped: {'; '.join(f'{count:,} {reason}' for reason, count in dropped.items())}. " if dropped else ""
+    return f"Dropped: {tally(dropped, '; ')}. " if dropped else ""

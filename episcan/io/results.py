@@ -62,7 +62,7 @@ class Results:
 
     def locate(self, data: Dataset) -> list[tuple[int, ...]]:
         """Each row's SNPs as indices in `data`, or ABSENT. Results that share no SNP with it are refused."""
-        index = {name: snp for snp, name in enumerate(data.snps.ids.tolist())}
+        index = data.snps.index
         located = [tuple(index.get(name, index.get(original_name(name), ABSENT)) for name in row) for row in self.snps]
         if any(located) and max(map(max, filter(None, located))) == ABSENT:
             raise DataError(

@@ -14,6 +14,7 @@ from episcan.io.cells import as_categories, as_number, find_name, listed, plain_
 from episcan.io.delimited import Delimited, read_delimited
 from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, holds_data
+from episcan.stats import numbered
 
 _FAMILY_NAME = re.compile(r"fid|fam(ily)?(id)?|ped(igree)?id")
 _ID_NAME = re.compile(
@@ -136,11 +137,10 @@ def strata(dataset: Dataset, column: str) -> NDArray[np.intp]:
     if any(dataset.samples.family_ids):
         columns = {"FID": dataset.samples.family_ids} | columns
     name = find_name(column, columns, "The data (with --pheno and --covar)")
-    values = (columns[name] if name == "FID" else as_categories(columns[name])).tolist()
+    values = columns[name] if name == "FID" else as_categories(columns[name])
     if not any(values):
         raise DataError(f"Column {quoted(column)} is missing for every sample. Choose another for --within.")
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.intp)
+    return numbered(values)
 
 
 def _with_spaced_ids_split(table: Delimited, samples: Samples) -> Delimited:

@@ -93,16 +93,15 @@ def quadratic_bound(table: LaneTable, chord: Callable[[int, int], Lanes]) -> Lan
 
 def chord_bound(table: LaneTable, chord: Callable[[int, int], Lanes]) -> Lanes:
     """Bounds the deviance of the model that gives each prefix cell p the case share `chord(p, 0)`."""
-    terms = []
+    terms: list[Lanes] = []
     for p, row in enumerate(table.reshape(-1, 3, 2)):
         share, centre, below, above = (chord(p, k) for k in range(4))
         for controls, cases in row:
             size = controls + cases
             excess = cases - size * share
             offset = excess / size.maximum(1)
-            term = excess * offset * (centre + offset * below).maximum(centre + offset * above)
-            terms = [term + terms[0] if terms else term]
-    return terms[0]
+            terms.append(excess * offset * (centre + offset * below).maximum(centre + offset * above))
+    return _sum(terms)
 
 
 def _shares(counts: LaneTable, inverted: bool = False) -> LaneTable:
@@ -133,7 +132,7 @@ def _deviance_bound(table: LaneTable, shares: list[LaneTable]) -> tuple[Lanes, L
     Also returns twice the amount by which the fitted counts exceed the sample size.
     """
     factors = [np.broadcast_to(factor, table.shape) for factor in shares]
-    deviance = surplus = table.flat[0].like(0)
+    deviance = surplus = table.item(0).like(0)
     for cell in np.ndindex(table.shape[:-1]):
         size = _sum(table[cell])
         for status, seen in enumerate(table[cell]):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ _START_TOLERANCE = 1e-2
 
 
 @helper
-def _code(planes: Words, snp: int, sample: int) -> int:
+def _code(planes: Words, snp: int, sample: int) -> Any:
     word, bit = np.uint64(sample >> 6), np.uint64(sample & 63)
     return np.int64((planes[snp, 0, word] >> bit & ONE) + (planes[snp, 1, word] >> bit & ONE) * np.uint64(2))
 
@@ -169,8 +169,8 @@ class LeadModel:
         samples = np.argsort(self.strata, kind="stable")
         starts = np.searchsorted(self.strata[samples], np.arange(len(self.design) + 1))
         out = np.empty(len(sets))
-        leads = (samples, starts, self.status[samples], self.design, self.beta)
-        _test_sets(planes, sets, *genotype_design(sets.shape[1]), *leads, tolerance, out)
+        design = genotype_design(sets.shape[1])
+        _test_sets(planes, sets, *design, samples, starts, self.status[samples], self.design, self.beta, tolerance, out)
         return out
 
     def score_test(self, planes: Words) -> Floats:

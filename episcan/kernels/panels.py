@@ -87,14 +87,14 @@ def list_capacity(panels: Words, lists: int, members: int) -> int:
 @helper
 def append_list(
     panels: Words, left: Words, left_at: int, right: Words, right_at: int, words: int, entry: int, bounds: Any, out: Any
-) -> int:
+) -> np.int64:
     """List, as number `entry`, the samples that two masks share, and return how many there are.
 
     Its rows in chunk c are out[bounds[entry * chunks + c] : bounds[entry * chunks + c + 1]].
     """
     chunks, height = panels.shape[1], panels.shape[3]
     chunk_words = height // 64
-    at, members = np.uint64(bounds[entry * chunks]), 0
+    at, members = np.uint64(bounds[entry * chunks]), np.int64(0)
     for chunk in range(chunks):
         first, start = chunk * chunk_words, at
         for w in range(min(chunk_words, words - first)):

@@ -72,8 +72,8 @@ def list_prefixes(panels: Words, masks: Words, classes: Words, conditional: bool
                 if index + 1 < cells.shape[1]:
                     cells[prefix, index + 1, status] = size
         for cell in range(cells.shape[1]):
-            controls = np.float64(cells[prefix, cell, 0] if conditional else class_sizes[0])
-            cases = np.float64(cells[prefix, cell, 1] if conditional else class_sizes[1])
+            controls = float(cells[prefix, cell, 0] if conditional else class_sizes[0])
+            cases = float(cells[prefix, cell, 1] if conditional else class_sizes[1])
             fill_chord(cases, controls + cases, flat_cells, (prefix * cells.shape[1] + cell) * PREFIX_CELL_SIZE + 2)
     return listed, bounds
 

@@ -23,8 +23,8 @@ def _draw_cases(strata: NDArray[np.int64], sizes: NDArray[np.int64], seed: np.ui
     left = np.empty_like(sizes)
     for row in range(len(out)):
         counter = scramble(scramble(seed + GOLDEN_STEP) + np.uint64(first + row) * GOLDEN_STEP)
-        for stratum in range(len(sizes)):
-            left[stratum, 0], left[stratum, 1] = sizes[stratum, 0], sizes[stratum, 1]
+        for at in range(len(sizes)):
+            left[at, 0], left[at, 1] = sizes[at, 0], sizes[at, 1]
         for sample in range(len(strata)):
             # Selection sampling: a case with probability (cases left) / (samples left).
             stratum = np.uint64(strata[sample])

@@ -25,7 +25,7 @@ def rank_planes(planes: Words, ranking: NDArray[np.uint8], everyone: Words, out:
     """Fill `out` [SNP, rank, word] with the samples that have the code `ranking` [SNP, rank]."""
     for snp in range(len(planes)):
         for rank in range(ranking.shape[1]):
-            code = np.int64(ranking[snp, rank])
+            code = ranking[snp, rank]
             for w in range(len(everyone)):
                 out[snp, rank, w] = with_code(planes[snp, 0, w], planes[snp, 1, w], code) & everyone[w]
 

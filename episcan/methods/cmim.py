@@ -2,26 +2,18 @@
 
 import numpy as np
 
-from episcan.dataset import UNKNOWN, Dataset
-from episcan.errors import DataError, UsageError
-from episcan.genotypes import MISSING, pack_bits
-from episcan.kernels.tables import count_tables, joint_g
+from episcan.dataset import Dataset
+from episcan.errors import UsageError
+from episcan.kernels.tables import joint_g
+from episcan.methods.scan.statistics import count_tables
 from episcan.stats import Floats, chi2_log10p, p_from_log10p
 from episcan.table import Table
 
 
 def _g_given(data: Dataset, picked: int) -> Floats:
     """For each SNP, 2 n ln 2 I(SNP; status | picked) over the samples called at both."""
-    everyone, cases = pack_bits(np.ones(data.n_samples, bool)), pack_bits(data.classes[1:])
-    parts = []
-    for block in data.genotypes.blocks():
-        planes = data.genotypes.planes(np.r_[picked, block])
-        others = np.arange(1, len(planes))
-        first = np.zeros_like(others)
-        counts = np.empty((len(others), 9, 2), np.int32)
-        count_tables(planes, np.stack([first, others], 1), everyone, cases, first, counts)
-        parts.append(joint_g(counts) - joint_g(counts[:, 0::3] + counts[:, 1::3] + counts[:, 2::3]))
-    return np.concatenate(parts)
+    counts = count_tables(data, np.column_stack([np.full(data.n_snps, picked), np.arange(data.n_snps)]))
+    return joint_g(counts) - joint_g(counts[:, 0::3] + counts[:, 1::3] + counts[:, 2::3])
 
 
 def cmim(data: Dataset, count: int) -> Table:
@@ -32,9 +24,8 @@ def cmim(data: Dataset, count: int) -> Table:
     """
     if count < 1:
         raise UsageError(f"The number of SNPs to pick must be at least 1, not {count}.")
-    if (data.status == UNKNOWN).any() or not data.n_cases or not data.n_controls:
-        raise DataError("The selection needs cases and controls, and a status for every sample.")
-    scores = joint_g(np.ascontiguousarray(data.counts[:, :, :MISSING].transpose(0, 2, 1)))
+    data.require_two_classes()
+    scores = joint_g(data.tables)
     picks: list[int] = []
     g = np.empty(min(count, data.n_snps))
     for step in range(len(g)):

@@ -45,7 +45,7 @@ def _evaluate(node: ast.expr, tests: dict[str, NDArray[np.bool_]]) -> Any:
     raise SyntaxError
 
 
-def parse_rule(rule: str) -> tuple[NDArray[np.bool_], str]:
+def tabulate_rule(rule: str) -> tuple[NDArray[np.bool_], str]:
     """Whether the rule fires in each cell, and its text with {0}, {1}... for the SNPs in order of appearance."""
     if len(rule) > _LONGEST_RULE:
         raise UsageError(f"The rule has {len(rule):,} characters, and the limit is {_LONGEST_RULE:,}. Shorten it.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from episcan.errors import UsageError
 from episcan.kernels.tables import cell_genotypes
-from episcan.simulate.boolean import LARGEST_ORDER, parse_rule, random_rule
+from episcan.simulate.boolean import LARGEST_ORDER, random_rule, tabulate_rule
 from episcan.simulate.design import DEFAULT_H2, DEFAULT_MAF, StudyDesign
 from episcan.simulate.penetrance import Effect, from_odds, hardy_weinberg, heritability, order_of, scaled, solve_odds
 from episcan.simulate.published import VELEZ
@@ -87,7 +87,7 @@ def effect_order(design: StudyDesign) -> int:
         return order_of(cells)
     if design.family not in ("pure", "boolean"):
         return 2
-    ruled = None if design.rule is None else order_of(len(parse_rule(design.rule)[0]))
+    ruled = None if design.rule is None else order_of(len(tabulate_rule(design.rule)[0]))
     orders = {order for order in (design.number, design.order, ruled) if order is not None} or {2}
     lowest, highest = (2, 4) if design.family == "pure" else (1, LARGEST_ORDER)
     if len(orders) > 1:
@@ -123,7 +123,7 @@ def _velez(design: StudyDesign, blank: Effect, where: str) -> Sampler:
 
 def _boolean(design: StudyDesign, blank: Effect, where: str) -> Sampler:
     def solved(rule: str) -> Effect:
-        fires, text = parse_rule(rule)
+        fires, text = tabulate_rule(rule)
         noise = design.label_noise or 0.0
         table = np.where(fires, 1 - noise, noise)
         if design.prevalence is None and design.h2 is not None:

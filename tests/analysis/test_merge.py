@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import episcan
-from episcan import DataError, Dataset, Runner, Shard, ii_scan, merge, scan_null
+from episcan import DataError, Dataset, Runner, Shard, ii_scan, merge, permute
 from episcan.io.output import tsv_chunks
 from episcan.methods.scan import hits
 
@@ -64,7 +64,7 @@ def test_rows_that_find_no_room_are_counted_as_in_the_single_scan(study, monkeyp
 
 def test_a_shard_of_a_null_serves_only_once_merged(study):
     options = {"permutations": 30, "first": 5, "seed": 2**63 - 1, "within": np.arange(1500) % 3}
-    parts, whole = in_shards(scan_null, 41, study, **options), scan_null(study, **options, runner=RUNNER)
+    parts, whole = in_shards(permute, 41, study, **options), permute(study, **options, runner=RUNNER)
     merged = merge(parts)
     for name in ("permutations", "seeds", "maxima"):
         assert getattr(merged, name).tolist() == getattr(whole, name).tolist()

@@ -65,3 +65,10 @@ def test_info_describes_the_study_and_its_scan(cli, demo):
     (row,) = rows(cli("info", demo))
     assert [row[name] for name in ("snps", "samples", "cases", "tests")] == ["200", "1000", "510", "19900"]
     assert float(row["call_rate"]) == pytest.approx(0.99, abs=0.001)
+
+
+def test_a_repeated_list_or_file_is_refused_but_a_number_overrides(cli, demo):
+    for option, value in (("--chr", "1"), ("--covar", "a.csv"), ("--exclude", "a.txt")):
+        finished = cli("ii-scan", demo, option, value, option, value)
+        assert (finished.exit_code, f"{option} is given more than once" in finished.stderr) == (2, True)
+    assert len(rows(cli("ii-scan", demo, "--top", 5, "--top", 2))) == 2

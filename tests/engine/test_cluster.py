@@ -26,7 +26,8 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="module")
 def job(demo):
     data = read_dataset(demo)
-    return ToyJob(100, data=data.select(samples=np.arange(data.n_samples) % 3 > 0).narrow(np.arange(199, 0, -2)))
+    whole = data.select(samples=np.arange(data.n_samples) % 3 > 0)
+    return ToyJob(100, data=whole.select(np.arange(199, 0, -2)).updated(unnarrowed=whole))
 
 
 def seen(runner, job):

@@ -12,7 +12,7 @@ STORED = Path(__file__).parents[2] / "test_data" / "demo.null-v1.tsv"
 
 def test_a_version_1_file_still_serves_its_study(demo):
     null, data = episcan.read_null(STORED), episcan.read_dataset(demo)
-    np.testing.assert_array_equal(null.maxima, episcan.scan_null(data, 19).maxima)
+    np.testing.assert_array_equal(null.maxima, episcan.permute(data, 19).maxima)
     assert episcan.ii_scan(data, null=null, top=1).table["p_fwer"].tolist() == [0.05]
 
 

@@ -44,7 +44,7 @@ def assert_same_scan(data, threads=1, **options):
 
 def assert_same_null(data, permutations, threads=1, **options):
     on_gpu, on_cpu = (
-        episcan.scan_null(data, permutations, runner=episcan.Runner(threads, device=d), **options)
+        episcan.permute(data, permutations, runner=episcan.Runner(threads, device=d), **options)
         for d in ("cuda", "cpu")
     )
     assert on_gpu.maxima.tobytes() == on_cpu.maxima.tobytes()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from episcan import StudyDesign, UsageError
-from episcan.simulate.boolean import parse_rule
+from episcan.simulate.boolean import tabulate_rule
 from episcan.simulate.models import draw_effects
 
 SOLVED = ["xor", "box", "mod", "multiplicative", "interaction", "threshold", "pure", "pure:3", "pure:4", "boolean:1"]
@@ -90,7 +90,7 @@ def test_odds_follow_marchini(model, exponents):
 )
 def test_rules_are_read_as_people_write_them(rule):
     expected = [(a > 0 and b > 0) or c == 2 for a in range(3) for b in range(3) for c in range(3)]
-    assert parse_rule(rule)[0].tolist() == expected
+    assert tabulate_rule(rule)[0].tolist() == expected
     assert effect("boolean", rule=rule, label_noise=0.1).penetrances.tolist() == [0.9 if x else 0.1 for x in expected]
 
 
@@ -99,7 +99,7 @@ def test_rules_are_read_as_people_write_them(rule):
 )
 def test_bad_rules_are_refused(rule):
     with pytest.raises(UsageError, match="rule"):
-        parse_rule(rule)
+        tabulate_rule(rule)
 
 
 @pytest.mark.parametrize(

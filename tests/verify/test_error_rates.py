@@ -69,7 +69,7 @@ def test_permutations_give_five_percent(request, linked):
 def test_the_extrapolated_p_under_real_linkage(shared_data):
     """Each run of 100 permutations is asked for the p of scores whose true p is known from 100,000."""
     data = episcan.read_dataset(shared_data / "mice/mice").select(slice(2000, 2200))
-    exact = episcan.scan_null(data, 100_000)
+    exact = episcan.permute(data, 100_000)
     short_runs = [
         episcan.Null(exact.permutations[:100], exact.seeds[:100], row, {}) for row in exact.maxima.reshape(-1, 100)
     ]

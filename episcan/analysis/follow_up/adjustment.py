@@ -17,7 +17,7 @@ from episcan.io.cells import listed, quoted
 from episcan.io.covariates import MOST_CODES
 from episcan.kernels.dense_logistic import DenseModel
 from episcan.null import short_id
-from episcan.stats import Floats
+from episcan.stats import Floats, numbered
 
 MOST_TERMS = 250
 """A fit's time grows with the square of this."""
@@ -141,8 +141,8 @@ def _complete_samples(data: Dataset, columns: dict[str, NDArray[Any]]) -> NDArra
 
 
 def _codes_of(data: Dataset, names: Sequence[str]) -> NDArray[np.uint8]:
-    study = data.unnarrowed or data
-    index = {name: snp for snp, name in enumerate(study.snps.ids.tolist())} if names else {}
+    study = data.whole
+    index = study.snps.index if names else {}
     if absent := [name for name in names if name not in index]:
         raise DataError(f"--condition names {listed(absent)}, not among the SNPs in use. Check the IDs and filters.")
     return study.genotypes.codes([index[name] for name in names])
@@ -198,6 +198,6 @@ def _fitted(terms: Floats, data: Dataset) -> DenseModel:
             levels = np.unique(term, return_inverse=True)[1]
             patterns = np.unique(patterns * (levels.max() + 1) + levels, return_inverse=True)[1]
     # Numbered by their first sample, distinct patterns are read from memory in order.
+    patterns = numbered(patterns)
     firsts = np.unique(patterns, return_index=True)[1]
-    patterns = np.argsort(np.argsort(firsts))[patterns]
-    return DenseModel.fitted(_orthogonal(terms[:, np.sort(firsts)])[0], patterns, data.status == CASE)
+    return DenseModel.fitted(_orthogonal(terms[:, firsts])[0], patterns, data.status == CASE)

@@ -16,6 +16,7 @@ from episcan.analysis.follow_up.refit import Columns, Refit, in_batches
 from episcan.analysis.follow_up.replication import compare_with_discovery
 from episcan.analysis.follow_up.result import FOLLOW_UP_FORMATS, FollowUpResult
 from episcan.analysis.follow_up.standard import judge_details, replication_judge, scan_judge, source_details
+from episcan.checks import check_alpha
 from episcan.dataset import UNKNOWN, Dataset
 from episcan.engine.runner import Runner
 from episcan.errors import DataError, UsageError
@@ -132,8 +133,8 @@ def _check_options(results: Results, tests: int | None, alpha: float | None, rep
         raise DataError(f"A search's rules, as in {results.name}, are not refitted. Test them with `episcan predict`.")
     if tests is not None and (replication or tests < 1):
         raise UsageError("--tests must be at least 1, and cannot go with --replication, which counts the rows tried.")
-    if alpha is not None and not 0 < alpha < 1:
-        raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
+    if alpha is not None:
+        check_alpha(alpha)
 
 
 def _describe(adjustment: Adjustment, sets: Sets) -> Columns:
@@ -161,7 +162,7 @@ def _keep_phantoms(
 ) -> None:
     """A phantom must not be promoted because the SNP that explains it is missing from the data."""
     if "explained_by" in results.columns:
-        present, leads = set((data.unnarrowed or data).snps.ids.tolist()), results.columns["explained_by"][tested]
+        present, leads = data.whole.snps.index, results.columns["explained_by"][tested]
         for row in np.flatnonzero(np.isin(columns["verdict"], ("interaction", "linked")) & (leads != "")).tolist():
             if leads[row] not in present:
                 columns["verdict"][row], columns["explained_by"][row] = "phantom", leads[row]

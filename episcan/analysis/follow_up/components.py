@@ -30,7 +30,7 @@ def ancestry_components(data: Dataset, count: int, runner: Runner | None = None)
     """
     if not 1 <= count <= MOST_COMPONENTS:
         raise UsageError(f"--pcs must lie between 1 and {MOST_COMPONENTS}, not {count}.")
-    study, runner = data.unnarrowed or data, runner or Runner()
+    study, runner = data.whole, runner or Runner()
     calls = study.counts.sum(1)[:, :MISSING]
     means = (calls @ np.arange(3) / np.maximum(calls.sum(1), 1)).astype(np.float32)
     snps = _evenly(np.flatnonzero(np.minimum(means, 2 - means) >= 2 * _LEAST_MAF), _MOST_SNPS)

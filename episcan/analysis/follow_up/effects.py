@@ -1,6 +1,5 @@
 """Effect sizes: the additive x additive odds ratio, and the odds ratio of each genotype cell."""
 
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,8 @@ from episcan.dataset import Snps
 from episcan.kernels.tables import Sets, cell_genotypes
 from episcan.methods.scan.statistics import count_tables
 from episcan.rules import Locus
-from episcan.stats import Floats, chi2_log10p, p_from_log10p
+from episcan.stats import Z_95, Floats, chi2_p
 
-_Z = NormalDist().inv_cdf(0.975)
 _TOLERANCE = 1e-14
 _LARGEST_VARIANCE = 1e4
 """Under separation an estimate's variance grows until the fit stops, near the inverse of its tolerance."""
@@ -23,7 +21,7 @@ _LARGEST_VARIANCE = 1e4
 def _odds_ratios(estimates: Floats, variances: Floats) -> Columns:
     """Wald intervals, and NaN where the estimate is not finite."""
     finite = variances < _LARGEST_VARIANCE
-    centre, reach = np.where(finite, estimates, np.nan), _Z * np.sqrt(np.where(finite, variances, np.nan))
+    centre, reach = np.where(finite, estimates, np.nan), Z_95 * np.sqrt(np.where(finite, variances, np.nan))
     with np.errstate(over="ignore"):
         return {"odds_ratio": np.exp(centre), "ci_low": np.exp(centre - reach), "ci_high": np.exp(centre + reach)}
 
@@ -40,7 +38,7 @@ def additive_effect(adjustment: Adjustment, sets: Sets) -> Columns:
     wald = np.where(failed, np.nan, fits.estimates[:, -1] ** 2 / variances)
     columns |= {
         "wald": wald,
-        "p_additive": np.where(failed, np.nan, p_from_log10p(chi2_log10p(np.nan_to_num(wald), 1))),
+        "p_additive": chi2_p(wald),
     }
     columns["note"] = np.select(
         [~independent, ~converged, failed],

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from episcan.chromosomes import by_chromosome
 from episcan.dataset import Dataset
-from episcan.genotypes import pack_bits
 from episcan.kernels.loci import assign_loci
 from episcan.kernels.tables import Sets
 from episcan.methods.scan.verdicts import Verdict
@@ -25,7 +24,7 @@ def best_first(verdicts: NDArray[Any], log10p: Floats) -> Integers:
 def index_snps(data: Dataset, sets: Sets, least_r2: float) -> Sets:
     """The index SNP of the locus of each SNP of `sets`, which come best first."""
     snps, firsts, renumbered = np.unique(sets.ravel(), return_index=True, return_inverse=True)
-    indices, everyone = np.empty_like(snps), pack_bits(np.ones(data.n_samples, bool))
+    indices, everyone = np.empty_like(snps), data.everyone
     for members in by_chromosome(data.snps.chromosomes[snps]).values():
         members = members[np.argsort(data.snps.positions[snps[members]], kind="stable")]
         loci = np.full(len(members), -1)

@@ -3,19 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.analysis.alignment import other_strand
 from episcan.analysis.follow_up.refit import Columns
 from episcan.io.results import Results
 from episcan.stats import Floats
 
 Alleles = tuple[str, str]
 """The counted allele and the other."""
-
-_COMPLEMENT = str.maketrans("ACGT", "TGCA")
-
-
-def _other_strand(alleles: Alleles) -> Alleles:
-    first, second = (allele.translate(_COMPLEMENT)[::-1] for allele in alleles)
-    return first, second
 
 
 def _orientation(discovery: Alleles, own: Alleles) -> float:
@@ -25,7 +19,9 @@ def _orientation(discovery: Alleles, own: Alleles) -> float:
 
 def _align(names: list[str], discovery: list[Alleles], own: list[Alleles]) -> tuple[Floats, list[str]]:
     """Each SNP's `_orientation`, on either strand, and what a reader should know of it."""
-    flipped = [_orientation(theirs, _other_strand(ours)) for theirs, ours in zip(discovery, own, strict=True)]
+    flipped = [
+        _orientation(theirs, (other_strand(a), other_strand(b))) for theirs, (a, b) in zip(discovery, own, strict=True)
+    ]
     signs = np.array(list(map(_orientation, discovery, own)))
     strands_differ = bool((np.isnan(signs) & ~np.isnan(flipped)).any())
     notes = [""] * len(names)

@@ -12,9 +12,9 @@ from episcan.analysis.follow_up.effects import cell_effects
 from episcan.analysis.follow_up.loci import best_first
 from episcan.kernels.tables import Sets
 from episcan.methods.scan.design import UNITS
-from episcan.methods.scan.result import FORMATS, tally
-from episcan.methods.scan.verdicts import Verdict
+from episcan.methods.scan.result import FORMATS, count_verdicts, strongest
 from episcan.table import Table
+from episcan.wording import counted, tally
 
 FOLLOW_UP_FORMATS = (
     FORMATS
@@ -30,10 +30,6 @@ _NETWORK_COLUMNS = {
     "log10p": float,
     "snps": object,
 }
-
-
-def count_verdicts(verdicts: NDArray[Any]) -> dict[str, int]:
-    return {verdict.label: int(np.count_nonzero(verdicts == verdict.label)) for verdict in Verdict}
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +84,7 @@ class FollowUpResult:
         order, unit = standard["order"], UNITS[standard["order"]]
         sentences = [
             f"Refitted {len(self.tested):,} of {len(table):,} {unit}; the threshold of lrt is "
-            f"{standard['lrt_threshold']:.4g} ({standard['tests']:,} tests, alpha {standard['alpha']:g}).",
+            f"{standard['lrt_threshold']:.4g} ({counted(standard['tests'], 'test')}, alpha {standard['alpha']:g}).",
             f"Verdicts: {tally(count_verdicts(table['verdict'])) or 'none'}.",
         ]
         if len(table):
@@ -100,10 +96,4 @@ class FollowUpResult:
         found = table["verdict"] == ("associated" if order == 1 else "interaction")
         if self.is_replication:
             wanted, found = f"replicated {wanted}", table["replicated"]
-        if not found.any():
-            return [*sentences, f"No {wanted} found."]
-        best = next(table.take([np.argmax(np.where(found, table["log10p"], -1))]).rows())
-        names = " x ".join(best[f"snp{number + 1}"] for number in range(order))
-        effect = f", odds ratio {best['odds_ratio']:.3g}" if np.isfinite(best["odds_ratio"]) else ""
-        how_many = f"1 {wanted}:" if found.sum() == 1 else f"{found.sum():,} {wanted}s; the strongest is"
-        return [*sentences, f"{how_many} {names} (p {best['p']:.2g}{effect})."]
+        return [*sentences, strongest(table, found, wanted)]

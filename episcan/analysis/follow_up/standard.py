@@ -69,9 +69,9 @@ def replication_judge(data: Dataset, results: Results, tried: int, alpha: float 
 
 
 def _leads(design: ScanDesign, results: Results, alpha: float, runner: Runner, own_too: bool) -> tuple[list[str], Any]:
-    study = design.data.unnarrowed or design.data
+    study = design.data.whole
     recorded = list(map(str, results.detail("leads", [])))
-    index = {name: snp for snp, name in enumerate(study.snps.ids.tolist())}
+    index = study.snps.index
     leads = [index[name] for name in recorded if name in index]
     if absent := [name for name in recorded if name not in index]:
         logging.getLogger("episcan").warning(f"The scan's lead SNPs {listed(absent)} are not among the SNPs in use.")

@@ -11,16 +11,16 @@ from episcan.analysis.power.grid import spelled_out
 from episcan.analysis.power.job import PowerJob, Score
 from episcan.analysis.power.methods import Method, MethodOptions, method_named
 from episcan.analysis.power.workers import WORKER_BYTES, Workers
+from episcan.checks import check_alpha
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.job import State
 from episcan.engine.resources import Footprint, memory_limits
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.simulate.design import StudyDesign
-from episcan.stats import Floats
+from episcan.stats import Z_95, Floats
 from episcan.table import Table
 
-_Z_95 = 1.959963984540054
 _BYTES_A_SNP = 400
 _SUMMARISED = {"power": "power", "past the threshold": "power_significant", "false positives": "false_positives"}
 
@@ -61,8 +61,8 @@ def wilson_interval(successes: NDArray[Any], trials: NDArray[Any]) -> tuple[Floa
     """The share of successes and the ends of its 95% score interval (Wilson 1927); NaN without trials."""
     n = np.where(trials > 0, trials, np.nan)
     share = successes / n
-    centre = (successes + _Z_95**2 / 2) / (n + _Z_95**2)
-    half = _Z_95 * np.sqrt(n * share * (1 - share) + _Z_95**2 / 4) / (n + _Z_95**2)
+    centre = (successes + Z_95**2 / 2) / (n + Z_95**2)
+    half = Z_95 * np.sqrt(n * share * (1 - share) + Z_95**2 / 4) / (n + Z_95**2)
     return share, np.maximum(np.round(centre - half, 12), 0), np.minimum(np.round(centre + half, 12), 1)
 
 
@@ -137,8 +137,7 @@ def power(
     """
     if replicates < 1 or not methods or not designs:
         raise UsageError("A power study needs at least one method, one design and one replicate.")
-    if not 0 < alpha < 1:
-        raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
+    check_alpha(alpha)
     if set2 is not None and set1 is None:
         raise UsageError("--set2 needs --set1.")
     methods = [methods] if isinstance(methods, str) else methods

@@ -8,6 +8,7 @@ from episcan.analysis.follow_up.standard import source_details
 from episcan.analysis.report.findings import FAILING, SIGNIFICANT, UNTESTED, Findings
 from episcan.analysis.report.marks import MARKS, p_text
 from episcan.version import __version__
+from episcan.wording import counted
 
 _RANKINGS = {
     "ii": "interaction information",
@@ -23,10 +24,6 @@ _SEARCHES = {
 _LEADS_NAMED = 12
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def headline(findings: Findings) -> str:
     """The result in a sentence."""
     counts = findings.verdict_counts
@@ -37,19 +34,19 @@ def headline(findings: Findings) -> str:
             return "No rule is better than those that the search finds in shuffled data."
         best = findings.passing_leads[0]
         rule, p = findings.rows["rule"][best], findings.rows["p_search"][best]
-        return f"{_count(counts[SIGNIFICANT], 'significant rule')}; the best is \u201c{rule}\u201d (p = {p:.2g})."
+        return f"{counted(counts[SIGNIFICANT], 'significant rule')}; the best is \u201c{rule}\u201d (p = {p:.2g})."
     verdict, noun = ("associated", "associated SNP") if findings.results.order == 1 else ("interaction", "interaction")
     found = findings.rows["verdict"] == verdict
     if "replicated" in findings.rows.columns:
         found, noun = np.char.lower(findings.rows["replicated"].astype(str)) == "true", f"replicated {noun}"
-    among = f"among {findings.n_tests:,} {findings.unit if findings.n_tests > 1 else findings.unit[:-1]}"
+    among = f"among {counted(findings.n_tests, findings.unit)}"
     if found.any():
         best = int(np.argmax(np.where(found, findings.rows["log10p"], -1)))
         named = f"{findings.name_of(best)} (p = {p_text(findings.rows['log10p'][best])})"
         if found.sum() == 1:
             return f"One {noun} {among}: {named}."
         clumps = int(found[findings.leads].sum())
-        grouped = f" in {_count(clumps, 'clump')}" if 0 < clumps < found.sum() else ""
+        grouped = f" in {counted(clumps, 'clump')}" if 0 < clumps < found.sum() else ""
         return f"{found.sum():,} {noun}s{grouped} {among}; the strongest is {named}."
     passing = [f"{counts[name]:,} {name}" for name in MARKS if counts[name] and name not in FAILING]
     if not passing:
@@ -121,5 +118,5 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
         )
     if leads := list(map(str, results.detail("leads", []))):
         named = ", ".join(leads[:_LEADS_NAMED]) + ", \u2026" * (len(leads) > _LEADS_NAMED)
-        sentences.append(f"Passing {unit} were tested again given {_count(len(leads), 'lead SNP')} ({named}).")
+        sentences.append(f"Passing {unit} were tested again given {counted(len(leads), 'lead SNP')} ({named}).")
     return [*sentences, f"The {unit} were clumped by linkage disequilibrium."]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.checks import check_significance, permutation_numbers
 from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.job import Part, Shard, State
@@ -23,7 +24,7 @@ from episcan.methods.scan.result import ScanResult, cut_rows, describe_hits, in_
 from episcan.methods.scan.scan_job import ScanJob
 from episcan.methods.scan.statistics import STATISTICS, count_tables
 from episcan.methods.scan.verdicts import Judge
-from episcan.null import Null, check_enough_permutations, short_id, strata_numbers
+from episcan.null import Null, short_id, strata_numbers
 
 _JUDGING_BATCH = 512
 
@@ -37,19 +38,6 @@ def _judge_the_rest(judge: Judge, hits: State, runner: Runner) -> None:
 
     for rows, judged in zip(batches, runner.map(run, batches), strict=True):
         hits["verdicts"][rows], hits["explained_by"][rows] = judged
-
-
-def _check_options(top: int, alpha: float, permutations: int, null: Null | None, has_strata: bool) -> None:
-    if top < 1:
-        raise UsageError(f"--top must be at least 1, not {top}.")
-    if not 0 < alpha < 1:
-        raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
-    if permutations and null is not None:
-        raise UsageError("Give --permutations or --null, not both.")
-    if has_strata and not permutations:
-        raise UsageError("--within needs --permutations. A null file keeps the strata that it was made with.")
-    if permutations or null is not None:
-        check_enough_permutations(permutations if null is None else len(null), alpha)
 
 
 def _scan_part(job: ScanJob, hits: State, shown: NDArray[np.bool_], least_bits: float) -> Part:
@@ -92,13 +80,12 @@ def scan_null(
 
     `within` gives each sample's stratum; labels then move only inside strata. With `shard`, the result is for `merge`.
     """
-    if permutations < 1 or first < 1:
-        raise UsageError("The number of permutations, and that of the first, must be at least 1.")
+    numbers = permutation_numbers(first, permutations)
     design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
     refuse_if_too_large(design, permutations, runner, scans=False)
     if not force:
         refuse_if_too_long(design, permutations, shard or Shard(), runner)
-    return _permute(design, range(first, first + permutations), seed, within, shard, runner)
+    return _permute(design, numbers, seed, within, shard, runner)
 
 
 def ii_scan(
@@ -128,7 +115,9 @@ def ii_scan(
     `min_ii` and `margin` then drop rows below so many bits, or below that multiple of the null's largest value.
     With `shard`, only that share of the sets is scored, and the result is for `merge`.
     """
-    _check_options(least_rows if top is None else top, alpha, permutations, null, within is not None)
+    check_significance(alpha, permutations, null, within is not None)
+    if (best := least_rows if top is None else top) < 1:
+        raise UsageError(f"--top must be at least 1, not {best}.")
     design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
     if margin is not None and (design.statistic.screen != INTERACTION or (null is None and not permutations)):
         raise UsageError("--margin needs --null or --permutations, and --stat ii or lrt.")
@@ -142,7 +131,7 @@ def ii_scan(
     elif permutations:
         null = _permute(design, range(1, permutations + 1), seed, within, None, runner)
     judge = Judge.of(design, alpha, null, runner)
-    retention = Retention(top or least_rows, keeps_passing=top is None)
+    retention = Retention(best, keeps_passing=top is None)
     job = ScanJob(design, judge, retention, place_scan(design, runner), shard or Shard())
     # In a checkpoint or a shard, rows kept for their rank alone stay unjudged, lest they count as passing.
     retained = runner.run(job)

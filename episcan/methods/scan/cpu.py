@@ -56,7 +56,7 @@ class CpuScanScreen:
         """The columns' panels and class totals. Unused lanes go in the first panel, which the fewest prefixes meet."""
         design, data = self.design, self.design.data
         snps, planes = design.space.last_snps(columns), design.ranking.shape[1] - 1
-        panels = empty_panels(len(snps), planes, len(design.everyone))
+        panels = empty_panels(len(snps), planes, len(design.data.everyone))
         totals = aligned_zeros((len(panels), 2, 3, STRIDE), total_type(max(data.n_cases, data.n_controls)))
         for index, held in enumerate(np.split(snps, range(len(snps) % COLUMNS or COLUMNS, len(snps), COLUMNS))):
             fill_panel(design.masks(held, first_rank=1), COLUMNS - len(held), panels[index])

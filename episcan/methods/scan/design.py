@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import UNKNOWN, Dataset
+from episcan.dataset import Dataset
 from episcan.engine.space import SetSpace
 from episcan.errors import DataError, UsageError
-from episcan.genotypes import MISSING, pack_bits
+from episcan.genotypes import MISSING
 from episcan.kernels.packing import Words
 from episcan.kernels.tables import rank_planes
 from episcan.methods.scan.statistics import STATISTICS, Statistic
@@ -26,9 +26,8 @@ UNITS = {1: "SNPs", 2: "pairs", 3: "triples"}
 def _members(data: Dataset, chosen: SnpSet | None) -> NDArray[np.bool_]:
     flags = np.full(data.n_snps, chosen is None)
     if chosen is not None:
-        index = {name: snp for snp, name in enumerate(data.snps.ids.tolist())}
         for item in chosen:
-            snp = index.get(item, -1) if isinstance(item, str) else int(item)
+            snp = data.snps.index.get(item, -1) if isinstance(item, str) else int(item)
             if not 0 <= snp < data.n_snps:
                 raise DataError(f"The SNP set names {item}, which is not among the data's {data.n_snps:,} SNPs.")
             flags[snp] = True
@@ -50,8 +49,7 @@ class ScanDesign:
             raise UsageError(f"There is no statistic {stat!r}. Choose from {', '.join(STATISTICS)}.")
         if set2 is not None and (set1 is None or order == 1):
             raise UsageError("--set2 needs --set1, and an order of 2 or 3.")
-        if (data.status == UNKNOWN).any() or not data.n_cases or not data.n_controls:
-            raise DataError("A scan needs cases and controls, and a status for every sample.")
+        data.require_two_classes()
         first = _members(data, set1)
         second = first if order == 1 else _members(data, set2)
         space = SetSpace.of(order, -data.counts.sum(1)[:, :MISSING].max(1), first, second)
@@ -85,15 +83,11 @@ class ScanDesign:
             ranks.append(np.full((len(pooled), 1), MISSING))
         return np.concatenate(ranks, axis=1).astype(np.uint8)
 
-    @cached_property
-    def everyone(self) -> Words:
-        return pack_bits(np.ones(self.data.n_samples, bool))
-
     def masks(self, snps: NDArray[np.int64], first_rank: int = 0) -> Words:
         """The samples [SNP, rank, word] that have each of `ranking`'s codes, from `first_rank` on."""
         codes = np.ascontiguousarray(self.ranking[snps, first_rank:])
-        out = np.empty((*codes.shape, len(self.everyone)), np.uint64)
-        rank_planes(self.data.genotypes.planes(snps), codes, self.everyone, out)
+        out = np.empty((*codes.shape, len(self.data.everyone)), np.uint64)
+        rank_planes(self.data.genotypes.planes(snps), codes, self.data.everyone, out)
         return out
 
     def prefix_masks(self, prefixes: NDArray[np.int64]) -> Words:
@@ -101,7 +95,7 @@ class ScanDesign:
         if self.order == 2:
             return self.masks(prefixes[:, 0])
         if self.order == 1:
-            return np.stack([self.everyone, np.zeros_like(self.everyone)])[None, : self.ranking.shape[1] - 2]
+            return np.stack([self.data.everyone, np.zeros_like(self.data.everyone)])[None, : self.ranking.shape[1] - 2]
         first, second = self.masks(prefixes[:, 0]), self.masks(prefixes[:, 1])
         cells = (first[:, :3, None] & second[:, None, :3]).reshape(len(prefixes), 9, -1)
         return np.concatenate([cells, first[:, 3:] | second[:, 3:]], axis=1)

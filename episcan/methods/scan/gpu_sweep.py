@@ -67,7 +67,7 @@ class Sweeper:
         self._pack, self._screen = card.function(pack_ptx, variant.planes), card.function(screen_ptx, variant)
         control_steps = steps_of(design.data.n_controls)
         self._steps = {"control_steps": control_steps, "steps": control_steps + steps_of(design.data.n_cases)}
-        self._everyone = card.upload(design.everyone)
+        self._everyone = card.upload(design.data.everyone)
         self._own = threading.local()
         self._span = 1
 
@@ -84,7 +84,7 @@ class Sweeper:
             counts[:] = np.take_along_axis(data.counts[snps], design.ranking[snps, None, :3], 2).transpose(0, 2, 1)
         chords = np.empty(held * 3 * CHORD_SIZE, np.float32)
         fill_chords(counts.reshape(-1, 2), chords)
-        snp_bytes = self._variant.planes * design.everyone.nbytes
+        snp_bytes = self._variant.planes * design.data.everyone.nbytes
         masks, at_once = self.card.allocate(held * snp_bytes), max(1, _UPLOAD_BYTES // snp_bytes)
         for first in range(0, held, at_once):
             self.card.write(masks, design.masks(snps[first : first + at_once], first_rank=1), first * snp_bytes)

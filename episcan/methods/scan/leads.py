@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from episcan.dataset import Dataset
 from episcan.engine.runner import Runner
-from episcan.genotypes import MISSING
 from episcan.kernels.conditional import LeadModel
 from episcan.kernels.tables import joint_g
 from episcan.methods.scan.statistics import rounded
@@ -44,7 +43,7 @@ def _strongest(
 def select_leads(data: Dataset, alpha: float, runner: Runner) -> list[int]:
     """Add the SNP with the largest 2-df test given the leads so far, while one passes at alpha / SNPs."""
     threshold = chi2_critical(alpha / data.n_snps, 2)
-    alone = rounded(joint_g(np.ascontiguousarray(data.counts[:, :, :MISSING].transpose(0, 2, 1))))
+    alone = rounded(joint_g(data.tables))
     if alone.max() < threshold:
         return []
     leads, every = [int(alone.argmax())], np.arange(data.n_snps)

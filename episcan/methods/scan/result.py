@@ -18,6 +18,7 @@ from episcan.methods.scan.statistics import STATISTICS, count_tables, margin, ro
 from episcan.methods.scan.verdicts import Judge, Verdict
 from episcan.stats import DECIMALS, Floats, allele_r2
 from episcan.table import Table
+from episcan.wording import counted, tally
 
 _LEADS_NAMED = 8
 FORMATS = (
@@ -57,7 +58,7 @@ class ScanResult:
 
     @property
     def verdict_counts(self) -> dict[str, int]:
-        return {verdict.label: int(np.count_nonzero(self.table["verdict"] == verdict.label)) for verdict in Verdict}
+        return count_verdicts(self.table["verdict"])
 
     def details(self) -> dict[str, Any]:
         """What the provenance record says of this scan."""
@@ -82,7 +83,7 @@ class ScanResult:
         if not math.isfinite(threshold):
             column, threshold = "lrt", self.lrt_threshold
         basis += f", alpha {self.alpha:g}"
-        sentences = [f"Tested {self.n_tests:,} {unit}; the threshold of {column} is {threshold:.4g} ({basis})."]
+        sentences = [f"Tested {counted(self.n_tests, unit)}; the threshold of {column} is {threshold:.4g} ({basis})."]
         if self.permutations and self.statistic == "ii" and self.lrt_threshold != threshold:
             sentences.append(f"The threshold of lrt is {self.lrt_threshold:.4g}.")
         if not math.isfinite(self.threshold):
@@ -90,21 +91,27 @@ class ScanResult:
         if self.leads:
             more = f" and {len(self.leads) - _LEADS_NAMED:,} more" if len(self.leads) > _LEADS_NAMED else ""
             sentences.append(f"Lead SNPs: {', '.join(self.leads[:_LEADS_NAMED])}{more}.")
-        sentences.append(f"Verdicts of the {len(self.table):,} rows: {tally(counts) or 'none'}.")
+        sentences.append(f"Verdicts of {counted(len(self.table), 'row')}: {tally(counts) or 'none'}.")
         if self.cut:
             sentences.append(f"Past {MOST_ROWS:,} rows, these were judged and cut: {tally(self.cut)}.")
         wanted = "associated SNP" if self.order == 1 else "interaction"
-        found = np.flatnonzero(self.table["verdict"] == wanted.split()[0])
-        if not len(found):
-            return [*sentences, f"No {wanted} found."]
-        best = found[np.argmax(self.table["log10p"][found])]
-        names = " x ".join(self.table[f"snp{number + 1}"][best] for number in range(self.order))
-        how_many = f"1 {wanted}:" if len(found) == 1 else f"{len(found):,} {wanted}s; the strongest is"
-        return [*sentences, f"{how_many} {names} (p {self.table['p'][best]:.2g})."]
+        return [*sentences, strongest(self.table, self.table["verdict"] == wanted.split()[0], wanted)]
 
 
-def tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {label}" for label, count in reversed(counts.items()) if count)
+def count_verdicts(labels: NDArray[Any]) -> dict[str, int]:
+    """How many rows have each verdict, the best verdict first."""
+    return {verdict.label: int(np.count_nonzero(labels == verdict.label)) for verdict in reversed(Verdict)}
+
+
+def strongest(table: Table, found: NDArray[np.bool_], noun: str) -> str:
+    """The sentence that counts the `found` rows and names the one with the smallest p."""
+    if not found.any():
+        return f"No {noun} found."
+    best = next(table.take([np.argmax(np.where(found, table["log10p"], -1))]).rows())
+    names = " x ".join(best[name] for name in ("snp1", "snp2", "snp3") if name in best)
+    effect = f", odds ratio {best['odds_ratio']:.3g}" if math.isfinite(best.get("odds_ratio", math.nan)) else ""
+    lead_in = ":" if found.sum() == 1 else "; the strongest is"
+    return f"{counted(int(found.sum()), noun)}{lead_in} {names} (p {best['p']:.2g}{effect})."
 
 
 def cut_rows(hits: State) -> dict[str, int]:

@@ -69,13 +69,12 @@ def count_tables(
     data: Dataset, sets: Sets, cases: Words | None = None, labels: NDArray[np.int64] | None = None
 ) -> Tables:
     """Each set's table under the true status, or else under its row `labels` of the packed flags `cases`."""
-    everyone = pack_bits(np.ones(data.n_samples, bool))
     flags = pack_bits(data.classes[1:]) if cases is None else cases
     chosen = np.zeros(len(sets), np.int64) if labels is None else np.ascontiguousarray(labels)
 
     def count(planes: Words, renumbered: Sets, rows: slice) -> Tables:
         out = np.empty((len(renumbered), 3 ** sets.shape[1], 2), np.int32)
-        tables.count_tables(planes, renumbered, everyone, flags, chosen[rows], out)
+        tables.count_tables(planes, renumbered, data.everyone, flags, chosen[rows], out)
         return out
 
     return with_planes(data, sets, count)

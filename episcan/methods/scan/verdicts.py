@@ -57,7 +57,7 @@ class Criterion:
     def threshold(self) -> float:
         """No score below this passes."""
         if self.null is not None:
-            return self.null.threshold(self.alpha)
+            return max(self.null.threshold(self.alpha), 0.0)
         return math.inf if self.df is None else chi2_critical(self.alpha / self.n_tests, self.df)
 
     def cutoffs(self, counts: Tables) -> Floats:
@@ -108,7 +108,7 @@ class Judge:
         ranked = Criterion(alpha, design.n_tests, design.statistic.df(design.order), null)
         lrt_null = null.for_lrt() if null is not None and design.statistic.screen == INTERACTION else None
         interaction = Criterion(alpha, design.n_tests, 2**design.order, lrt_null)
-        study = design.data.unnarrowed or design.data
+        study = design.data.whole
         leads = select_leads(study, alpha, runner) if design.order > 1 else []
         return cls(design, ranked, interaction, study.snps.ids[leads].tolist(), study.genotypes.codes(leads))
 

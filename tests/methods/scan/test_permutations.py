@@ -36,7 +36,7 @@ def plain_maximum(codes, status, permutation, strata=None, **options):
 @given(shapes)
 def test_each_maximum_is_that_of_a_plain_scan(order, n_snps, stat, shape):
     codes, status = random_study(n_snps=n_snps, **shape)
-    null = episcan.scan_null(study(codes, status), 11, order=order, stat=stat)
+    null = episcan.permute(study(codes, status), 11, order=order, stat=stat)
     expected = [plain_maximum(codes, status, k, order=order, stat=stat) for k in (1, 2, 9, 11)]
     np.testing.assert_allclose(null.maxima[[0, 1, 8, 10]], expected, atol=1.1e-6, rtol=0)
 
@@ -44,19 +44,19 @@ def test_each_maximum_is_that_of_a_plain_scan(order, n_snps, stat, shape):
 def test_sets_strata_and_more_than_65535_cases():
     codes, status = random_study(1, 12, 90_000, missing=0.01, case_share=0.8)
     strata, options = np.arange(90_000) % 3, {"set1": [0, 1, 5], "set2": [1, 5, 7, 8, 9]}
-    null = episcan.scan_null(study(codes, status), 2, within=strata, **options)
+    null = episcan.permute(study(codes, status), 2, within=strata, **options)
     assert null.maxima.tolist() == [plain_maximum(codes, status, k, strata, **options) for k in (1, 2)]
 
 
 def test_a_permutation_depends_only_on_the_seed_and_its_number(monkeypatch):
     codes, status = random_study(2, 50, 200, missing=0.02)
     data = study(codes, status)
-    whole = episcan.scan_null(data, 2600, runner=episcan.Runner(threads=1))
+    whole = episcan.permute(data, 2600, runner=episcan.Runner(threads=1))
     assert whole.maxima[[600, 2599]].tolist() == [plain_maximum(codes, status, k) for k in (601, 2600)]
     monkeypatch.setattr(cpu.CpuNullScreen, "tile_shape", (16, 16))
-    later = episcan.scan_null(data, 2100, first=501, runner=episcan.Runner(threads=4))
+    later = episcan.permute(data, 2100, first=501, runner=episcan.Runner(threads=4))
     np.testing.assert_array_equal(later.maxima, whole.maxima[500:])
-    assert (episcan.scan_null(data, 20, seed=2).maxima != whole.maxima[:20]).all()
+    assert (episcan.permute(data, 20, seed=2).maxima != whole.maxima[:20]).all()
 
 
 @given(
@@ -78,7 +78,7 @@ def test_every_arrangement_is_equally_likely():
 
 def test_the_null_sets_p_fwer_and_the_verdicts(demo):
     data = episcan.read_dataset(demo).select(slice(30, 170))
-    null = episcan.scan_null(data, 199)
+    null = episcan.permute(data, 199)
     result = episcan.ii_scan(data, null=null, alpha=0.5)
     lrt, p_fwer = result.table["lrt"], result.table["p_fwer"]
     np.testing.assert_array_equal(p_fwer, (1 + (null.maxima >= lrt[:, None]).sum(1)) / 200)
@@ -102,7 +102,7 @@ def test_the_null_sets_p_fwer_and_the_verdicts(demo):
 def test_a_foreign_null_is_refused(options, cause):
     data = study(*random_study(3, 8, 100))
     with pytest.raises(episcan.DataError, match=cause):
-        episcan.ii_scan(data if options else data.select(slice(7)), null=episcan.scan_null(data, 19), **options)
+        episcan.ii_scan(data if options else data.select(slice(7)), null=episcan.permute(data, 19), **options)
 
 
 def test_permutations_that_can_prove_nothing_are_refused():
@@ -113,7 +113,7 @@ def test_permutations_that_can_prove_nothing_are_refused():
 
 def test_strata_that_fix_every_label_give_the_observed_score(caplog):
     data = study(*random_study(4, 8, 100))
-    null = episcan.scan_null(data, 5, within=data.status)
+    null = episcan.permute(data, 5, within=data.status)
     assert set(null.maxima) == {episcan.ii_scan(data).table["g"][0]}
     assert "No stratum holds both" in caplog.text
 
@@ -123,11 +123,17 @@ def test_within_strata_lrt_is_judged_by_its_own_maxima(tmp_path):
     rng, population = np.random.default_rng(2), np.arange(2000) % 2
     codes = rng.binomial(2, rng.beta(2.5, 2.5, (40, 2))[:, population])
     data = study(codes, rng.random(2000) < np.where(population, 0.75, 0.25))
-    null = episcan.scan_null(data, 99, within=population)
-    np.testing.assert_array_equal(null.lrt_maxima, episcan.scan_null(data, 99, within=population, stat="lrt").maxima)
-    shards = [episcan.scan_null(data, 99, within=population, shard=episcan.Shard(k, 2)) for k in (1, 2)]
+    null = episcan.permute(data, 99, within=population)
+    np.testing.assert_array_equal(null.lrt_maxima, episcan.permute(data, 99, within=population, stat="lrt").maxima)
+    shards = [episcan.permute(data, 99, within=population, shard=episcan.Shard(k, 2)) for k in (1, 2)]
     episcan.write_null(episcan.merge(shards), tmp_path / "null.tsv")
     result = episcan.ii_scan(data, null=episcan.read_null(tmp_path / "null.tsv"))
     assert result.threshold < result.table["lrt"].max() < result.lrt_threshold == null.for_lrt().threshold(0.05)
     assert result.table["p_fwer"].min() > 0.05
     assert episcan.follow_up(data, result).details()["lrt_threshold"] == result.lrt_threshold
+
+
+def test_a_negative_threshold_of_g_passes_no_pair():
+    result = episcan.ii_scan(study([[0, 1], [1, 0], [2, 0]], [1, 0]), permutations=20)
+    assert set(result.table["verdict"]) == {"not-significant"}
+    assert set(result.table["p_fwer"]) == {1}

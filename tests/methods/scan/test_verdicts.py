@@ -71,7 +71,8 @@ def test_the_correlation_that_an_interaction_induces_is_no_linkage():
 
 
 def test_a_lead_outside_the_scanned_snps_still_explains():
-    data = study(*mixed_study(1, 5000)).narrow(np.array([2, 3]))
+    whole = study(*mixed_study(1, 5000))
+    data = whole.select([2, 3]).updated(unnarrowed=whole)
     (row,) = episcan.ii_scan(data).table.rows()
     assert (row["verdict"], row["explained_by"]) == ("phantom", "s4")
 

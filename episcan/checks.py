@@ -1,0 +1,32 @@
+"""Checks of the options that several methods share."""
+
+import math
+from collections.abc import Sized
+
+from episcan.errors import UsageError
+
+
+def check_alpha(alpha: float) -> None:
+    if not 0 < alpha < 1:
+        raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
+
+
+def check_significance(alpha: float, permutations: int, null: Sized | None, has_strata: bool) -> None:
+    """Refuse a threshold that has two sources, or that no result could reach."""
+    check_alpha(alpha)
+    if permutations < 0:
+        raise UsageError(f"--permutations must be at least 0, not {permutations}.")
+    if permutations and null is not None:
+        raise UsageError("Give --permutations or --null, not both.")
+    if has_strata and not permutations:
+        raise UsageError("--within needs --permutations. A null file keeps the strata that it was made with.")
+    count = permutations if null is None else len(null)
+    if count and 1 / (1 + count) > alpha:
+        needed = math.ceil(1 / alpha - 1 - 1e-9)
+        raise UsageError(f"With {count:,} permutations no p can reach alpha {alpha:g}. Use at least {needed:,}.")
+
+
+def permutation_numbers(first: int, count: int) -> range:
+    if count < 1 or first < 1:
+        raise UsageError("The number of permutations, and that of the first, must be at least 1.")
+    return range(first, first + count)
