@@ -20,8 +20,7 @@ from episcan.methods.search.base import Found, Search, check_choice, check_range
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
-from episcan.methods.search.statistics import association
-from episcan.methods.search.study import part_seeds, rule_cost, steps_a_call, tables
+from episcan.methods.search.study import part_seeds, rule_cost, scored, steps_a_call
 from episcan.null import Null
 from episcan.stats import Floats
 
@@ -112,12 +111,9 @@ class Dbmpso(Search):
 def _best_sub_rule(study: PackedStudy, rule: Integers) -> float:
     """The highest chi-square, in the rule's direction, of some but not all of its tests."""
     tests = tests_of(rule)
-    parts = [part for size in range(1, len(tests)) for part in combinations(tests, size)]
-    statistics = association(
-        tables(study, [np.array([len(part), 0, part[0] | OPENS_TERM, *part[1:]]) for part in parts])
-    )
-    agrees = (statistics["odds_ratio"] > 1) == bool(rule[PREDICTS])
-    return float(np.nan_to_num(statistics["chi2"])[agrees].max(initial=0)) if parts else np.nan
+    parts = (part for size in range(1, len(tests)) for part in combinations(tests, size))
+    rules = [np.array([len(part), rule[PREDICTS], part[0] | OPENS_TERM, *part[1:]]) for part in parts]
+    return float(scored(study, Objective(CHI_SQUARE), rules)[1].max(initial=0)) if rules else np.nan
 
 
 def dbmpso(

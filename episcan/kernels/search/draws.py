@@ -10,7 +10,7 @@ from episcan.kernels.shuffle import GOLDEN_STEP, scramble
 def random_words(seed: int, count: int) -> Words:
     """The first `count` words of the stream `seed`. One of them, as an array, is the `state` of a kernel's draws."""
     mix = scramble.py_func  # type: ignore[attr-defined]
-    return mix(mix(np.array([seed % 2**64], np.uint64)) + np.arange(1, count + 1, dtype=np.uint64) * GOLDEN_STEP)
+    return mix(mix(np.array([int(seed) % 2**64], np.uint64)) + np.arange(1, count + 1, dtype=np.uint64) * GOLDEN_STEP)
 
 
 @inlined

@@ -13,10 +13,7 @@ from episcan.dataset import Dataset
 from episcan.errors import UsageError
 from episcan.kernels.search.evaluate import SIZE, SNP_SHIFT, TESTS, Integers, PackedStudy
 from episcan.null import ID_LENGTH, short_id
-from episcan.stats import Floats
-
-SCORE_DECIMALS = 6
-"""Scores are compared as a null file holds them, so that ties stay ties."""
+from episcan.stats import DECIMALS, Floats
 
 
 class Found(NamedTuple):
@@ -27,8 +24,8 @@ class Found(NamedTuple):
 
     @classmethod
     def ranked(cls, rules: Iterable[Integers], scores: Iterable[float]) -> "Found":
-        """Ties go to the shorter rule, and then to the earlier SNPs."""
-        rows, rounded = list(rules), np.array(list(scores), np.float64).round(SCORE_DECIMALS)
+        """Scores are rounded as in a null file. Ties go to the shorter rule, and then to the earlier SNPs."""
+        rows, rounded = list(rules), np.array(list(scores), np.float64).round(DECIMALS)
         keys = [(-score, rule[SIZE], snps_of(rule)) for rule, score in zip(rows, rounded.tolist(), strict=True)]
         order = sorted(range(len(rows)), key=keys.__getitem__)
         return cls([rows[at] for at in order], rounded[order])

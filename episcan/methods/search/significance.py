@@ -116,4 +116,4 @@ class SearchNullJob:
 
 def search_null(shuffles: Shuffles, permutations: range, shard: Shard | None, runner: Runner) -> Null:
     maxima = runner.run(SearchNullJob(shuffles, permutations, shard or Shard()))["maxima"]
-    return null_from(maxima, permutations, shuffles.seed, shuffles.describe(), shard)
+    return null_from({"maxima": maxima}, permutations, shuffles.seed, shuffles.describe(), shard)
