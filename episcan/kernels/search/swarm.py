@@ -70,15 +70,24 @@ def next_factor(factor: float, variant: int, state: Words) -> float:
 @inlined
 def _decode(position: Reals, n_snps: int, rule: Integers) -> None:
     """The rule at a position. A SNP that it already names gives way to the next."""
-    order = len(position) // 2
+    order, named = len(position) // 2, 0
     for at in range(order):
         rule[SIZE] = at
         snp = min(int(position[at]), n_snps - 1)
-        while names_snp(rule, snp):
-            snp = (snp + 1) % n_snps
+        # A bit for each SNP's number modulo 64 spares most of the look-ups.
+        while named >> (snp & 63) & 1 and names_snp(rule, snp):
+            snp = snp + 1 if snp + 1 < n_snps else 0
+        named |= 1 << (snp & 63)
         rule[TESTS + at] = snp << SNP_SHIFT | 1 << min(int(position[order + at]), 2)
     rule[SIZE] = order
     rule[TESTS] |= OPENS_TERM
+
+
+@inlined
+def _clamp(value: float, low: float, high: float) -> float:
+    # Unlike min and max, these comparisons are one instruction each.
+    value = value if value > low else low
+    return value if value < high else high
 
 
 @inlined
@@ -87,28 +96,32 @@ def _move(swarm: Swarm, particle: int, leader: int, inertia: float, flight: Flig
     factors[0] = next_factor(factors[0], flight.variant, state)
     factors[1] = next_factor(factors[1], flight.variant, state)
     own, led = swarm.best_positions[particle], swarm.best_positions[leader]
+    own_pull, swarm_pull, order = flight.own_pull * factors[0], flight.swarm_pull * factors[1], len(position) // 2
     for at in range(len(position)):
-        span = float(n_snps if 2 * at < len(position) else 3)
-        speed = inertia * velocity[at] + flight.own_pull * factors[0] * (own[at] - position[at])
-        speed += flight.swarm_pull * factors[1] * (led[at] - position[at])
-        velocity[at] = max(-span, min(speed, span))
-        position[at] = max(0.0, min(position[at] + velocity[at], span))
+        span = float(n_snps if at < order else 3)
+        speed = inertia * velocity[at] + own_pull * (own[at] - position[at])
+        velocity[at] = speed = _clamp(speed + swarm_pull * (led[at] - position[at]), -span, span)
+        position[at] = _clamp(position[at] + speed, 0.0, span)
 
 
 @bare_kernel
 def fly(study: PackedStudy, flight: Flight, swarm: Swarm, start: int, stop: int, rule: Integers, state: Words) -> None:
     """Run the iterations from `start` to `stop`. `rule` is working space, which holds the class to predict."""
+    leader = 0
     for iteration in range(start, stop):
-        leader = 0
         for particle in range(len(swarm.positions)):
             _decode(swarm.positions[particle], len(study.planes), rule)
             if not same_rule(rule, swarm.best_rules[particle]):
-                score = max(score_rule(study, Objective(CHI_SQUARE, 0.0, False), rule), 0.0)
+                score = swarm.best_scores[leader]
+                if not same_rule(rule, swarm.best_rules[leader]):
+                    score = max(score_rule(study, Objective(CHI_SQUARE, 0.0, False), rule), 0.0)
                 if score > swarm.best_scores[particle]:
                     swarm.best_scores[particle] = score
                     copy_rule(rule, swarm.best_rules[particle])
                     for at in range(swarm.positions.shape[1]):
                         swarm.best_positions[particle, at] = swarm.positions[particle, at]
+        leader = 0
+        for particle in range(len(swarm.positions)):
             if swarm.best_scores[particle] > swarm.best_scores[leader]:
                 leader = particle
         inertia = flight.first_inertia + (flight.last_inertia - flight.first_inertia) * iteration / flight.iterations
