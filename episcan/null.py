@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.errors import DataError, UsageError
+from episcan.errors import DataError
 from episcan.stats import SMALLEST_P, Floats, numbered
 
 ID_LENGTH = 16
@@ -30,12 +30,6 @@ DESIGN_KEYS = {
 def short_id(*arrays: NDArray[Any]) -> str:
     """A name for some arrays' content, which no spreadsheet takes for a number."""
     return "x" + hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:ID_LENGTH]
-
-
-def check_enough_permutations(count: int, alpha: float) -> None:
-    if 1 / (1 + count) > alpha:
-        needed = math.ceil(1 / alpha - 1 - 1e-9)
-        raise UsageError(f"With {count:,} permutations no p can reach alpha {alpha:g}. Use at least {needed:,}.")
 
 
 def strata_numbers(within: NDArray[Any], is_case: NDArray[np.bool_]) -> NDArray[np.int64]:

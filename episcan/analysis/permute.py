@@ -4,11 +4,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from episcan.checks import permutation_numbers
 from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.job import Shard
 from episcan.engine.runner import Runner
-from episcan.errors import UsageError
 from episcan.methods.dbmpso import Dbmpso
 from episcan.methods.gaba import Gaba
 from episcan.methods.gearm import Gearm
@@ -42,7 +42,5 @@ def permute(
         return scan_null(
             data, permutations, within=within, seed=seed, first=first, shard=shard, runner=runner, **method_options
         )
-    if permutations < 1 or first < 1:
-        raise UsageError("The number of permutations, and that of the first, must be at least 1.")
     shuffles = Shuffles.of(SEARCHES[method](**method_options), data, seed, within)
-    return search_null(shuffles, range(first, first + permutations), shard, runner or Runner())
+    return search_null(shuffles, permutation_numbers(first, permutations), shard, runner or Runner())

@@ -15,9 +15,10 @@ from episcan.genotypes import pack_bits, unpack_bits
 from episcan.io.cells import listed
 from episcan.kernels.packing import Words
 from episcan.kernels.search.evaluate import Integers, PackedStudy, apply_rule
-from episcan.methods.search.statistics import accuracies, association, balanced_accuracy, chi2_p, confusion
+from episcan.methods.search.statistics import accuracies, association, balanced_accuracy, confusion
 from episcan.methods.search.study import in_blocks, tables
 from episcan.rules import CLASSES, Locus, Rule
+from episcan.stats import chi2_p
 from episcan.table import Table
 
 _MOST_FILLED_IN = 6

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.checks import check_significance
 from episcan.dataset import Dataset
 from episcan.engine.runner import Runner
-from episcan.errors import UsageError
 from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, PREDICTS, SNP_SHIFT, Integers, PackedStudy
 from episcan.methods.search.base import Found, Search, snps_of, tests_of
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.significance import Shuffles, permute_until_settled, sequential_p
 from episcan.methods.search.statistics import accuracies, association, balanced_accuracy, confusion
 from episcan.methods.search.study import split, study_of, tables
-from episcan.null import Null, check_enough_permutations
+from episcan.null import Null
 from episcan.rules import CLASSES, Condition, Locus, Rule, quote
 from episcan.stats import Floats
 from episcan.table import Table
@@ -24,18 +24,9 @@ DEFAULT_PERMUTATIONS = 99
 
 def _check_options(alpha: float, permutations: int | None, null: Null | None, has_strata: bool) -> int:
     """The most permutations to run."""
-    if not 0 < alpha < 1:
-        raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
-    if null is not None and permutations is not None:
-        raise UsageError("Give --permutations or --null, not both.")
     if permutations is None:
         permutations = DEFAULT_PERMUTATIONS if null is None else 0
-    if permutations < 0:
-        raise UsageError(f"--permutations must be at least 0, not {permutations}.")
-    if has_strata and not permutations:
-        raise UsageError("--within needs permutations. A null file keeps the strata that it was made with.")
-    if permutations or null is not None:
-        check_enough_permutations(permutations if null is None else len(null), alpha)
+    check_significance(alpha, permutations, null, has_strata)
     return permutations
 
 

@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.kernels.search.evaluate import Integers
-from episcan.stats import Floats, chi2_log10p, p_from_log10p
-
-_NORMAL_QUANTILE = 1.959963984540054
+from episcan.stats import Z_95, Floats, chi2_p
 
 
 def _ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
@@ -65,11 +63,7 @@ def association(counts: Integers, pad_chi2: bool = False) -> dict[str, Floats]:
     return {
         "chi2": _pearson(padded) if pad_chi2 else chi2,
         "odds_ratio": odds_ratio,
-        "ci_low": odds_ratio * np.exp(-_NORMAL_QUANTILE * error),
-        "ci_high": odds_ratio * np.exp(_NORMAL_QUANTILE * error),
+        "ci_low": odds_ratio * np.exp(-Z_95 * error),
+        "ci_high": odds_ratio * np.exp(Z_95 * error),
         "p_nominal": chi2_p((np.log(odds_ratio) / error) ** 2),
     }
-
-
-def chi2_p(chi2: Floats) -> Floats:
-    return np.where(np.isnan(chi2), np.nan, p_from_log10p(chi2_log10p(np.nan_to_num(chi2), 1)))
