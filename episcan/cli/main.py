@@ -27,7 +27,7 @@ COMMANDS = [
     "merge",
 ]
 
-_OVERRIDING = (click.IntRange, click.FloatRange, click.Choice, type(click.BOOL))
+_OVERRIDING = (type(click.INT), type(click.FLOAT), type(click.BOOL), click.Choice)
 
 COMMAND_LINE = "episcan.command_line"
 """The key in `Context.meta` of the command as it was typed."""

@@ -137,8 +137,8 @@ def _deviance_bound(table: LaneTable, shares: list[LaneTable]) -> tuple[Lanes, L
         size = _sum(table[cell])
         for status, seen in enumerate(table[cell]):
             fitted = reduce(mul, (factor[cell][status] for factor in factors)) * size
-            gap = fitted - seen
-            deviance += gap * gap * (seen + 2 * fitted) / (fitted * (fitted + 2 * seen) + 1e-30)
+            gap, both = fitted - seen, fitted + seen
+            deviance += gap * gap * ((both + fitted) / (fitted * (both + seen) + 1e-30))
             surplus += gap
     return deviance * (1 + 2 * ROUNDING), 2 * surplus
 

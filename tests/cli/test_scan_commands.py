@@ -72,3 +72,4 @@ def test_a_repeated_list_or_file_is_refused_but_a_number_overrides(cli, demo):
         finished = cli("ii-scan", demo, option, value, option, value)
         assert (finished.exit_code, f"{option} is given more than once" in finished.stderr) == (2, True)
     assert len(rows(cli("ii-scan", demo, "--top", 5, "--top", 2))) == 2
+    assert rows(cli("power", "--model", "null", "--snps", 9, "--snps", 5, "--replicates", 1))

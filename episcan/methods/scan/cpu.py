@@ -50,7 +50,9 @@ class CpuScanScreen:
         """Prefixes and columns. The panels of a stripe of columns are built once, for all its tiles."""
         n = self.design.data.n_samples
         panels = min(max(_STRIPE_BYTES // (n * 3 * COLUMNS // 8), 4), 128)
-        return min(max((1 << 22) // n, 32), 512), panels * COLUMNS
+        # Triples have many prefixes to few columns, so their tiles need more to outweigh a tile's fixed costs.
+        prefixes = min(max((1 << 22) // n, 32), 2048 if self.design.order == 3 else 512)
+        return prefixes, panels * COLUMNS
 
     def _stripe(self, columns: range) -> tuple[Words, Totals]:
         """The columns' panels and class totals. Unused lanes go in the first panel, which the fewest prefixes meet."""

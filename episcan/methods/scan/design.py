@@ -96,6 +96,7 @@ class ScanDesign:
             return self.masks(prefixes[:, 0])
         if self.order == 1:
             return np.stack([self.data.everyone, np.zeros_like(self.data.everyone)])[None, : self.ranking.shape[1] - 2]
-        first, second = self.masks(prefixes[:, 0]), self.masks(prefixes[:, 1])
+        snps, places = np.unique(prefixes.T.ravel(), return_inverse=True)
+        first, second = self.masks(snps)[places.reshape(2, -1)]
         cells = (first[:, :3, None] & second[:, None, :3]).reshape(len(prefixes), 9, -1)
         return np.concatenate([cells, first[:, 3:] | second[:, 3:]], axis=1)
