@@ -113,9 +113,10 @@ def test_a_killed_worker_and_a_killed_client_cost_nothing(study):
         ["permute", "study.bed"],
         ["power", "--model", "xor", "--replicates", 100_000],
         ["simulate", "--model", "xor", "--snps", 200_000, "--cases", 20_000],
-        ["gearm", "study.bed", "--permutations", 100_000],
-        ["dbmpso", "study.bed", "--permutations", 100_000],
-        ["gaba", "study.bed", "--permutations", 100_000],
+        # Shuffling stops early unless the study holds a signal that the search finds.
+        ["gearm", "--permutations", 100_000, SCAN[1]],
+        ["dbmpso", "--permutations", 100_000, SCAN[1]],
+        ["gaba", "--permutations", 100_000, SCAN[1]],
         ["ii-scan", "-"],
     ],
     ids=lambda arguments: "-".join(map(str, arguments[:2])),
