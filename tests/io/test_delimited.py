@@ -15,7 +15,7 @@ from episcan.io.delimited import read_delimited
         ('\ufeffgene;p\r\n\r\n"A B";0,5\r\n;\r\nC;\r\n', [3, 5]),
         ('Results\n\n"gene" "p"\n"A B" 5e-1\n"C" NA', [4, 5]),
         ("# made today\n#gene\tp\t\nA B\t.5\t\nC\t.\t\n", [3, 4]),
-        (gzip.compress(b"gene, p\rA B, 0.5\rC, n/a\r"), [2, 3]),
+        (gzip.compress(b"gene, p\rA B, 0.5\rC, n/a\r", mtime=0), [2, 3]),
     ],
 )
 def test_forms_of_one_table(save, content, lines):

@@ -59,7 +59,7 @@ def numbered(rows, corner, first=1):
         lambda rows: joined(numbered(rows, []), " "),
         lambda rows: joined(numbered(rows, ['""'])),
         lambda rows: joined(numbered(rows, [""], first=0)),
-        lambda rows: gzip.compress(joined(rows).encode()),
+        lambda rows: gzip.compress(joined(rows).encode(), mtime=0),
     ],
 )
 def test_tables_as_people_save_them(save, write, spelling):
@@ -134,7 +134,7 @@ def test_more_spellings_than_tokens(save):
 
 
 def test_standard_input(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode(), mtime=0))))
     assert_is_the_study(read_dataset("-"))
 
 
@@ -207,12 +207,12 @@ def dosages(n_samples, n_snps):
         (CLEAN.replace("class", "sick"), "--pheno-name.*'sick'"),
         (CLEAN.replace("rs5", "status"), "Several columns.*'status', 'class'"),
         (dosages(20, 8), "dosages.*plink2"),
-        (gzip.compress(CLEAN.encode())[:-20], "truncated or damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "truncated or damaged gzip"),
         (CLEAN.encode("utf-16"), "UTF-16"),
         (b"PK\x03\x04\x00", "spreadsheet"),
         ("F1 S1 0 0 1 2 A A G T C C\nF2 S2 0 0 1 1 A G T T C C\n", "plink --file"),
         ("##fileformat=VCFv4.2\n", "plink --vcf"),
-        (gzip.compress(b"BCF\x02\x02\x00"), "--bcf"),
+        (gzip.compress(b"BCF\x02\x02\x00", mtime=0), "--bcf"),
         ("VarSam,1,1,0,0\nrs1,0,1,2,0\nrs2,0,1,7,0\n", r"line 3 \(SNP 'rs2'\), column 4: '7'"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
