@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from episcan.kernels.search.evaluate import OPENS_TERM, SNP_SHIFT, Integers
+from episcan.kernels.packing import Integers
+from episcan.kernels.search.evaluate import OPENS_TERM, SNP_SHIFT
 
 CLASSES = ("control", "case")
 KEYWORDS = frozenset({"if", "then", "and", "or", "not", "in", "is", "snp"})

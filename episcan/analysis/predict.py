@@ -13,8 +13,8 @@ from episcan.analysis.alignment import Match, align
 from episcan.dataset import Dataset
 from episcan.genotypes import pack_bits, unpack_bits
 from episcan.io.cells import listed
-from episcan.kernels.packing import Words
-from episcan.kernels.search.evaluate import Integers, PackedStudy, apply_rule
+from episcan.kernels.packing import Integers, Words
+from episcan.kernels.search.evaluate import PackedStudy, apply_rule
 from episcan.methods.search.statistics import accuracies, association, balanced_accuracy, confusion
 from episcan.methods.search.study import in_blocks, tables
 from episcan.rules import CLASSES, Locus, Rule

@@ -11,10 +11,8 @@ from episcan.kernels.bits import ONE, lowest_bit
 from episcan.kernels.cholesky import factor, solve_lower
 from episcan.kernels.grouped_logistic import END, Design, Floats, fit, genotype_design
 from episcan.kernels.jit import helper, kernel
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.tables import Sets
-
-Integers = NDArray[np.int64]
 
 _START_TOLERANCE = 1e-2
 

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from episcan.kernels.bits import ONE, ZERO
 from episcan.kernels.cholesky import factor, solve_lower, solve_upper
-from episcan.kernels.conditional import Integers
 from episcan.kernels.grouped_logistic import Floats, genotype_design
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.logistic_lanes import RUN_STEP, TILE, add_products, weigh
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.tables import Sets
 
 Samples = NDArray[np.uint32]

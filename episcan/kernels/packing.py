@@ -7,6 +7,7 @@ from episcan.kernels.bits import ONE, ZERO, popcount
 from episcan.kernels.jit import helper, kernel
 
 Words = NDArray[np.uint64]
+Integers = NDArray[np.int64]
 
 
 @helper

@@ -12,8 +12,9 @@ from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.errors import DataError, UsageError
+from episcan.kernels.packing import Integers
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import OPENS_TERM, PREDICTS, TESTS, Integers, PackedStudy
+from episcan.kernels.search.evaluate import OPENS_TERM, PREDICTS, TESTS, PackedStudy
 from episcan.kernels.search.scores import CHI_SQUARE, Objective
 from episcan.kernels.search.swarm import DOUBLE_BOTTOM, LOGISTIC, RANDOM, Flight, Swarm, fly
 from episcan.methods.search.base import Found, Search, check_choice, check_range, tests_of

@@ -12,9 +12,10 @@ from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
+from episcan.kernels.packing import Integers
 from episcan.kernels.search.boolean import TIE_BREAK, breed
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import PREDICTS, SIZE, TESTS, Integers, PackedStudy, apply_rule
+from episcan.kernels.search.evaluate import PREDICTS, SIZE, TESTS, PackedStudy, apply_rule
 from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective, on_grid
 from episcan.kernels.search.shelves import contents, empty_shelves
 from episcan.methods.search.base import Found, Search, check_range, tests_of

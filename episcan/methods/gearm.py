@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from episcan.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.runner import Runner
+from episcan.kernels.packing import Integers
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import SIZE, TESTS, Integers, PackedStudy
+from episcan.kernels.search.evaluate import SIZE, TESTS, PackedStudy
 from episcan.kernels.search.grammar import Breeding, Population, evolve
 from episcan.kernels.search.scores import PRODUCT, RULE_SET, Objective, on_grid
 from episcan.kernels.search.shelves import contents, empty_shelves, shelve_rules

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from episcan.chromosomes import by_chromosome
 from episcan.dataset import Dataset
 from episcan.kernels.loci import assign_loci
+from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.methods.scan.verdicts import Verdict
 from episcan.stats import Floats
-
-Integers = NDArray[np.int64]
 
 
 def best_first(verdicts: NDArray[Any], log10p: Floats) -> Integers:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.draws import below, random_bits, uniform
 from episcan.kernels.search.evaluate import (
     GENOTYPES,
@@ -12,7 +12,6 @@ from episcan.kernels.search.evaluate import (
     SIZE,
     SNP_SHIFT,
     TESTS,
-    Integers,
     PackedStudy,
 )
 from episcan.kernels.search.jit import bare_kernel, inlined

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.draws import below, random_bits, uniform
 from episcan.kernels.search.evaluate import (
     OPENS_TERM,
@@ -14,7 +14,6 @@ from episcan.kernels.search.evaluate import (
     SIZE,
     SNP_SHIFT,
     TESTS,
-    Integers,
     PackedStudy,
     same_rule,
 )

@@ -1,5 +1,6 @@
 """Local search on shelves that hold the best rules of each size: add the best test, or exchange one."""
 
+from episcan.kernels.packing import Integers
 from episcan.kernels.search.blocks import BLOCK_WORDS, filled, load, store
 from episcan.kernels.search.evaluate import (
     OPENS_TERM,
@@ -7,7 +8,6 @@ from episcan.kernels.search.evaluate import (
     SIZE,
     SNP_SHIFT,
     TESTS,
-    Integers,
     PackedStudy,
     copy_rule,
     count_gaps,

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.blocks import BLOCK_WORDS, load, store
 from episcan.kernels.search.evaluate import (
     PREDICTS,
     SIZE,
     SNP_SHIFT,
     TESTS,
-    Integers,
     PackedStudy,
     count_gaps,
     count_genotypes,

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.evaluate import (
     OPENS_TERM,
     PREDICTS,
     SIZE,
     TESTS,
-    Integers,
     copy_rule,
 )
 from episcan.kernels.search.jit import bare_helper, bare_kernel, inlined

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.draws import uniform
 from episcan.kernels.search.evaluate import (
     OPENS_TERM,
     SIZE,
     SNP_SHIFT,
     TESTS,
-    Integers,
     PackedStudy,
     copy_rule,
     names_snp,

@@ -11,7 +11,8 @@ import numpy as np
 
 from episcan.dataset import Dataset
 from episcan.errors import UsageError
-from episcan.kernels.search.evaluate import SIZE, SNP_SHIFT, TESTS, Integers, PackedStudy
+from episcan.kernels.packing import Integers
+from episcan.kernels.search.evaluate import SIZE, SNP_SHIFT, TESTS, PackedStudy
 from episcan.null import ID_LENGTH, short_id
 from episcan.stats import DECIMALS, Floats
 

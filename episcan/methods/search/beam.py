@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from episcan.kernels.search.evaluate import PREDICTS, TESTS, Integers, PackedStudy
+from episcan.kernels.packing import Integers
+from episcan.kernels.search.evaluate import PREDICTS, TESTS, PackedStudy
 from episcan.kernels.search.refine import EXCHANGE, GROW, N_GROUPS, refine
 from episcan.kernels.search.scores import RULE_SET, Objective
 from episcan.kernels.search.shelves import contents, empty_shelves, shelve_rules

@@ -9,7 +9,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, SNP_SHIFT, Integers, PackedStudy
+from episcan.kernels.packing import Integers
+from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, SNP_SHIFT, PackedStudy
 from episcan.methods.search.statistics import chi_square
 from episcan.methods.search.study import tables
 

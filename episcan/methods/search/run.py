@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from episcan.checks import check_significance
 from episcan.dataset import Dataset
 from episcan.engine.runner import Runner
-from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, PREDICTS, SNP_SHIFT, Integers, PackedStudy
+from episcan.kernels.packing import Integers
+from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, PREDICTS, SNP_SHIFT, PackedStudy
 from episcan.methods.search.base import Found, Search, snps_of, tests_of
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.significance import Shuffles, permute_until_settled, sequential_p

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.search.evaluate import Integers
+from episcan.kernels.packing import Integers
 from episcan.stats import Z_95, Floats, chi2_p
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from episcan.dataset import UNKNOWN, Dataset
 from episcan.errors import DataError
 from episcan.genotypes import MISSING, pack_bits, unpack_bits
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.search.blocks import BLOCK_WORDS
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import Integers, PackedStudy, tabulate_rules
+from episcan.kernels.search.evaluate import PackedStudy, tabulate_rules
 from episcan.kernels.search.scores import Groups, Objective, log_tables, score_rules
 from episcan.stats import Floats
 
