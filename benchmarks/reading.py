@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import print_table, run_process
-from episcan.genotypes import BED_MAGIC, MISSING
+from episcan.data.genotypes import BED_MAGIC, MISSING
 
 COUNTS = ("0", "1", "2", "NA")
 LETTERS = ("AA", "AG", "GG", "NA")

@@ -11,19 +11,19 @@ from episcan.version import __version__ as __version__
 _MODULE_OF = {
     "Checkpoint": "io.checkpoint",
     "Shard": "engine.job",
-    "merge": "analysis.merge",
-    "write_shard": "analysis.merge",
+    "merge": "workflows.merge",
+    "write_shard": "workflows.merge",
     "DataError": "errors",
-    "Dataset": "dataset",
+    "Dataset": "data.dataset",
     "EpiscanError": "errors",
     "Provenance": "io.provenance",
     "Runner": "engine.runner",
-    "Table": "table",
+    "Table": "data.table",
     "UsageError": "errors",
-    "Null": "null",
+    "Null": "inference.null",
     "ScanResult": "methods.scan.result",
     "ii_scan": "methods.scan.api",
-    "info": "analysis.info",
+    "info": "workflows.info",
     "read_dataset": "io.read",
     "read_null": "io.null_file",
     "write_null": "io.null_file",
@@ -35,64 +35,47 @@ _MODULE_OF = {
     "write_study": "simulate.writing",
     "read_penetrances": "simulate.model_files",
     "read_frequencies": "simulate.model_files",
-    "power": "analysis.power.api",
-    "PowerResult": "analysis.power.api",
-    "design_grid": "analysis.power.grid",
-    "plot_power": "analysis.power.figure",
-    "Finding": "analysis.power.methods",
-    "Trial": "analysis.power.methods",
+    "power": "workflows.power.api",
+    "PowerResult": "workflows.power.api",
+    "design_grid": "workflows.power.grid",
+    "plot_power": "workflows.power.figure",
+    "Finding": "workflows.power.methods",
+    "Trial": "workflows.power.methods",
     "cmim": "methods.cmim",
-    "Adjustment": "analysis.follow_up.adjustment",
-    "adjust_scan": "analysis.follow_up.refit",
-    "ancestry_components": "analysis.follow_up.components",
-    "follow_up": "analysis.follow_up.api",
-    "FollowUpResult": "analysis.follow_up.result",
-    "read_covariates": "io.covariates",
+    "Adjustment": "models.adjustment",
+    "adjust_scan": "workflows.follow_up.refit",
+    "ancestry_components": "models.ancestry",
+    "follow_up": "workflows.follow_up.api",
+    "FollowUpResult": "workflows.follow_up.result",
+    "read_covariates": "io.samples.covariates",
     "read_genes": "io.genes",
     "read_results": "io.results",
-    "report": "analysis.report.api",
-    "Report": "analysis.report.api",
+    "report": "workflows.report.api",
+    "Report": "workflows.report.api",
     "gearm": "methods.gearm",
     "dbmpso": "methods.dbmpso",
     "gaba": "methods.gaba",
     "SearchResult": "methods.search.result",
-    "Rule": "rules",
-    "read_rules": "io.rule_file",
-    "write_rules": "io.rule_file",
-    "parse_rule": "io.rule_file",
-    "predict": "analysis.predict",
-    "Prediction": "analysis.predict",
-    "permute": "analysis.permute",
+    "Rule": "data.rules",
+    "read_rules": "io.rules.file",
+    "write_rules": "io.rules.file",
+    "parse_rule": "io.rules.file",
+    "predict": "workflows.predict",
+    "Prediction": "workflows.predict",
+    "permute": "workflows.permute",
 }
 
 if TYPE_CHECKING:
-    from episcan.analysis.follow_up.adjustment import Adjustment as Adjustment
-    from episcan.analysis.follow_up.api import follow_up as follow_up
-    from episcan.analysis.follow_up.components import ancestry_components as ancestry_components
-    from episcan.analysis.follow_up.refit import adjust_scan as adjust_scan
-    from episcan.analysis.follow_up.result import FollowUpResult as FollowUpResult
-    from episcan.analysis.info import info as info
-    from episcan.analysis.merge import merge as merge
-    from episcan.analysis.merge import write_shard as write_shard
-    from episcan.analysis.permute import permute as permute
-    from episcan.analysis.power.api import PowerResult as PowerResult
-    from episcan.analysis.power.api import power as power
-    from episcan.analysis.power.figure import plot_power as plot_power
-    from episcan.analysis.power.grid import design_grid as design_grid
-    from episcan.analysis.power.methods import Finding as Finding
-    from episcan.analysis.power.methods import Trial as Trial
-    from episcan.analysis.predict import Prediction as Prediction
-    from episcan.analysis.predict import predict as predict
-    from episcan.analysis.report.api import Report as Report
-    from episcan.analysis.report.api import report as report
-    from episcan.dataset import Dataset as Dataset
+    from episcan.data.dataset import Dataset as Dataset
+    from episcan.data.rules import Rule as Rule
+    from episcan.data.table import Table as Table
     from episcan.engine.job import Shard as Shard
     from episcan.engine.runner import Runner as Runner
     from episcan.errors import DataError as DataError
     from episcan.errors import EpiscanError as EpiscanError
     from episcan.errors import UsageError as UsageError
+    from episcan.inference.null import Null as Null
     from episcan.io.checkpoint import Checkpoint as Checkpoint
-    from episcan.io.covariates import read_covariates as read_covariates
     from episcan.io.genes import read_genes as read_genes
     from episcan.io.null_file import read_null as read_null
     from episcan.io.null_file import write_null as write_null
@@ -101,9 +84,10 @@ if TYPE_CHECKING:
     from episcan.io.provenance import read_provenance as read_provenance
     from episcan.io.read import read_dataset as read_dataset
     from episcan.io.results import read_results as read_results
-    from episcan.io.rule_file import parse_rule as parse_rule
-    from episcan.io.rule_file import read_rules as read_rules
-    from episcan.io.rule_file import write_rules as write_rules
+    from episcan.io.rules.file import parse_rule as parse_rule
+    from episcan.io.rules.file import read_rules as read_rules
+    from episcan.io.rules.file import write_rules as write_rules
+    from episcan.io.samples.covariates import read_covariates as read_covariates
     from episcan.methods.cmim import cmim as cmim
     from episcan.methods.dbmpso import dbmpso as dbmpso
     from episcan.methods.gaba import gaba as gaba
@@ -111,15 +95,31 @@ if TYPE_CHECKING:
     from episcan.methods.scan.api import ii_scan as ii_scan
     from episcan.methods.scan.result import ScanResult as ScanResult
     from episcan.methods.search.result import SearchResult as SearchResult
-    from episcan.null import Null as Null
-    from episcan.rules import Rule as Rule
+    from episcan.models.adjustment import Adjustment as Adjustment
+    from episcan.models.ancestry import ancestry_components as ancestry_components
     from episcan.simulate.api import simulate_study as simulate_study
     from episcan.simulate.design import StudyDesign as StudyDesign
     from episcan.simulate.model_files import read_frequencies as read_frequencies
     from episcan.simulate.model_files import read_penetrances as read_penetrances
     from episcan.simulate.study import Study as Study
     from episcan.simulate.writing import write_study as write_study
-    from episcan.table import Table as Table
+    from episcan.workflows.follow_up.api import follow_up as follow_up
+    from episcan.workflows.follow_up.refit import adjust_scan as adjust_scan
+    from episcan.workflows.follow_up.result import FollowUpResult as FollowUpResult
+    from episcan.workflows.info import info as info
+    from episcan.workflows.merge import merge as merge
+    from episcan.workflows.merge import write_shard as write_shard
+    from episcan.workflows.permute import permute as permute
+    from episcan.workflows.power.api import PowerResult as PowerResult
+    from episcan.workflows.power.api import power as power
+    from episcan.workflows.power.figure import plot_power as plot_power
+    from episcan.workflows.power.grid import design_grid as design_grid
+    from episcan.workflows.power.methods import Finding as Finding
+    from episcan.workflows.power.methods import Trial as Trial
+    from episcan.workflows.predict import Prediction as Prediction
+    from episcan.workflows.predict import predict as predict
+    from episcan.workflows.report.api import Report as Report
+    from episcan.workflows.report.api import report as report
 else:
     __all__ = sorted(_MODULE_OF)
 

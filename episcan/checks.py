@@ -4,22 +4,25 @@ import math
 from collections.abc import Sized
 
 from episcan.errors import UsageError
+from episcan.wording import option
 
 
 def check_alpha(alpha: float) -> None:
     if not 0 < alpha < 1:
-        raise UsageError(f"--alpha must lie between 0 and 1, not {alpha}.")
+        raise UsageError(f"{option('alpha')} must lie between 0 and 1, not {alpha}.")
 
 
 def check_significance(alpha: float, permutations: int, null: Sized | None, has_strata: bool) -> None:
     """Refuse a threshold that has two sources, or that no result could reach."""
     check_alpha(alpha)
     if permutations < 0:
-        raise UsageError(f"--permutations must be at least 0, not {permutations}.")
+        raise UsageError(f"{option('permutations')} must be at least 0, not {permutations}.")
     if permutations and null is not None:
-        raise UsageError("Give --permutations or --null, not both.")
+        raise UsageError(f"Give {option('permutations')} or {option('null')}, not both.")
     if has_strata and not permutations:
-        raise UsageError("--within needs --permutations. A null file keeps the strata that it was made with.")
+        raise UsageError(
+            f"{option('within')} needs {option('permutations')}. A null file keeps the strata that it was made with."
+        )
     count = permutations if null is None else len(null)
     if count and 1 / (1 + count) > alpha:
         needed = math.ceil(1 / alpha - 1 - 1e-9)

@@ -1,13 +1,49 @@
 """Pieces of the sentences that summaries and errors share."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+_FLAGS_UNLIKE_KEYWORDS = {"chromosomes": "chr", "covariates": "covar_name"}
+_on_command_line = False
+
+
+@contextlib.contextmanager
+def options_as_flags() -> Iterator[None]:
+    """Within this block, messages from every thread name options as the command line spells them."""
+    global _on_command_line
+    before, _on_command_line = _on_command_line, True
+    try:
+        yield
+    finally:
+        _on_command_line = before
+
+
+def option(keyword: str, value: object = None) -> str:
+    """An option as the user writes it: `--pheno-name CAD` in a shell, and `pheno_name='CAD'` in Python."""
+    if _on_command_line:
+        flag = "--" + _FLAGS_UNLIKE_KEYWORDS.get(keyword, keyword).replace("_", "-")
+        return flag if value is None else f"{flag} {value}"
+    return f"`{keyword}`" if value is None else f"`{keyword}={value!r}`"
 
 
 def counted(number: int, noun: str) -> str:
     """The number with the noun, given in either form, in the singular or the plural."""
-    return f"{number:,} {noun.removesuffix('s')}{'s' * (number != 1)}"
+    singular = noun.removesuffix("s")
+    return f"1 {singular}" if number == 1 else f"{number:,} {singular}s"
 
 
 def tally(counts: Mapping[str, int], separator: str = ", ") -> str:
     """Each label that occurs, after its count."""
     return separator.join(f"{count:,} {label}" for label, count in counts.items() if count)
+
+
+def quoted(text: str) -> str:
+    """A user's text in quotes, shortened if it is long."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listed(texts: Iterable[str], limit: int = 6) -> str:
+    """The first few of `texts` in quotes, for a message."""
+    first = list(islice(texts, limit + 1))
+    return ", ".join(map(quoted, first[:limit])) + (", ..." if len(first) > limit else "") if first else "none"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from episcan.null import Null
+from episcan.inference.null import Null
 from episcan.stats import chi2_critical, chi2_log10p
 
 

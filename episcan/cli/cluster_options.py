@@ -19,8 +19,8 @@ from episcan.io.files import STANDARD_OUTPUT, is_stream
 
 if TYPE_CHECKING:
     from episcan.engine.job import Shard
+    from episcan.inference.null import Null
     from episcan.methods.scan.result import ScanResult
-    from episcan.null import Null
 
 _DASK_LOGGERS = ("distributed", "distributed.client", "tornado.application", "asyncio")
 """They print tracebacks for what the runner either recovers from or explains in one message."""
@@ -92,16 +92,16 @@ def cluster_options(scan: bool = False) -> Callable[[Callback], Callback]:
 
 def write_scan_result(run: Run, result: "ScanResult | Null", details: dict[str, Any] | None = None) -> None:
     """Write a scan's table, a null file or a shard of either, and say what it holds."""
+    from episcan.inference.null import Null
     from episcan.io.null_file import null_table
-    from episcan.null import Null
 
     if getattr(result, "part", None) is None:
         run.write(null_table(result) if isinstance(result, Null) else result.table, result.details() | (details or {}))
         for sentence in result.summary():
             run.say(sentence)
         return
-    from episcan.analysis.merge import part_of
-    from episcan.io.part_file import part_chunks
+    from episcan.io.shard_file import part_chunks
+    from episcan.workflows.merge import part_of
 
     part = replace(part_of(result), record=asdict(run.provenance()))
     run.write_bytes(part_chunks(part), {"shard": str(part.shard)})

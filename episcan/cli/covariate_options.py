@@ -13,8 +13,8 @@ from episcan.cli.options import CommaList, InputFile
 from episcan.errors import UsageError
 
 if TYPE_CHECKING:
-    from episcan.dataset import Dataset
-    from episcan.io.covariates import Covariates
+    from episcan.data.dataset import Dataset
+    from episcan.io.samples.covariates import Covariates
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class CovariateRequest:
 
     def resolve(self, dataset: "Dataset") -> tuple["Dataset", "Covariates"]:
         """The dataset with the file's columns and the record of its join, and the covariates asked for."""
-        from episcan.io.covariates import read_covariates
+        from episcan.io.samples.covariates import read_covariates
 
         path, names = self.path, self.names
         if path is not None and not os.path.lexists(path) and not names:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from episcan.cli.options import CommaList, InputFile, Number
-from episcan.io.paths import plink_files, traw_fam
+from episcan.io.genotypes.paths import plink_files, traw_fam
 
 if TYPE_CHECKING:
-    from episcan.dataset import Dataset
+    from episcan.data.dataset import Dataset
 
 _FILE: dict[str, Any] = {"type": InputFile()}
 _FRACTION = Number(0, 1)

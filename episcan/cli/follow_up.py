@@ -12,7 +12,7 @@ from episcan.cli.run import Run, run_options
 from episcan.io.provenance import provenance_path
 
 if TYPE_CHECKING:
-    from episcan.table import Table
+    from episcan.data.table import Table
 
 
 @click.command()
@@ -64,10 +64,10 @@ def command(
     Example:
       episcan follow-up pairs.tsv study.bed --covar covariates.csv --pcs 4 -o adjusted.tsv
     """
-    from episcan.analysis.follow_up.api import follow_up
     from episcan.io.genes import read_genes
     from episcan.io.output import write_table
     from episcan.io.results import read_results
+    from episcan.workflows.follow_up.api import follow_up
 
     run.check(inputs=[*data.paths, provenance_path(results)])
     gene_list = read_genes(genes) if genes else None

@@ -49,7 +49,7 @@ def command(
       episcan ii-scan study.bed --maf 0.05 -o pairs.tsv
     """
     from episcan.io.null_file import read_null
-    from episcan.io.sample_files import strata
+    from episcan.io.samples.joining import strata
     from episcan.methods.scan.api import ii_scan
 
     run.check(inputs=data.paths)
@@ -59,7 +59,7 @@ def command(
     run.describe(dataset)
     adjustment = None
     if covariates:  # before the scan, so that a bad covariate stops the run at once
-        from episcan.analysis.follow_up.adjustment import Adjustment
+        from episcan.models.adjustment import Adjustment
 
         adjustment = Adjustment.of(dataset, covariates)
     groups = strata(dataset, within) if within else None
@@ -67,7 +67,7 @@ def command(
         dataset, **design, **options, null=null, permutations=permutations or 0, within=groups, runner=run.runner
     )
     if adjustment is not None:
-        from episcan.analysis.follow_up.refit import adjust_scan
+        from episcan.workflows.follow_up.refit import adjust_scan
 
         result = adjust_scan(result, adjustment, run.runner)
     write_scan_result(run, result)

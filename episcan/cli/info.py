@@ -22,7 +22,7 @@ def command(data: DataRequest, scan: ScanRequest, run: Run) -> None:
     Example:
       episcan info study.bed --maf 0.05
     """
-    from episcan.analysis.info import info
+    from episcan.workflows.info import info
 
     run.check(inputs=data.paths)
     dataset, design = scan.resolve(data.read())

@@ -10,6 +10,7 @@ from episcan.cli.console import printable
 from episcan.cli.process import run_process
 from episcan.errors import EpiscanError, UsageError
 from episcan.version import __version__
+from episcan.wording import options_as_flags
 
 # Each is the `command` of the module of that name in this package, imported only when it is asked for.
 COMMANDS = [
@@ -85,7 +86,8 @@ class _Episcan(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with options_as_flags():
+                return super().invoke(ctx)
         except EpiscanError as error:
             raise _Failure(str(error), 2 if isinstance(error, UsageError) else 1) from None
         except OSError as error:

@@ -20,7 +20,7 @@ def command(parts: tuple[str, ...], run: Run) -> None:
     Example:
       episcan merge parts/pairs.*.shard -o pairs.tsv
     """
-    from episcan.analysis.merge import merge_parts
+    from episcan.workflows.merge import merge_parts
 
     # A pattern such as part.* also matches each part's FILE.json.
     records = set(map(provenance_path, parts))

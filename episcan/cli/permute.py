@@ -39,7 +39,7 @@ def _take_method_options(method: str, options: dict[str, Any]) -> dict[str, Any]
 
 def _search_parameters(method: str, settings: tuple[str, ...]) -> dict[str, Any]:
     """Each NAME=VALUE, read as the search's own command reads its option --NAME."""
-    from episcan.analysis.permute import SEARCHES
+    from episcan.workflows.permute import SEARCHES
 
     names = {field.name for field in dataclasses.fields(SEARCHES[method])} - _OPTIONS_OF[method]
     search = importlib.import_module(f"episcan.cli.{method}").command
@@ -84,8 +84,8 @@ def command(data: DataRequest, run: Run, method: str, within: str | None, covar:
     Example:
       episcan permute study.bed -n 1000 -o null.tsv
     """
-    from episcan.analysis.permute import permute
-    from episcan.io.sample_files import strata, with_sample_columns
+    from episcan.io.samples.joining import strata, with_sample_columns
+    from episcan.workflows.permute import permute
 
     if covar and not within:
         raise UsageError("permute uses --covar only to find the --within column. Name one, or leave it out.")

@@ -91,10 +91,10 @@ def command(
     Example:
       episcan power --method ii-scan,mi --model xor,box --h2 0.02 --cases 250,500,1000 --plot power.svg
     """
-    from episcan.analysis.figure_style import figure_format
-    from episcan.analysis.power.api import power
-    from episcan.analysis.power.figure import plot_power
-    from episcan.analysis.power.grid import design_grid
+    from episcan.workflows.figure_style import figure_format
+    from episcan.workflows.power.api import power
+    from episcan.workflows.power.figure import plot_power
+    from episcan.workflows.power.grid import design_grid
 
     if plot:
         figure_format(plot)

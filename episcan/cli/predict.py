@@ -24,9 +24,9 @@ def command(rules: str, data: DataRequest, run: Run, confusion: str | None) -> N
     Example:
       episcan predict study.rules cohort.bed --confusion tests.tsv -o predictions.tsv
     """
-    from episcan.analysis.predict import predict
     from episcan.io.output import write_table
-    from episcan.io.rule_file import read_rules
+    from episcan.io.rules.file import read_rules
+    from episcan.workflows.predict import predict
 
     if rules == data.path == "-":
         raise click.UsageError("RULES and DATA cannot both be standard input. Name a file for one.")

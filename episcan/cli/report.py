@@ -27,8 +27,8 @@ def command(results: str, data: DataRequest, run: Run, figures: str | None) -> N
     Example:
       episcan report pairs.tsv study.bed -o report.html --figures figures
     """
-    from episcan.analysis.report.api import report
     from episcan.io.results import read_results
+    from episcan.workflows.report.api import report
 
     run.check(inputs=[provenance_path(results)])
     dataset = run.read(data)

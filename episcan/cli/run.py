@@ -18,9 +18,9 @@ from episcan.io.provenance import Provenance, file_checksum, provenance_path
 from episcan.wording import counted, tally
 
 if TYPE_CHECKING:
-    from episcan.dataset import Dataset, Origin
+    from episcan.data.dataset import Dataset, Origin
+    from episcan.data.table import Table
     from episcan.engine.runner import Runner
-    from episcan.table import Table
 
 Callback = Callable[..., Any]
 

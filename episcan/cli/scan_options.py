@@ -10,7 +10,7 @@ import click
 from episcan.cli.options import InputFile
 
 if TYPE_CHECKING:
-    from episcan.dataset import Dataset
+    from episcan.data.dataset import Dataset
 
 order_option = click.option(
     "--order", type=click.IntRange(1, 3), default=2, metavar="1|2|3", help="Test single SNPs, pairs or triples."

@@ -99,8 +99,8 @@ def run_search(
 ) -> None:
     from episcan.io.null_file import read_null
     from episcan.io.output import write_table
-    from episcan.io.rule_file import write_rules
-    from episcan.io.sample_files import strata
+    from episcan.io.rules.file import write_rules
+    from episcan.io.samples.joining import strata
 
     if click.get_current_context().get_parameter_source("permutations") == ParameterSource.DEFAULT:
         del options["permutations"]

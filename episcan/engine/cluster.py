@@ -17,7 +17,7 @@ import distributed
 from distributed.comm import CommClosedError
 
 from episcan.engine import worker
-from episcan.engine.delivery import Courier, Parcel
+from episcan.engine.delivery import JobSender, PackedJob
 from episcan.engine.job import Job, State
 from episcan.engine.resources import Footprint
 from episcan.errors import DataError, EpiscanError, UsageError
@@ -40,11 +40,11 @@ class _Task:
     """Where Dask may run it."""
 
 
-class _Crew:
+class _ReadyWorkers:
     """The workers that hold a job. Those that join later are supplied in the background while the others go on."""
 
-    def __init__(self, workers: Callable[[], dict[str, int]], courier: Courier, parcel: Parcel) -> None:
-        self._workers, self._courier, self._parcel = workers, courier, parcel
+    def __init__(self, workers: Callable[[], dict[str, int]], sender: JobSender, packed: PackedJob) -> None:
+        self._workers, self._sender, self._packed = workers, sender, packed
         self._background = ThreadPoolExecutor(1)
         self._delivery: Future[set[str]] | None = None
         self._ready: dict[str, int] = {}
@@ -59,11 +59,11 @@ class _Crew:
             workers = self._workers()
             self._ready = {address: threads for address, threads in workers.items() if address in supplied}
             if self._delivery is None and (new := workers.keys() - supplied):
-                self._delivery = self._background.submit(self._courier.deliver, self._parcel, new)
+                self._delivery = self._background.submit(self._sender.deliver, self._packed, new)
             self._next_poll = time.monotonic() + _POLL_SECONDS
         return self._ready
 
-    def distrust(self) -> None:
+    def check_again(self) -> None:
         """Check every worker again, since one has lost the job."""
         self._ready = {}
 
@@ -95,7 +95,7 @@ class Cluster:
             raise UsageError(f"Cannot use the scheduler {address}: ports end at 65535. Give tcp://HOST:PORT.")
         self._address = address
         self._client = _connect(address.strip())
-        self._courier = Courier(self._client)
+        self._sender = JobSender(self._client)
         # Closing waits for Dask's event loop, whose own thread may be the one that collects this object.
         weakref.finalize(self, threading.Thread(target=self._client.close, daemon=True).start).atexit = False
 
@@ -106,23 +106,23 @@ class Cluster:
 
     def require_memory(self, footprint: Footprint) -> None:
         with self._explained():
-            for address, (_, threads, limits) in self._courier.describe(self._workers()).items():
+            for address, (_, threads, limits) in self._sender.describe(self._workers()).items():
                 footprint.require(threads, limits, f" of the Dask worker {address}")
 
     def ask_workers(self, question: Callable[[], Any]) -> list[Any]:
         """What `question` returns on each worker."""
         with self._explained():
-            return list(self._courier.call(question, self._workers()).values())
+            return list(self._sender.call(question, self._workers()).values())
 
     def results(self, job: Job, tiles: Tiles, hint: Callable[[], Any]) -> Iterator[tuple[State, int]]:
         """Each tile's state and size, in order. Tiles travel in batches that are sized by the time they take."""
-        parcel = self._courier.pack(job)
-        crew = _Crew(self._workers, self._courier, parcel)
+        packed = self._sender.pack(job)
+        prepared = _ReadyWorkers(self._workers, self._sender, packed)
         pending: deque[_Task] = deque()
         batch = 1
         with self._explained():
             while True:
-                ready = crew.ready()
+                ready = prepared.ready()
                 threads, addresses = sum(ready.values()), frozenset(ready)
                 while len(pending) < _TASKS_A_THREAD * threads and (some := list(islice(tiles, batch))):
                     pending.append(_Task(some))
@@ -131,22 +131,22 @@ class Cluster:
                 # Dask itself moves a task whose worker dies, as long as one of the task's workers is left.
                 for task in pending:
                     if task.workers.isdisjoint(addresses):
-                        self._submit(task, parcel, addresses, hint())
+                        self._submit(task, packed, addresses, hint())
                 try:
                     outcome = pending[0].future.result(_POLL_SECONDS)
                 except TimeoutError:
                     continue
                 if outcome is None:
                     pending[0].workers = frozenset()
-                    crew.distrust()
+                    prepared.check_again()
                     continue
                 states, seconds = outcome
                 wanted = max(_TASK_SECONDS, threads / _TASKS_A_SECOND) * len(states) / max(seconds, 1e-6)
                 batch = max(1, min(round(wanted), 2 * len(states)))
                 yield from zip(states, (size for _, size in pending.popleft().tiles), strict=True)
 
-    def _submit(self, task: _Task, parcel: Parcel, workers: frozenset[str], hint: Any) -> None:
-        arguments = self._courier.run, parcel.number, pickle.dumps(([tile for tile, _ in task.tiles], hint))
+    def _submit(self, task: _Task, packed: PackedJob, workers: frozenset[str], hint: Any) -> None:
+        arguments = self._sender.run, packed.number, pickle.dumps(([tile for tile, _ in task.tiles], hint))
         task.future = self._client.submit(worker.run_tiles, *arguments, workers=list(workers), pure=False)
         task.workers = workers
 

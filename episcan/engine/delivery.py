@@ -11,18 +11,18 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
+from episcan.data.genotypes import BED_MAGIC, Genotypes
 from episcan.engine import worker
 from episcan.engine.job import Job
 from episcan.errors import DataError
-from episcan.genotypes import BED_MAGIC, Genotypes
 from episcan.version import __version__
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.ENOENT, errno.EIO)
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedJob:
     number: int
     job: bytes
     files: dict[str, Genotypes]
@@ -54,7 +54,7 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-class Courier:
+class JobSender:
     """Supplies the workers of one Dask client."""
 
     def __init__(self, client: Any) -> None:
@@ -62,14 +62,14 @@ class Courier:
         self._client = client
         self._names: weakref.WeakKeyDictionary[Genotypes, str] = weakref.WeakKeyDictionary()
         self._leases: list[Any] = []
-        self._parcels = 0
+        self._jobs_packed = 0
 
-    def pack(self, job: Job) -> Parcel:
+    def pack(self, job: Job) -> PackedJob:
         content = io.BytesIO()
         pickler = _Pickler(content, self._names)
         pickler.dump(job)
-        self._parcels += 1
-        return Parcel(self._parcels, content.getvalue(), pickler.files)
+        self._jobs_packed += 1
+        return PackedJob(self._jobs_packed, content.getvalue(), pickler.files)
 
     def describe(self, addresses: Collection[str]) -> dict[str, worker.Description]:
         """What each worker has to offer, provided that it has this episcan."""
@@ -79,17 +79,17 @@ class Courier:
                 raise DataError(f"The Dask worker {address} has episcan {version}. Install {__version__} there.")
         return descriptions
 
-    def deliver(self, parcel: Parcel, addresses: Collection[str]) -> set[str]:
+    def deliver(self, packed: PackedJob, addresses: Collection[str]) -> set[str]:
         """Send the job and whatever genotypes are lacking, and return the workers that got them."""
         addresses = self.describe(addresses)
         for address in addresses:
             self._leases.append(self._client.submit(worker.Lease, self.run, workers=[address], actor=True, pure=False))
         held = self.call(worker.open_store, addresses, self.run)
         supplied = set(held)
-        for name, genotypes in parcel.files.items():
+        for name, genotypes in packed.files.items():
             lacking = {address for address in supplied if name not in held[address]}
             supplied = supplied - lacking | self._send(name, genotypes, lacking)
-        return set(self.call(worker.take_job, supplied, self.run, parcel.number, parcel.job))
+        return set(self.call(worker.take_job, supplied, self.run, packed.number, packed.job))
 
     def _send(self, name: str, genotypes: Genotypes, takers: set[str]) -> set[str]:
         offset = 0

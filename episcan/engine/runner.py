@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from episcan.engine.job import Job, Position, State
 from episcan.engine.resources import Footprint, default_threads, memory_limits
 from episcan.errors import UsageError
+from episcan.wording import option
 
 if TYPE_CHECKING:
     from episcan.engine.cluster import Cluster
@@ -27,7 +28,7 @@ def _silent(unit: str, done: int, total: int) -> None:
     pass
 
 
-class Keeper(Protocol):
+class ProgressStore(Protocol):
     def resume(self, job: Job) -> Position:
         """Where to go on with `job`. The keeper watches the position from then on."""
 
@@ -41,7 +42,7 @@ class Runner:
     device: str = "auto"
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers then run the tiles of jobs."""
-    checkpoint: Keeper | None = None
+    checkpoint: ProgressStore | None = None
     """A `Checkpoint`, which lets jobs go on where an earlier run stopped."""
 
     @cached_property
@@ -50,7 +51,8 @@ class Runner:
         if self.scheduler is None:
             return None
         if find_spec("distributed") is None:
-            raise UsageError('--scheduler needs Dask. Install it from episcan\'s folder: pip install ".[dask]"')
+            install = 'pip install ".[dask]"'
+            raise UsageError(f"{option('scheduler')} needs Dask. Install it from episcan's folder: {install}")
         from episcan.engine.cluster import Cluster
 
         return Cluster(self.scheduler)

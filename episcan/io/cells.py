@@ -4,12 +4,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import islice
 
 import numpy as np
 
-from episcan.dataset import Texts
+from episcan.data.dataset import Texts
 from episcan.errors import DataError
+from episcan.wording import listed, quoted
 
 _MISSING = frozenset({"", ".", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "-9", "-9.0", "-9,0"})
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -55,16 +55,6 @@ def as_categories(cells: Texts) -> Texts:
 def plain_name(name: str) -> str:
     """A column name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.lower())
-
-
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def listed(texts: Iterable[str], limit: int = 6) -> str:
-    """The first few of `texts`, for a message."""
-    first = list(islice(texts, limit + 1))
-    return ", ".join(map(quoted, first[:limit])) + (", ..." if len(first) > limit else "") if first else "none"
 
 
 def find_name(name: str, names: Iterable[str], where: str) -> str:

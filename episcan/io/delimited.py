@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Texts, distinguish
+from episcan.data.dataset import Texts, distinguish
 from episcan.errors import DataError
-from episcan.io.cells import as_number, find_name, is_missing, quoted
+from episcan.io.cells import as_number, find_name, is_missing
 from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, Layout, find_layout, is_comment, split_line
-from episcan.io.source import read_text
+from episcan.io.text import read_text
+from episcan.wording import quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from episcan.chromosomes import by_chromosome, chromosome_key
-from episcan.dataset import Snps
+from episcan.data.chromosomes import by_chromosome, chromosome_key
+from episcan.data.dataset import Snps
 from episcan.errors import DataError
-from episcan.io.cells import listed, plain_name, quoted
+from episcan.io.cells import plain_name
 from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, split_line
 from episcan.io.snp_sets import WHOLE_POSITION, Region, parse_region
-from episcan.io.source import read_text
+from episcan.io.text import read_text
+from episcan.wording import listed, option, quoted
 
 _DELIMITERS = ("\t", ";", ",", SPACES)
 _NOT_INTERVALS = ("#", "track ", "browser ")
@@ -35,7 +36,9 @@ class Genes:
         """For each SNP, the genes that cover it, in the order of their names."""
         present = by_chromosome(snps.chromosomes)
         if not any(present):
-            raise DataError("--genes needs positions, and the data has none. Use a PLINK fileset or a .traw file.")
+            raise DataError(
+                f"{option('genes')} needs positions, and the data has none. Use a PLINK fileset or a .traw file."
+            )
         on = defaultdict(list)
         for name, region in zip(self.names, self.regions, strict=True):
             on[chromosome_key(region.chromosome)].append((name, region.start, region.end))

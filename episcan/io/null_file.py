@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from episcan.data.table import Table
 from episcan.errors import DataError
+from episcan.inference.null import DESIGN_KEYS, Null
 from episcan.io.delimited import read_delimited
 from episcan.io.files import FilePath
 from episcan.io.output import write_table
-from episcan.null import DESIGN_KEYS, Null
 from episcan.stats import DECIMALS
-from episcan.table import Table
+from episcan.wording import option
 
 FORMAT_VERSION = 1
 
@@ -60,7 +61,10 @@ def read_null(path: FilePath) -> Null:
     first_rows: dict[tuple[str, float], int] = {}
     for row, key in enumerate(zip(seeds.tolist(), numbers["permutation"].tolist(), strict=True)):
         if first_rows.setdefault(key, row) != row:
-            raise table.error(row, f"permutation {key[1]:.0f} is repeated. Give each run its own --first or --seed.")
+            raise table.error(
+                row,
+                f"permutation {key[1]:.0f} is repeated. Give each run its own {option('first')} or {option('seed')}.",
+            )
     exact_seeds = [
         int(seed) if seed.isdecimal() else int(near) for seed, near in zip(seeds, numbers["seed"], strict=True)
     ]

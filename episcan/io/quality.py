@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.chromosomes import OFF_AUTOSOMES, off_autosomes
-from episcan.dataset import UNKNOWN, Dataset, is_monomorphic
+from episcan.data.chromosomes import OFF_AUTOSOMES, off_autosomes
+from episcan.data.dataset import UNKNOWN, Dataset, is_monomorphic
+from episcan.data.genotypes import MISSING
 from episcan.errors import UsageError
-from episcan.genotypes import MISSING
 from episcan.kernels.quality import add_missing_calls, hardy_weinberg
+from episcan.wording import option
 
 _ROUNDING = 1e-12
 """A SNP that is exactly on a threshold stays."""
@@ -29,9 +30,11 @@ class Filters:
     def __post_init__(self) -> None:
         for name, most in (("maf", 0.5), ("geno", 1), ("mind", 1), ("hwe", 1)):
             if (value := getattr(self, name)) is not None and not 0 <= value <= most:
-                raise UsageError(f"--{name} {value} is out of range. Give a fraction from 0 to {most}.")
+                raise UsageError(f"{option(name, value)} is out of range. Give a fraction from 0 to {most}.")
         if self.autosomes is not None and self.autosomes < 1:
-            raise UsageError(f"--autosomes {self.autosomes} is out of range. Give the species' number of autosomes.")
+            raise UsageError(
+                f"{option('autosomes')} {self.autosomes} is out of range. Give the species' number of autosomes."
+            )
 
 
 def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
@@ -39,7 +42,7 @@ def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
     dataset = dataset.without_snps({OFF_AUTOSOMES: off_autosomes(dataset.snps.chromosomes, filters.autosomes)})
     if filters.mind is not None:
         too_many = _missing_calls(dataset) > (filters.mind + _ROUNDING) * dataset.n_snps
-        dataset = dataset.without_samples({f"missing over {filters.mind:g} of calls (--mind)": too_many})
+        dataset = dataset.without_samples({f"missing over {filters.mind:g} of calls ({option('mind')})": too_many})
     counts = dataset.counts.sum(axis=1, dtype=np.int32)
     if (unknown := dataset.status == UNKNOWN).any():
         counts += dataset.genotypes.count(unknown[None])[:, 0]
@@ -49,16 +52,16 @@ def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
     reasons = {}
     if filters.geno is not None:
         too_many = counts[:, MISSING] > (filters.geno + _ROUNDING) * dataset.n_samples
-        reasons[f"missing over {filters.geno:g} of calls (--geno)"] = too_many
+        reasons[f"missing over {filters.geno:g} of calls ({option('geno')})"] = too_many
     if not filters.keep_monomorphic:
         reasons["without a call"] = called == 0
         reasons["monomorphic"] = is_monomorphic(counts)
     if filters.hwe is not None:
         # With no phenotype at all, everyone stands in for the controls.
         p = hardy_weinberg_p(counts if unknown.all() else dataset.counts[:, 0])
-        reasons[f"Hardy-Weinberg p below {filters.hwe:g} in controls (--hwe)"] = p < filters.hwe
+        reasons[f"Hardy-Weinberg p below {filters.hwe:g} in controls ({option('hwe')})"] = p < filters.hwe
     if filters.maf is not None:
-        reasons[f"minor allele frequency below {filters.maf:g} (--maf)"] = (
+        reasons[f"minor allele frequency below {filters.maf:g} ({option('maf')})"] = (
             minor < (filters.maf - _ROUNDING) * 2 * called
         )
     return dataset.without_snps(reasons)

@@ -7,19 +7,19 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import UNKNOWN, Dataset, Origin
+from episcan.data.dataset import UNKNOWN, Dataset, Origin
 from episcan.errors import DataError
-from episcan.io.cells import find_name, listed, quoted, tidy
+from episcan.io.cells import find_name, tidy
 from episcan.io.files import FilePath
-from episcan.io.genotype_table import read_table
-from episcan.io.paths import plink_files, traw_fam
-from episcan.io.phenotype import Labels, code_status, usual_phenotypes
-from episcan.io.plink import FAM_PHENOTYPE, read_plink
+from episcan.io.genotypes.paths import plink_files, traw_fam
+from episcan.io.genotypes.plink import FAM_PHENOTYPE, read_plink
+from episcan.io.genotypes.text_table import read_table
 from episcan.io.provenance import file_checksum
 from episcan.io.quality import Filters, control_quality
-from episcan.io.sample_files import ABSENT, join_samples
+from episcan.io.samples.joining import ABSENT, join_samples
+from episcan.io.samples.phenotype import Labels, code_status, usual_phenotypes
 from episcan.io.snp_sets import on_chromosomes, read_snp_set
-from episcan.wording import tally
+from episcan.wording import listed, option, quoted, tally
 
 
 def read_dataset(
@@ -71,10 +71,10 @@ def read_dataset(
             dataset = dataset.noting(Origin(notes=(f"No phenotype is used. {error}",)))
     dataset = _tidy_columns(dataset, announce=not files)
     dropped = dropped | {"without a phenotype": dataset.status == UNKNOWN} if require_phenotype else {}
-    for option, file in (("remove", remove), ("keep", keep)):
+    for keyword, file in (("remove", remove), ("keep", keep)):
         if file is not None:
-            join = join_samples(file, dataset.samples, prefix=None, allow_empty=option == "remove")
-            dropped = {f"left out by --{option}": (join.rows == ABSENT) == (option == "keep")} | dropped
+            join = join_samples(file, dataset.samples, prefix=None, allow_empty=keyword == "remove")
+            dropped = {f"left out by {option(keyword)}": (join.rows == ABSENT) == (keyword == "keep")} | dropped
             dataset = dataset.noting(join.origin)
     dataset = dataset.without_samples(dropped)
     _require_samples(dataset, path, require_phenotype)
@@ -133,7 +133,7 @@ def _usual_phenotype(names: list[str], file: str, candidates: list[str]) -> str:
     if len(usual) != 1:
         problem = "Several columns could be" if usual else "No column has a usual name for"
         raise DataError(
-            f"{file}: {problem} the phenotype. Choose one with --pheno-name, or give --pheno FILE. "
+            f"{file}: {problem} the phenotype. Choose one with {option('pheno_name')}, or give {option('pheno')}. "
             f"Candidates: {listed(usual or candidates, 20)}."
         )
     return usual[0]
@@ -142,13 +142,13 @@ def _usual_phenotype(names: list[str], file: str, candidates: list[str]) -> str:
 def _narrow(dataset: Dataset, chromosomes: str | None, extract: FilePath | None, exclude: FilePath | None) -> Dataset:
     reasons = {}
     if chromosomes is not None:
-        reasons["left out by --chr"] = ~on_chromosomes(dataset.snps, chromosomes)
-    for option, file in (("extract", extract), ("exclude", exclude)):
+        reasons[f"left out by {option('chromosomes')}"] = ~on_chromosomes(dataset.snps, chromosomes)
+    for keyword, file in (("extract", extract), ("exclude", exclude)):
         if file is not None:
-            indices, origin = read_snp_set(file, dataset, allow_empty=option == "exclude")
+            indices, origin = read_snp_set(file, dataset, allow_empty=keyword == "exclude")
             is_listed = np.zeros(dataset.n_snps, bool)
             is_listed[indices] = True
-            reasons[f"left out by --{option}"] = is_listed == (option == "exclude")
+            reasons[f"left out by {option(keyword)}"] = is_listed == (keyword == "exclude")
             dataset = dataset.noting(origin)
     narrowed = dataset.without_snps(reasons)
     return narrowed.updated(unnarrowed=dataset) if narrowed.n_snps < dataset.n_snps else narrowed
@@ -159,7 +159,8 @@ def _require_samples(dataset: Dataset, path: FilePath, both_classes: bool) -> No
         raise DataError(
             f"{path} leaves {dataset.n_cases:,} cases and {dataset.n_controls:,} controls, and both groups are needed. "
             f"{' '.join(dataset.origin.notes)} {_left_out(dataset.origin.dropped_samples)}"
-            "Check --pheno, --pheno-name, --case, --control and the sample filters."
+            f"Check {option('pheno')}, {option('pheno_name')}, {option('case')}, {option('control')} and the sample "
+            "filters."
         )
 
 

@@ -11,14 +11,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Dataset, Texts, original_name
+from episcan.data.dataset import Dataset, Texts, original_name
+from episcan.data.table import Table
 from episcan.errors import DataError
-from episcan.io.cells import as_number, is_missing, listed, plain_name, quoted
+from episcan.io.cells import as_number, is_missing, plain_name
 from episcan.io.delimited import Delimited, read_delimited
 from episcan.io.files import FilePath
 from episcan.io.output import unescape_name
 from episcan.io.provenance import Provenance, provenance_path, read_provenance
-from episcan.table import Table
+from episcan.wording import listed, quoted
 
 ABSENT = -1
 

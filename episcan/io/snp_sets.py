@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.chromosomes import by_chromosome, chromosome_key, chromosome_number
-from episcan.dataset import Dataset, Origin, Snps, original_name
+from episcan.data.chromosomes import by_chromosome, chromosome_key, chromosome_number
+from episcan.data.dataset import Dataset, Origin, Snps, original_name
 from episcan.errors import DataError, UsageError
-from episcan.io.cells import listed, plain_name, quoted
+from episcan.io.cells import plain_name
 from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, split_line
-from episcan.io.source import read_text
+from episcan.io.text import read_text
+from episcan.wording import listed, option, quoted
 
 _POSITION = r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.00?)?|\d(?:\.\d+)?[eE]\+?(?:0?\d|1[0-4]))"
 _REGION = re.compile(rf'"?([^\s:,;"]+):{_POSITION} ?(?:-|\u2013|\.\.) ?{_POSITION}(?![^\s,;"])', re.ASCII)
@@ -39,19 +40,23 @@ def on_chromosomes(snps: Snps, chromosomes: str) -> NDArray[np.bool_]:
     """Flag the SNPs on the chromosomes of a list such as `1,5-7`."""
     present = by_chromosome(snps.chromosomes)
     if not any(present):
-        raise DataError("--chr needs chromosomes, and this table has none. Choose SNPs by name with --extract.")
+        raise DataError(
+            f"{option('chromosomes')} needs chromosomes, and this table has none. Choose SNPs by name with "
+            f"{option('extract')}."
+        )
     chosen = np.zeros(len(snps.ids), bool)
     for part in chromosomes.replace(",", " ").split():
         keys = [chromosome_key(part)]
         if keys[0] not in present and (span := re.fullmatch(r"(\d{1,9})-(?:CHR)?(\d{1,9})", keys[0], re.ASCII)):
             if int(span[1]) > int(span[2]):
-                raise UsageError(f"--chr {part} runs backwards. Write the lower number first.")
+                raise UsageError(f"{option('chromosomes')} {part} runs backwards. Write the lower number first.")
             keys = [key for key in present if int(span[1]) <= (chromosome_number(key) or 0) <= int(span[2])]
         for key in present.keys() & keys:
             chosen[present[key]] = True
     if not chosen.any():
         raise DataError(
-            f"--chr {chromosomes} leaves no SNPs. X, Y and MT are never analysed; choose from {listed(present, 30)}."
+            f"{option('chromosomes')} {chromosomes} leaves no SNPs. X, Y and MT are never analysed; choose from "
+            f"{listed(present, 30)}."
         )
     return chosen
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
+from episcan.data.table import Table
 from episcan.errors import UsageError
 from episcan.kernels.tables import joint_g
-from episcan.methods.scan.statistics import count_tables
+from episcan.models.binary.tables import count_tables
 from episcan.stats import Floats, chi2_log10p, p_from_log10p
-from episcan.table import Table
 
 
 def _g_given(data: Dataset, picked: int) -> Floats:

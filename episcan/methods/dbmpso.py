@@ -8,22 +8,23 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.errors import DataError, UsageError
+from episcan.inference.null import Null
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import OPENS_TERM, PREDICTS, TESTS, PackedStudy
 from episcan.kernels.search.scores import CHI_SQUARE, Objective
-from episcan.kernels.search.swarm import DOUBLE_BOTTOM, LOGISTIC, RANDOM, Flight, Swarm, fly
+from episcan.kernels.search.swarm import DOUBLE_BOTTOM, LOGISTIC, RANDOM, Swarm, SwarmSettings, move_swarm
 from episcan.methods.search.base import Found, Search, check_choice, check_range, tests_of
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
 from episcan.methods.search.study import part_seeds, rule_cost, scored, steps_a_call
-from episcan.null import Null
 from episcan.stats import Floats
+from episcan.wording import option
 
 HIGHEST_ORDER = 12
 VARIANTS = {"dbm": DOUBLE_BOTTOM, "cpso": LOGISTIC, "pso": RANDOM}
@@ -53,7 +54,7 @@ class Dbmpso(Search):
         super().__post_init__()
         orders = tuple(sorted(set(self.order))) if isinstance(self.order, Iterable) else (self.order,)
         if not orders:
-            raise UsageError("--order is empty. Give one or more, as in 2-4.")
+            raise UsageError(f"{option('order')} is empty. Give one or more, as in 2-4.")
         object.__setattr__(self, "order", orders)
         for order in orders:
             check_range("order", order, 1, HIGHEST_ORDER)
@@ -62,7 +63,7 @@ class Dbmpso(Search):
         check_range("particles", self.particles, 1, 100_000)
         check_range("iterations", self.iterations, 1, 10**9)
         for name in ("inertia_start", "inertia_end", "c1", "c2"):
-            check_range(name.replace("_", "-"), getattr(self, name), 0.0, 10.0)
+            check_range(name, getattr(self, name), 0.0, 10.0)
 
     def swarm(self, study: PackedStudy, order: int, predicts: int, seed: int) -> Swarm:
         """One run of the paper's swarm."""
@@ -73,18 +74,20 @@ class Dbmpso(Search):
         rules, scores = np.zeros((self.particles, TESTS + order), np.int64), np.full(self.particles, -np.inf)
         swarm = Swarm(positions, velocities, shares[:, -2:].copy(), positions.copy(), rules, scores)
         pulls = map(float, (self.inertia_start, self.inertia_end, self.c1, self.c2))
-        flight, rule = Flight(VARIANTS[self.variant], int(self.iterations), *pulls), rules[0].copy()
+        settings, rule = SwarmSettings(VARIANTS[self.variant], int(self.iterations), *pulls), rules[0].copy()
         rule[PREDICTS] = predicts
         step = steps_a_call(self.particles * order * rule_cost(study))
         for start in range(0, self.iterations, step):
-            fly(study, flight, swarm, start, min(start + step, self.iterations), rule, words[:1])
+            move_swarm(study, settings, swarm, start, min(start + step, self.iterations), rule, words[:1])
         return swarm
 
     def fit(self, study: PackedStudy, seed: int) -> Found:
         """The best rule of each order and direction."""
         orders = [order for order in self.order if order <= len(study.planes)]
         if not orders:
-            raise DataError(f"A rule of order {self.order[0]} needs more SNPs than {len(study.planes)}. Lower --order.")
+            raise DataError(
+                f"A rule of order {self.order[0]} needs more SNPs than {len(study.planes)}. Lower {option('order')}."
+            )
         seeds, best = part_seeds(seed, 2 * HIGHEST_ORDER + 2), []
         for predicts in DIRECTIONS[self.direction]:
             swarms = [self.swarm(study, order, predicts, seeds[2 * order + predicts]) for order in orders]

@@ -8,24 +8,25 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
+from episcan.inference.null import Null
 from episcan.kernels.packing import Integers
+from episcan.kernels.search.best_rules import contents, empty_best_rules
 from episcan.kernels.search.boolean import TIE_BREAK, breed
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import PREDICTS, SIZE, TESTS, PackedStudy, apply_rule
 from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective, on_grid
-from episcan.kernels.search.shelves import contents, empty_shelves
 from episcan.methods.search.base import Found, Search, check_range, tests_of
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
 from episcan.methods.search.statistics import balanced_accuracy, confusion
 from episcan.methods.search.study import among, rule_cost, scored, steps_a_call, tables
-from episcan.null import Null
 from episcan.stats import Floats
+from episcan.wording import option
 
 PUBLISHED_OBJECTIVE = Objective(SUM_AND_PRODUCT, TIE_BREAK)
 PUBLISHED_PATIENCE, PATIENCE = 10_000, 20
@@ -58,9 +59,9 @@ class Gaba(Search):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range("population", self.population, 3, 100_000)
-        check_range("keep-models", self.keep_models, 2, self.population - 1)
-        check_range("mutation-rate", self.mutation_rate, 0.0, 1.0)
-        check_range("max-tests", self.max_tests, 1, 100)
+        check_range("keep_models", self.keep_models, 2, self.population - 1)
+        check_range("mutation_rate", self.mutation_rate, 0.0, 1.0)
+        check_range("max_tests", self.max_tests, 1, 100)
         if self.patience is None:
             object.__setattr__(self, "patience", PUBLISHED_PATIENCE if self.as_published else PATIENCE)
         check_range("patience", self.patience, 1, 10**12)
@@ -68,7 +69,7 @@ class Gaba(Search):
     def evolve(self, study: PackedStudy, objective: Objective, seed: int) -> tuple[Integers, Floats, int]:
         """The paper's algorithm: the preserved models, their scores, and the number of iterations."""
         kept, clock, state = (
-            empty_shelves(1, self.keep_models, self.max_tests),
+            empty_best_rules(1, self.keep_models, self.max_tests),
             np.zeros(2, np.int64),
             random_words(seed, 1),
         )
@@ -164,7 +165,7 @@ def gaba(
     """
     check_range("folds", folds, 0, 100)
     if folds == 1:
-        raise UsageError("--folds 1 leaves no samples to search. Give at least 2, or 0 for no cv_accuracy.")
+        raise UsageError(f"{option('folds')} 1 leaves no samples to search. Give at least 2, or 0 for no cv_accuracy.")
     run = SearchRun(
         Gaba(as_published=as_published, **parameters), data, folds, permutations, null, within, alpha, seed, runner
     )

@@ -8,24 +8,24 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
+from episcan.data.table import Table
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.runner import Runner
+from episcan.inference.null import Null
 from episcan.kernels.packing import Integers
+from episcan.kernels.search.best_rules import contents, empty_best_rules, offer_rules
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import SIZE, TESTS, PackedStudy
 from episcan.kernels.search.grammar import Breeding, Population, evolve
 from episcan.kernels.search.scores import PRODUCT, RULE_SET, Objective, on_grid
-from episcan.kernels.search.shelves import contents, empty_shelves, shelve_rules
 from episcan.methods.search.base import Found, Search, check_range, snps_of
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.cells import high_risk_rule
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
 from episcan.methods.search.study import empty_groups, rule_cost, scored, split, steps_a_call
-from episcan.null import Null
 from episcan.stats import Floats
-from episcan.table import Table
 
 # Single SNPs get a wider beam, since a pair without main effects gives no sign of where to start.
 _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM = 1e7, 1000
@@ -60,16 +60,16 @@ class Gearm(Search):
         super().__post_init__()
         check_range("population", self.population, 2, 100_000)
         check_range("generations", self.generations, 1, 10**9)
-        check_range("keep-rules", self.keep_rules, 1, 100_000)
-        check_range("crossover-rate", self.crossover_rate, 0.0, 1.0)
-        check_range("mutation-rate", self.mutation_rate, 0.0, 1.0)
+        check_range("keep_rules", self.keep_rules, 1, 100_000)
+        check_range("crossover_rate", self.crossover_rate, 0.0, 1.0)
+        check_range("mutation_rate", self.mutation_rate, 0.0, 1.0)
         check_range("wraps", self.wraps, 0, 100)
-        check_range("max-codons", self.max_codons, 1, 1000)
-        check_range("min-codons", self.min_codons, 1, self.max_codons)
+        check_range("max_codons", self.max_codons, 1, 1000)
+        check_range("min_codons", self.min_codons, 1, self.max_codons)
         check_range("folds", self.folds, 2, 100)
         if self.max_order is None:
             object.__setattr__(self, "max_order", _LONGEST_PUBLISHED_RULE if self.as_published else 3)
-        check_range("max-order", self.max_order, 1, _LONGEST_PUBLISHED_RULE if self.as_published else 4)
+        check_range("max_order", self.max_order, 1, _LONGEST_PUBLISHED_RULE if self.as_published else 4)
 
     def _evolve(self, study: PackedStudy, objective: Objective, most_tests: int, seed: int) -> tuple[Integers, Floats]:
         shape = (2, self.population)
@@ -80,7 +80,7 @@ class Gearm(Search):
         )
         n_groups = 2 if self.as_published else 2 * 3 ** (most_tests - 1)
         best, groups, state = (
-            empty_shelves(1, self.keep_rules, most_tests),
+            empty_best_rules(1, self.keep_rules, most_tests),
             empty_groups(study, n_groups),
             random_words(seed, 1),
         )
@@ -116,8 +116,8 @@ class Gearm(Search):
         if not self.as_published:
             return self.fit(study, seed)
         in_folds = in_folds or [self.fit(fold.train, fold.seed) for fold in split(study, self.folds, seed)]
-        best = empty_shelves(1, self.keep_rules, self.max_order or 0)
-        shelve_rules(best, *scored(study, Objective(PRODUCT), [rule for found in in_folds for rule in found.rules]))
+        best = empty_best_rules(1, self.keep_rules, self.max_order or 0)
+        offer_rules(best, *scored(study, Objective(PRODUCT), [rule for found in in_folds for rule in found.rules]))
         return Found.ranked(*contents(best, 0))
 
     def report(self, study: PackedStudy, found: Found, most: int | None) -> Found:

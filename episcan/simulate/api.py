@@ -5,18 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import CASE, CONTROL, MAX_SAMPLES, Dataset, Samples, Snps
+from episcan.data.dataset import CASE, CONTROL, MAX_SAMPLES, Dataset, Samples, Snps
+from episcan.data.genotypes import Genotypes, pack_bed
 from episcan.defaults import DEFAULT_SEED
 from episcan.errors import UsageError
-from episcan.genotypes import Genotypes, pack_bed
 from episcan.kernels.tables import cell_genotypes
 from episcan.simulate.background import plant_on
 from episcan.simulate.design import Frequencies, StudyDesign
 from episcan.simulate.frequencies import shuffled_genotypes
 from episcan.simulate.models import draw_effects
 from episcan.simulate.penetrance import Effect
-from episcan.simulate.sources import Drawn, Source, Stored, bed_words
+from episcan.simulate.sources import Drawn, SimulatedCalls, Stored, bed_words
 from episcan.simulate.study import Planted, Study
+from episcan.wording import option
 
 Candidates = Sequence[NDArray[np.int64]]
 """For the first SNP of every effect, then the second and so on, the indices that it may have."""
@@ -38,7 +39,9 @@ def _place(
     n_blocks, needed = -(-n_snps // block), sum(effect.order for effect in effects)
     if needed > n_blocks:
         each = f", each in its own LD block of {block:,}" if block > 1 else ""
-        raise UsageError(f"The model has {needed:,} causal SNPs{each}. Give --snps {needed * block:,} or more.")
+        raise UsageError(
+            f"The model has {needed:,} causal SNPs{each}. Give {option('snps')} {needed * block:,} or more."
+        )
     taken: set[int] = set()
     chosen: list[dict[int, int]] = [{} for _ in effects]
     # The smallest set chooses first, so that a larger one around it cannot use it up.
@@ -46,7 +49,9 @@ def _place(
         shuffled = iter(rng.permutation(candidates[position]).tolist())
         for snps in (snps for snps, effect in zip(chosen, effects, strict=True) if position < effect.order):
             if (snp := next((snp for snp in shuffled if snp // block not in taken), None)) is None:
-                raise UsageError(f"--set{position + 1} has no room for a causal SNP of each interaction. Enlarge it.")
+                raise UsageError(
+                    f"{option(f'set{position + 1}')} has no room for a causal SNP of each interaction. Enlarge it."
+                )
             snps[position] = snp
             taken.add(snp // block)
     blocks = (at for at in rng.choice(n_blocks, needed, replace=False).tolist() if at not in taken)
@@ -59,7 +64,7 @@ def _place(
 
 def _drawn(
     design: StudyDesign, controls: int, cases: int, candidates: Candidates, key: np.uint64, rng: np.random.Generator
-) -> tuple[Source, list[Planted]]:
+) -> tuple[SimulatedCalls, list[Planted]]:
     effects, n_snps = draw_effects(design, rng), design.n_snps
     planted = _place(effects, n_snps, design.ld_block, candidates, rng)
     snps = np.array([snp for each in planted for snp in each.snps], np.int64)
@@ -71,9 +76,14 @@ def _drawn(
     return Drawn(design, n_snps, key, snps[ascending], mafs[ascending], bed_words(causal, slice(None))), planted
 
 
-def _counted(design: StudyDesign, counts: Frequencies, controls: int, cases: int, rng: np.random.Generator) -> Source:
+def _counted(
+    design: StudyDesign, counts: Frequencies, controls: int, cases: int, rng: np.random.Generator
+) -> SimulatedCalls:
     if design.snps not in (None, len(counts)) or design.ld_block > 1:
-        raise UsageError(f"{design.model} has its own {len(counts):,} unlinked SNPs. Leave out --snps and --ld-block.")
+        raise UsageError(
+            f"{design.model} has its own {len(counts):,} unlinked SNPs. Leave out {option('snps')} and "
+            f"{option('ld_block')}."
+        )
     names = Snps.named([snp.snp for snp in counts])
     counted, other = np.array([(snp.counted_allele, snp.other_allele) for snp in counts], object).T
     snps = Snps(names.ids, names.chromosomes, names.positions, counted, other)
@@ -89,7 +99,9 @@ def simulate_study(
     counts = design.counts
     if background is not None:
         if counts is not None:
-            raise UsageError(f"{design.model} makes its own genotypes. Leave out --background, or change the model.")
+            raise UsageError(
+                f"{design.model} makes its own genotypes. Leave out {option('background')}, or change the model."
+            )
         return plant_on(background, design, key, rng)
     controls, cases = design.sizes()
     if controls + cases > MAX_SAMPLES:

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
+from episcan.data.genotypes import MISSING
 from episcan.errors import DataError, UsageError
-from episcan.genotypes import MISSING
 from episcan.simulate.design import StudyDesign
 from episcan.simulate.models import causal_maf, effect_count, effect_order, effect_sampler
 from episcan.simulate.sources import Stored
 from episcan.simulate.study import Planted, Study
 from episcan.stats import Floats
+from episcan.wording import option
 
 MAF_TOLERANCES = (0.01, 0.02, 0.05)
 LEAST_CALL_RATE = 0.8
@@ -45,7 +46,7 @@ def _choose_snps(data: Dataset, maf: float, needed: int, rng: np.random.Generato
                 return chosen
     raise DataError(
         f"The model needs {needed:,} uncorrelated SNPs with a MAF within {MAF_TOLERANCES[-1]:g} of {maf:g} and "
-        f"{LEAST_CALL_RATE:.0%} of their calls, and the background has {len(chosen):,}. Change --maf."
+        f"{LEAST_CALL_RATE:.0%} of their calls, and the background has {len(chosen):,}. Change {option('maf')}."
     )
 
 
@@ -66,7 +67,9 @@ def _plant(data: Dataset, design: StudyDesign, rng: np.random.Generator) -> tupl
         codes = np.stack([chosen[snp] for snp in snps])
         called = (codes != MISSING).all(0)
         if not called.any():
-            raise DataError("No sample of the background is called at all the causal SNPs. Try another --seed.")
+            raise DataError(
+                f"No sample of the background is called at all the causal SNPs. Try another {option('seed')}."
+            )
         cells = 3 ** np.arange(order)[::-1] @ codes[:, called]
         effect = effect_sampler(design, np.bincount(cells, minlength=3**order) / len(cells))(rng, k)
         effect = replace(effect, maf=float(codes[:, called].mean() / 2))
@@ -79,12 +82,14 @@ def _plant(data: Dataset, design: StudyDesign, rng: np.random.Generator) -> tupl
 def plant_on(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.Generator) -> Study:
     """A study with the genotypes of `data` and a status drawn from the design's model."""
     if design.snps not in (None, data.n_snps) or design.ld_block > 1:
-        raise UsageError("The background has its own SNPs and LD. Leave out --snps and --ld-block.")
+        raise UsageError(
+            f"The background has its own SNPs and LD. Leave out {option('snps')} and {option('ld_block')}."
+        )
     controls, cases = design.sizes(default=0)
     if controls + cases > data.n_samples:
         raise UsageError(
             f"The background has {data.n_samples:,} samples, too few for {cases:,} cases and {controls:,} controls. "
-            "Ask for fewer, or leave out --cases and --controls to use them all."
+            f"Ask for fewer, or leave out {option('cases')} and {option('controls')} to use them all."
         )
     if design.prevalence is None and design.family not in ("velez", "hybrid", "boolean", "table"):
         design = replace(design, prevalence=cases / (cases + controls) if cases else 0.5)
@@ -95,7 +100,7 @@ def plant_on(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.
     if abs(affected - expected) > 2 * spread + 0.5 or affected < 1:
         raise UsageError(
             f"Under this model the background holds about {expected:,.0f} cases and {data.n_samples - expected:,.0f} "
-            "controls. Ask for no more than that, or change --prevalence."
+            f"controls. Ask for no more than that, or change {option('prevalence')}."
         )
     # Pareto sampling (Rosen 1997): a fixed number of cases, each sample's chance being its risk.
     ranked = np.argsort(_log_odds(rng.random(data.n_samples)) - log_odds, kind="stable")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from episcan.errors import UsageError
 from episcan.simulate.published import BREAST_CANCER
+from episcan.wording import option
 
 DEFAULT_H2, DEFAULT_MAF, DEFAULT_SNPS, DEFAULT_CASES = 0.1, 0.4, 1000, 1000
 MOST_SNPS, MOST_INTERACTIONS, LONGEST_BLOCK = 100_000_000, 1000, 1000
@@ -57,13 +58,9 @@ def family_of(model: str) -> str:
     return family
 
 
-def takes(model: str, option: str) -> bool:
+def takes(model: str, name: str) -> bool:
     """Whether a field of `StudyDesign` applies to a model."""
-    return family_of(model) in _TAKEN_BY.get(option, MODELS)
-
-
-def _flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+    return family_of(model) in _TAKEN_BY.get(name, MODELS)
 
 
 @dataclass(frozen=True)
@@ -105,14 +102,16 @@ class StudyDesign:
         object.__setattr__(self, "model", self.model.strip().lower())
         if self.table is not None:
             object.__setattr__(self, "table", tuple(map(float, self.table)))
-        for option, models in _TAKEN_BY.items():
-            if getattr(self, option) is not None and self.family not in models:
-                raise UsageError(f"{_flag(option)} does not apply to {self.model}, only to {', '.join(models)}.")
+        for name, models in _TAKEN_BY.items():
+            if getattr(self, name) is not None and self.family not in models:
+                raise UsageError(f"{option(name)} does not apply to {self.model}, only to {', '.join(models)}.")
         if self.family in ("table", "frequencies") and getattr(self, self.family) is None:
-            raise UsageError(f"The model {self.family} needs --{self.family} FILE.")
-        for option in ("odds_ratio", "label_noise"):
-            if getattr(self, option) is not None and self.h2 is not None:
-                raise UsageError(f"{_flag(option)} and --h2 both set the size of the effect. Give one of them.")
+            raise UsageError(f"The model {self.family} needs {option(self.family)}.")
+        for name in ("odds_ratio", "label_noise"):
+            if getattr(self, name) is not None and self.h2 is not None:
+                raise UsageError(
+                    f"{option(name)} and {option('h2')} both set the size of the effect. Give one of them."
+                )
         self._check_ranges()
 
     def _check_ranges(self) -> None:
@@ -133,9 +132,9 @@ class StudyDesign:
             "ld_block": (lambda value: 1 <= value <= LONGEST_BLOCK, f"from 1 to {LONGEST_BLOCK:,}"),
             "ld_r2": (lambda value: 0 <= value < 1, "at least 0 and below 1"),
         }
-        for option, (allows, allowed) in limits.items():
-            if (value := getattr(self, option)) is not None and not allows(value):
-                raise UsageError(f"{_flag(option)} must be {allowed}, not {value}.")
+        for name, (allows, allowed) in limits.items():
+            if (value := getattr(self, name)) is not None and not allows(value):
+                raise UsageError(f"{option(name)} must be {allowed}, not {value}.")
 
     @property
     def family(self) -> str:

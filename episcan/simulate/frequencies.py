@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.genotypes import Genotypes, pack_bed
+from episcan.data.genotypes import Genotypes, pack_bed
 from episcan.simulate.design import Counts, Frequencies
 
 

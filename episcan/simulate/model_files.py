@@ -7,11 +7,12 @@ from collections import defaultdict
 import numpy as np
 
 from episcan.errors import DataError
-from episcan.io.cells import as_number, quoted
+from episcan.io.cells import as_number
 from episcan.io.delimited import Delimited, read_delimited
 from episcan.io.files import FilePath
 from episcan.simulate.design import Frequencies, SnpCounts
 from episcan.simulate.penetrance import order_of
+from episcan.wording import quoted
 
 _LETTERS = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")

@@ -15,6 +15,7 @@ from episcan.simulate.penetrance import Effect, from_odds, hardy_weinberg, herit
 from episcan.simulate.published import VELEZ
 from episcan.simulate.pure import pure_tables
 from episcan.stats import Floats
+from episcan.wording import option
 
 Sampler = Callable[[np.random.Generator, int], Effect]
 """Gives a study's effect number k. Only the random models use the generator."""
@@ -49,15 +50,17 @@ def _velez_setting(design: StudyDesign) -> tuple[float, float]:
         if setting not in VELEZ:
             h2s = ", ".join(f"{h2:g}" for h2 in sorted({h2 for h2, _ in VELEZ}))
             raise UsageError(
-                f"The Velez tables have no heritability {setting[0]:g} at MAF {setting[1]:g}. Choose --h2 from "
-                f"{h2s} and --maf 0.2 or 0.4, or use --model pure."
+                f"The Velez tables have no heritability {setting[0]:g} at MAF {setting[1]:g}. Choose {option('h2')} "
+                f"from {h2s} and {option('maf')} 0.2 or 0.4, or use {option('model')} pure."
             )
         return setting
     if not 1 <= design.number <= len(_VELEZ_TABLES):
         raise UsageError(f"There is no {design.model}. The tables are numbered from 1 to {len(_VELEZ_TABLES)}.")
     h2, maf = _VELEZ_TABLES[design.number - 1][0]
     if design.maf not in (None, maf):
-        raise UsageError(f"{design.model} is pure only at MAF {maf:g}. Leave out --maf, or choose another table.")
+        raise UsageError(
+            f"{design.model} is pure only at MAF {maf:g}. Leave out {option('maf')}, or choose another table."
+        )
     return h2, maf
 
 
@@ -91,7 +94,7 @@ def effect_order(design: StudyDesign) -> int:
     orders = {order for order in (design.number, design.order, ruled) if order is not None} or {2}
     lowest, highest = (2, 4) if design.family == "pure" else (1, LARGEST_ORDER)
     if len(orders) > 1:
-        raise UsageError(f"The model is given both {min(orders)} and {max(orders)} SNPs. Leave out --order.")
+        raise UsageError(f"The model is given both {min(orders)} and {max(orders)} SNPs. Leave out {option('order')}.")
     if not lowest <= (order := orders.pop()) <= highest:
         raise UsageError(f"A {design.family} model has {lowest} to {highest} SNPs, not {order}.")
     return order

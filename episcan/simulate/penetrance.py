@@ -13,6 +13,7 @@ import numpy as np
 
 from episcan.errors import UsageError
 from episcan.stats import Floats
+from episcan.wording import option
 
 BASELINE = 0.05
 """The penetrance of a pattern's low-risk genotypes, when no prevalence is asked for."""
@@ -69,7 +70,8 @@ def out_of_reach(h2: float, highest: float, where: str) -> UsageError:
     scale = 10.0 ** (2 - math.floor(math.log10(max(highest, 1e-300))))
     return UsageError(
         f"A heritability of {h2:g} is out of reach {where}: the feasible range is 0 to "
-        f"{math.floor(highest * scale + 1e-9) / scale:g}. Lower --h2, or change --maf or --prevalence."
+        f"{math.floor(highest * scale + 1e-9) / scale:g}. Lower {option('h2')}, or change {option('maf')} or "
+        f"{option('prevalence')}."
     )
 
 

@@ -55,6 +55,9 @@ def pure_tables(
     if (known := known_table(h2)) is None:
         steps = [float(f"{h2 * 0.97**step:.2g}") for step in range(1023, 0, -1)]
         beyond = bisect.bisect(steps, False, key=lambda step: known_table(step) is None)
+        # The search is random, so near the edge it can fail at one heritability and succeed at a higher one.
+        while higher := [at for at in range(beyond, len(steps))[:8] if known_table(steps[at]) is not None]:
+            beyond = higher[-1] + 1
         where += "" if prevalence is None else f" and prevalence {prevalence:.4g}"
         raise out_of_reach(h2, steps[beyond - 1] if beyond else 0, where)
 

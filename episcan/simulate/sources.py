@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Snps
-from episcan.genotypes import Genotypes
+from episcan.data.dataset import Snps
+from episcan.data.genotypes import Genotypes
 from episcan.kernels.packing import Words
 from episcan.kernels.sampling import CALLS_A_WORD, draw_genotypes, join_planes
 from episcan.simulate.design import StudyDesign
@@ -33,7 +33,7 @@ def bed_words(genotypes: Genotypes, snps: slice) -> Words:
     return out
 
 
-class Source(Protocol):
+class SimulatedCalls(Protocol):
     @property
     def n_snps(self) -> int: ...
 

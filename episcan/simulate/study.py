@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Dataset, Samples
-from episcan.genotypes import Genotypes
+from episcan.data.dataset import Dataset, Samples
+from episcan.data.genotypes import Genotypes
+from episcan.data.table import Table
 from episcan.kernels.packing import Words
 from episcan.kernels.sampling import spoil_calls
 from episcan.simulate.design import StudyDesign
 from episcan.simulate.penetrance import Effect
-from episcan.simulate.sources import Source, words_for
-from episcan.table import Table
+from episcan.simulate.sources import SimulatedCalls, words_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Planted:
 @dataclass(frozen=True, eq=False)
 class Study:
     design: StudyDesign
-    source: Source
+    source: SimulatedCalls
     samples: Samples
     status: NDArray[np.int8]
     planted: list[Planted]

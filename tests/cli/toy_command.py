@@ -37,7 +37,7 @@ def command(run, source, extra, values, rows, fail, hang, seed, alpha):
     import numpy as np
 
     from episcan import Table
-    from episcan.dataset import Origin
+    from episcan.data.dataset import Origin
 
     origin = Origin({"study.bed": "ab12"}, ("Cases are [bold]2[/] :smile:.",), {}, {"monomorphic": 2, "on X": 0})
     dataset = SimpleNamespace(origin=origin, n_snps=1200, n_samples=10, n_cases=4, n_controls=6)

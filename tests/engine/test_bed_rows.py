@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from episcan import genotypes
-from episcan.genotypes import BED_MAGIC, Genotypes
+from episcan.data import genotypes
+from episcan.data.genotypes import BED_MAGIC, Genotypes
 
 
 @pytest.mark.parametrize("width", [1, 777, 9000])

@@ -9,7 +9,7 @@ import pytest
 from episcan import DataError, Runner
 from episcan.engine.resources import Footprint
 from episcan.io.read import read_dataset
-from episcan.methods.scan.device import has_gpu
+from episcan.models.binary.device import has_gpu
 from tests.clusters import Loopback, wait_until
 from tests.engine.toy_job import ToyJob
 
@@ -64,7 +64,7 @@ def test_power_gives_the_single_runs_bytes(cli, cluster):
 def test_genotypes_travel_once_and_leave_with_the_client(cluster, job, monkeypatch):
     gc.collect()
     wait_until(lambda: not cluster.genotype_files())
-    monkeypatch.setattr("episcan.genotypes._BLOCK_BYTES", 10_000)
+    monkeypatch.setattr("episcan.data.genotypes._BLOCK_BYTES", 10_000)
     runner, expected = Runner(scheduler=cluster.address), seen(Runner(1), job)
     assert seen(runner, job) == expected
     files = {path: path.stat() for path in cluster.genotype_files()}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from episcan.errors import EpiscanError
 from episcan.io.read import read_dataset
-from episcan.io.sample_files import read_sample_columns
+from episcan.io.samples.joining import read_sample_columns
 from tests.reference.reading import joined, random_study, table_rows, write_fileset
 
 CODES, STATUS = random_study(8, 3)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from episcan import dataset as dataset_module
+from episcan.data import dataset as dataset_module
 from episcan.errors import DataError
-from episcan.io import grid
+from episcan.io.genotypes import grid
 from episcan.io.read import read_dataset
 from tests.reference.reading import COUNTS, joined, random_study, table_rows
 
@@ -174,7 +174,7 @@ def test_a_rare_snp_is_no_covariate(save):
 
 def test_not_snps_settles_a_doubtful_column(save):
     path = save(joined(table_rows(CODES, STATUS, children=[3, *np.arange(59) % 3])))
-    with pytest.raises(DataError, match=r"line 2, column 'children'.*--not-snps"):
+    with pytest.raises(DataError, match=r"line 2, column 'children'.*`not_snps`"):
         read_dataset(path)
     assert_is_the_study(read_dataset(path, not_snps=["children"]))
 
@@ -204,7 +204,7 @@ def dosages(n_samples, n_snps):
         (joined(ROWS[1:]), "first row holds genotypes"),
         (joined(ROWS[:1]), "no rows"),
         ("\n \n", "is empty"),
-        (CLEAN.replace("class", "sick"), "--pheno-name.*'sick'"),
+        (CLEAN.replace("class", "sick"), "`pheno_name`.*'sick'"),
         (CLEAN.replace("rs5", "status"), "Several columns.*'status', 'class'"),
         (dosages(20, 8), "dosages.*plink2"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "truncated or damaged gzip"),
@@ -223,7 +223,7 @@ def test_refusals_name_the_cause(save, content, message):
 
 
 def test_a_large_dosage_file_is_given_up_early(save, monkeypatch):
-    monkeypatch.setattr("episcan.io.genotype_table._MOST_TEXTS", 1000)
+    monkeypatch.setattr("episcan.io.genotypes.text_table._MOST_TEXTS", 1000)
     with pytest.raises(DataError, match="dosages"):
         read_dataset(save(dosages(200, 300) + "a row that is never reached\n"))
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from episcan.errors import DataError, UsageError
-from episcan.io.phenotype import Labels, code_status
 from episcan.io.read import read_dataset
+from episcan.io.samples.phenotype import Labels, code_status
 from tests.reference.reading import joined, random_study, table_rows, write_fileset
 
 
@@ -36,12 +36,12 @@ def test_mappings(values, options, status, mapping):
 @pytest.mark.parametrize(
     ("values", "options", "message"),
     [
-        ("0 1 2", {}, "'0', '1', '2'.*--case"),
-        ("red blue", {}, "'blue', 'red'.*--case"),
+        ("0 1 2", {}, "'0', '1', '2'.*`case`"),
+        ("red blue", {}, "'blue', 'red'.*`case`"),
         ("1 1", {}, "one group"),
         ("NA -9", {}, "missing for every sample"),
         (" ".join(f"{n}.5" for n in range(20)), {}, "quantitative"),
-        ("0 1 2", {"case": "2"}, "both --case and --control"),
+        ("0 1 2", {"case": "2"}, "both `case` and `control`"),
         ("0 1", {"case": "7"}, "No sample has '7'"),
     ],
 )

@@ -3,8 +3,8 @@ import hashlib
 import numpy as np
 import pytest
 
+from episcan.data.genotypes import pack_bed
 from episcan.errors import DataError
-from episcan.genotypes import pack_bed
 from episcan.io.read import read_dataset
 from tests.reference.reading import bed_bytes, random_study, write_fileset
 

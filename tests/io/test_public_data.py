@@ -56,7 +56,7 @@ def test_edge_cases_that_decode(shared_data):
     ("name", "message"),
     [
         ("gametes/continuous_endpoint.tsv.gz", "quantitative"),
-        ("gametes/3class.txt", "--case"),
+        ("gametes/3class.txt", "`case`"),
         ("bed_edge_cases/badfile.bed", "not a PLINK"),
         ("bed_edge_cases/empty.bed", "is empty"),
         ("bed_edge_cases/small_no_bim.bed", r"\.bim is missing"),

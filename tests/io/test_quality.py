@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from episcan.data.genotypes import Genotypes
 from episcan.errors import DataError, UsageError
-from episcan.genotypes import Genotypes
 from episcan.io.quality import hardy_weinberg_p
 from episcan.io.read import read_dataset
 from tests.reference import reading
@@ -83,7 +83,7 @@ def test_genotypes_are_counted_once(rough, save, monkeypatch):
 
 
 def test_filters_that_leave_nothing_or_make_no_sense(rough):
-    with pytest.raises(DataError, match=r"No SNP.*--maf"):
+    with pytest.raises(DataError, match=r"No SNP.*`maf`"):
         read_dataset(rough, geno=0, maf=0.5)
-    with pytest.raises(UsageError, match="--maf"):
+    with pytest.raises(UsageError, match="`maf="):
         read_dataset(rough, maf=5)

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from episcan import DataError, parse_rule, read_rules, write_rules
-from episcan.io.rule_file import parse_rules, rules_text
-from episcan.rules import Condition, Locus, Rule
+from episcan.data.rules import Condition, Locus, Rule
+from episcan.io.rules.file import parse_rules, rules_text
 
 SAMPLE = Path(__file__).parent / "samples" / "version1.rules"
 TEXT = SAMPLE.read_text()

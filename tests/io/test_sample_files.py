@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from episcan.errors import DataError
-from episcan.io.covariates import read_covariates
 from episcan.io.read import read_dataset
-from episcan.io.sample_files import read_sample_columns, strata, with_sample_columns
+from episcan.io.samples.covariates import read_covariates
+from episcan.io.samples.joining import read_sample_columns, strata, with_sample_columns
 from tests.reference.reading import joined, random_study, table_rows
 
 BACKWARDS = range(59, -1, -1)
@@ -50,7 +50,7 @@ def test_zero_is_missing_only_in_plinks_layout(fileset, save):
         ("FID IID CAD\na b 1\nc d 2\n", "No ID.*'a b'.*'F0 S0'"),
         ("FID IID CAD\nF1 other 1\nF2 other 2\n", "No ID"),
         ("ID,CAD\nS1,1\nS2,0\nS1,0\n", "line 4: 'S1' is also on line 2"),
-        ("ID,CAD,T2D\nS1,1,0\nS2,0,1\n", "--pheno-name.*'CAD', 'T2D'"),
+        ("ID,CAD,T2D\nS1,1,0\nS2,0,1\n", "`pheno_name`.*'CAD', 'T2D'"),
         ("FID IID\nF1 S1\n", "IDs only"),
     ],
 )
@@ -80,7 +80,7 @@ def test_keep_and_remove(fileset, save, row, header):
     heading = row.replace("F{0}", "FID").replace("S{0}", "IID") + "\n" if header else ""
     path = save(heading + "".join(row.format(at) + "\n" for at in (99, 7, 4, 7, 12, 13)))
     assert read_dataset(fileset, keep=path).samples.ids.tolist() == ["S4", "S7", "S12", "S13"]
-    assert read_dataset(fileset, remove=path).origin.dropped_samples == {"left out by --remove": 4}
+    assert read_dataset(fileset, remove=path).origin.dropped_samples == {"left out by `remove`": 4}
 
 
 def test_nobody_to_remove(fileset, save):

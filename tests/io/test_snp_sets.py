@@ -68,5 +68,5 @@ def test_narrowing_comes_after_quality_control(tmp_path, save):
     assert dataset.unnarrowed.snps.ids.tolist() == ["rs1", "rs3", "rs4", "rs5", "rs6"]
     assert list(dataset.origin.dropped_snps.values()) == [1] * 5
     assert read_dataset(prefix, exclude=save("")).unnarrowed is None
-    with pytest.raises(DataError, match="--chr X leaves no SNPs"):
+    with pytest.raises(DataError, match="`chromosomes` X leaves no SNPs"):
         read_dataset(prefix, chromosomes="X")

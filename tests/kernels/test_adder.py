@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from episcan.genotypes import pack_bits
+from episcan.data.genotypes import pack_bits
 from episcan.kernels.adder import COLUMNS
 from episcan.kernels.null_screen import count_margins
 from episcan.kernels.panels import STRIDE, empty_panels, fill_panel

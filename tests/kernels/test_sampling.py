@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from episcan.genotypes import Genotypes, pack_bed
-from episcan.io.study_files import csv_rows
+from episcan.data.genotypes import Genotypes, pack_bed
+from episcan.io.genotypes.writing import csv_rows
 from episcan.kernels.sampling import spoil_calls
 from episcan.simulate.design import StudyDesign
 from episcan.simulate.sources import Drawn, bed_words, words_for

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from episcan.kernels.search import boolean, grammar, swarm
+from episcan.kernels.search.best_rules import contents, empty_best_rules, offer_rules
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.scores import CHI_SQUARE, LIKELIHOOD_RATIO, PRODUCT, RULE_SET, SUM_AND_PRODUCT, Objective
-from episcan.kernels.search.shelves import contents, empty_shelves, shelve_rules
 from episcan.methods.search.beam import Beam
 from episcan.methods.search.study import scored, study_of, tables
 from tests.reference import searches as slow
@@ -62,19 +62,19 @@ def test_missing_calls_do_not_raise_the_best_score_of_noise(kind):
 
 
 @given(st.lists(st.tuples(rules, st.integers(0, 1)), min_size=1, max_size=40), st.integers(1, 12))
-def test_a_shelf_keeps_the_best_distinct_rules_in_order_of_arrival(offers, capacity):
+def test_a_list_keeps_the_best_distinct_rules_in_order_of_arrival(offers, capacity):
     def canonical(terms, predicts):
         return sorted(sorted((snp, sorted(passing)) for snp, passing in term) for term in terms), predicts
 
     offers += [([term[::-1] for term in terms[::-1]], predicts) for terms, predicts in offers]
     rows = np.array([np.resize(slow.pack(*offer), 11) for offer in offers])
-    shelves = empty_shelves(1, capacity, 9)
-    shelve_rules(shelves, rows, rows[:, 0] % 4 * 1.0)
+    best_rules = empty_best_rules(1, capacity, 9)
+    offer_rules(best_rules, rows, rows[:, 0] % 4 * 1.0)
     expected = []
     for row in sorted(range(len(rows)), key=lambda row: -(rows[row, 0] % 4)):
         if canonical(*offers[row]) not in expected:
             expected.append(canonical(*offers[row]))
-    assert [canonical(slow.unpack(rule), rule[1]) for rule in contents(shelves, 0)[0]] == expected[:capacity]
+    assert [canonical(slow.unpack(rule), rule[1]) for rule in contents(best_rules, 0)[0]] == expected[:capacity]
 
 
 @given(seeds, st.sampled_from([60, 520]), st.sampled_from([0, 0.2]), st.integers(0, 1))
@@ -154,9 +154,15 @@ def test_the_swarm_moves_as_the_paper_says(variant, chaos):
     def fitness(terms):
         return max(slow.signed_statistic(slow.table(terms, codes, status), 1, "pearson"), 0)
 
-    expected_positions, expected_scores = slow.fly(ours, fitness, chaos, 6, 6)
-    swarm.fly(
-        study, swarm.Flight(variant, 6, 0.9, 0.4, 2.0, 2.0), ours, 0, 6, np.array([0, 1, 0, 0, 0]), random_words(1, 1)
+    expected_positions, expected_scores = slow.move_swarm(ours, fitness, chaos, 6, 6)
+    swarm.move_swarm(
+        study,
+        swarm.SwarmSettings(variant, 6, 0.9, 0.4, 2.0, 2.0),
+        ours,
+        0,
+        6,
+        np.array([0, 1, 0, 0, 0]),
+        random_words(1, 1),
     )
     assert ours.positions == pytest.approx(expected_positions, abs=1e-6)
     assert ours.best_scores == pytest.approx(expected_scores)
@@ -169,8 +175,14 @@ def test_a_chaotic_map_leaves_its_fixed_point():
         ours = swarm.Swarm(
             positions, positions * 0, factors.copy(), positions.copy(), np.zeros((2, 3), np.int64), np.zeros(2)
         )
-        swarm.fly(
-            study, swarm.Flight(variant, 5, 0.9, 0.4, 2.0, 2.0), ours, 0, 5, np.array([0, 1, 0]), random_words(1, 1)
+        swarm.move_swarm(
+            study,
+            swarm.SwarmSettings(variant, 5, 0.9, 0.4, 2.0, 2.0),
+            ours,
+            0,
+            5,
+            np.array([0, 1, 0]),
+            random_words(1, 1),
         )
         assert (ours.factors * 4 % 1 != 0).all()
 

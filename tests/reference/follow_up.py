@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 import statsmodels.api as sm
 
-from episcan.dataset import Dataset
-from episcan.genotypes import BED_MAGIC, pack_bed
+from episcan.data.dataset import Dataset
+from episcan.data.genotypes import BED_MAGIC, pack_bed
 
 
 def independent_columns(design):

@@ -7,8 +7,8 @@ from collections import Counter
 import numpy as np
 from scipy import special, stats
 
-from episcan.dataset import Dataset, Samples, Snps
-from episcan.genotypes import MISSING, Genotypes
+from episcan.data.dataset import Dataset, Samples, Snps
+from episcan.data.genotypes import MISSING, Genotypes
 
 
 def study(codes, status, chromosomes=None):

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import betaln
 from scipy.stats import chi2_contingency
 
-from episcan.dataset import Dataset, Samples, Snps
-from episcan.genotypes import MISSING, Genotypes
+from episcan.data.dataset import Dataset, Samples, Snps
+from episcan.data.genotypes import MISSING, Genotypes
 
 
 def dataset(codes, status, alleles=None):
@@ -121,7 +121,7 @@ def derive(codons, n_snps, wraps):
     return list(dict.fromkeys(zip(words[:-1:2], words[1::2], strict=True))), words[-1]
 
 
-def fly(swarm, fitness, chaos, iterations, n_snps):
+def move_swarm(swarm, fitness, chaos, iterations, n_snps):
     """The paper's update of a swarm's start, with its own parameters. Returns the positions and best scores."""
     x, v, r = swarm.positions.copy(), swarm.velocities.copy(), swarm.factors.copy()
     order = x.shape[1] // 2

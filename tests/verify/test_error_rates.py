@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import episcan
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
 from tests.reference.scan import random_study, study
 
 ONE_THREAD = episcan.Runner(threads=1)

@@ -6,7 +6,7 @@ import pytest
 import episcan
 from episcan.kernels.cuda.card import cached_ptx, open_card
 from episcan.kernels.cuda.pairs import NARROW_LIMIT, screen_ptx
-from episcan.methods.scan.gpu_check import check_card
+from episcan.models.binary.gpu_check import check_card
 from tests.reference.driver import Driver
 from tests.reference.gpu import VARIANTS, assemble, assert_same_null, assert_same_scan
 from tests.reference.scan import random_study, study

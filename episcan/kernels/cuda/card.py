@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from episcan.errors import UsageError
 from episcan.kernels.cuda.ptx import ENTRY, OLDEST_TARGET, TENSOR_TARGET
 from episcan.kernels.jit import load_cached, save_cached, source_digest
+from episcan.wording import option
 
 
 class CardError(UsageError):
@@ -51,7 +52,8 @@ class Card:
             self._driver = driver = importlib.import_module("cuda.bindings.driver")
         except ImportError:
             raise NoCardError(
-                '--device cuda needs the cuda extra. Install it with `pip install ".[cuda]"` in episcan\'s folder.'
+                f"{option('device', 'cuda')} needs the cuda extra. "
+                'Install it with `pip install ".[cuda]"` in episcan\'s folder.'
             ) from None
         try:
             (status,) = driver.cuInit(0)
@@ -60,8 +62,9 @@ class Card:
             problem = "no driver"
         if problem:
             raise NoCardError(
-                f"--device cuda found no GPU ({problem}). It needs an NVIDIA card and NVIDIA's driver, version 525 or "
-                "later: `nvidia-smi` should list both. On a cluster, request a GPU for the job. Or use --device cpu."
+                f"{option('device', 'cuda')} found no GPU ({problem}). It needs an NVIDIA card and NVIDIA's driver, "
+                "version 525 or later: `nvidia-smi` should list both. On a cluster, request a GPU for the job. Or "
+                f"use {option('device', 'cpu')}."
             )
         device = self._call("cuDeviceGet", 0)
         self.name = self._call("cuDeviceGetName", 128, device).split(b"\0")[0].decode()
@@ -74,8 +77,8 @@ class Card:
         )
         if 10 * major + minor < OLDEST_TARGET:
             raise NoCardError(
-                f"The {self.name} has compute capability {major}.{minor}, and --device cuda needs "
-                f"{OLDEST_TARGET / 10} or later. Use --device cpu."
+                f"The {self.name} has compute capability {major}.{minor}, and {option('device', 'cuda')} needs "
+                f"{OLDEST_TARGET / 10} or later. Use {option('device', 'cpu')}."
             )
         self.has_tensor_cores = 10 * major + minor >= TENSOR_TARGET
         # Waiting threads would otherwise spin, on the cores that score the candidates.
@@ -90,7 +93,7 @@ class Card:
         if status != self._driver.CUresult.CUDA_SUCCESS:
             full = status == self._driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY
             advice = "Stop other programs that use its memory, or use" if full else "Check `nvidia-smi`, or use"
-            raise CardError(f"The GPU failed in {function} with {status.name}. {advice} --device cpu.")
+            raise CardError(f"The GPU failed in {function} with {status.name}. {advice} {option('device', 'cpu')}.")
         return results[0] if results else None
 
     @contextlib.contextmanager

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.kernels.packing import Integers, Words
+from episcan.kernels.search.best_rules import BestRules, floor, insert_rule
 from episcan.kernels.search.draws import below, random_bits, uniform
 from episcan.kernels.search.evaluate import (
     GENOTYPES,
@@ -16,7 +17,6 @@ from episcan.kernels.search.evaluate import (
 )
 from episcan.kernels.search.jit import bare_kernel, inlined
 from episcan.kernels.search.scores import SUM_AND_PRODUCT, Objective, score_rule
-from episcan.kernels.search.shelves import Shelves, floor, shelve
 
 TIE_BREAK = 2.0**-40
 """A penalty for each test that only orders models of equal fitness."""
@@ -82,7 +82,7 @@ def cross(first: Integers, second: Integers, state: Words, child: Integers) -> N
 def breed(
     study: PackedStudy,
     objective: Objective,
-    kept: Shelves,
+    kept: BestRules,
     rate: float,
     iterations: int,
     patience: int,
@@ -117,7 +117,7 @@ def breed(
         best = kept.scores[0, 0]
         for row in range(count):
             if scores[row] > floor(kept, 0):
-                shelve(kept, 0, brood[row], scores[row], False)
+                insert_rule(kept, 0, brood[row], scores[row], False)
         clock[0] += 1
         clock[1] = 0 if kept.scores[0, 0] > best else clock[1] + 1
         if clock[1] >= patience or (objective.kind == SUM_AND_PRODUCT and kept.scores[0, 0] > PERFECT_FITNESS):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.kernels.packing import Integers, Words
+from episcan.kernels.search.best_rules import BestRules, floor, insert_rule
 from episcan.kernels.search.draws import below, random_bits, uniform
 from episcan.kernels.search.evaluate import (
     OPENS_TERM,
@@ -19,7 +20,6 @@ from episcan.kernels.search.evaluate import (
 )
 from episcan.kernels.search.jit import bare_kernel, inlined
 from episcan.kernels.search.scores import RULE_SET, Groups, Objective, score_rule, score_rule_set
-from episcan.kernels.search.shelves import Shelves, floor, shelve
 
 Codons = NDArray[np.uint32]
 
@@ -121,7 +121,7 @@ def evolve(
     population: Population,
     start: int,
     stop: int,
-    best: Shelves,
+    best: BestRules,
     groups: Groups,
     state: Words,
 ) -> bool:
@@ -155,7 +155,7 @@ def evolve(
                 else:
                     score = score_rule(study, objective, rule)
                 if score > floor(best, 0):
-                    shelve(best, 0, rule, score, True)
+                    insert_rule(best, 0, rule, score, True)
             population.lengths[new, row], population.scores[new, row] = length, score
         if not as_sets and best.scores[0, 0] == 1:
             return True

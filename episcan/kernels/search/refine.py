@@ -1,6 +1,7 @@
-"""Local search on shelves that hold the best rules of each size: add the best test, or exchange one."""
+"""Local search on the best rules of each size: add the best test, or exchange one."""
 
 from episcan.kernels.packing import Integers
+from episcan.kernels.search.best_rules import BestRules, floor, insert_rule
 from episcan.kernels.search.blocks import BLOCK_WORDS, filled, load, store
 from episcan.kernels.search.evaluate import (
     OPENS_TERM,
@@ -26,7 +27,6 @@ from episcan.kernels.search.scores import (
     split_into_cells,
     table_score,
 )
-from episcan.kernels.search.shelves import Shelves, floor, shelve
 
 GROW, EXCHANGE = 1, 2
 
@@ -74,7 +74,7 @@ def _passing(counts: tuple[int, int, int], genotypes: int) -> int:
 def _extend_term(
     study: PackedStudy,
     objective: Objective,
-    shelves: Shelves,
+    best_rules: BestRules,
     rule: Integers,
     start: int,
     stop: int,
@@ -103,36 +103,36 @@ def _extend_term(
                 sizes[_CALLED + 1] - gaps[1],
             )
             score = table_score(study, objective.kind, table, rule[PREDICTS]) - objective.penalty * size
-            if score > floor(shelves, size) and genotypes and not (single and names_snp(rule, snp)):
+            if score > floor(best_rules, size) and genotypes and not (single and names_snp(rule, snp)):
                 _insert(rule, stop, snp << SNP_SHIFT | OPENS_TERM * (start == stop) | genotypes, child)
-                shelve(shelves, size, child, score, True)
+                insert_rule(best_rules, size, child, score, True)
 
 
 @bare_helper
 def _extend_set(
-    study: PackedStudy, objective: Objective, shelves: Shelves, rule: Integers, groups: Groups, child: Integers
+    study: PackedStudy, objective: Objective, best_rules: BestRules, rule: Integers, groups: Groups, child: Integers
 ) -> None:
     n_rows, size = split_into_cells(study, rule, rule[SIZE], groups), rule[SIZE] + 1
     for snp in range(len(study.planes)):
         score = rule_set_evidence(study, snp, groups, n_rows) - objective.penalty * size
-        if score > floor(shelves, size) and not names_snp(rule, snp):
+        if score > floor(best_rules, size) and not names_snp(rule, snp):
             _insert(rule, TESTS + rule[SIZE], snp << SNP_SHIFT | OPENS_TERM * (size == 1), child)
-            shelve(shelves, size, child, score, True)
+            insert_rule(best_rules, size, child, score, True)
 
 
 @bare_helper
 def _extend(
-    study: PackedStudy, objective: Objective, shelves: Shelves, rule: Integers, groups: Groups, child: Integers
+    study: PackedStudy, objective: Objective, best_rules: BestRules, rule: Integers, groups: Groups, child: Integers
 ) -> None:
     if objective.kind == RULE_SET:
-        _extend_set(study, objective, shelves, rule, groups, child)
+        _extend_set(study, objective, best_rules, rule, groups, child)
         return
     start, end = TESTS, TESTS + rule[SIZE]
     while True:
         stop = min(start + 1, end)
         while stop < end and not rule[stop] & OPENS_TERM:
             stop += 1
-        _extend_term(study, objective, shelves, rule, start, stop, groups, child)
+        _extend_term(study, objective, best_rules, rule, start, stop, groups, child)
         if start == end or not objective.allows_or:
             return
         start = stop
@@ -142,7 +142,7 @@ def _extend(
 def refine(
     study: PackedStudy,
     objective: Objective,
-    shelves: Shelves,
+    best_rules: BestRules,
     size: int,
     move: int,
     beam: int,
@@ -150,21 +150,21 @@ def refine(
     groups: Groups,
     spare: Integers,
 ) -> int:
-    """Make `move` on the best `beam` rules of a size, newcomers too, but on `most` at most. Returns on how many."""
+    """Apply `move` to the best `beam` rules of a size, but to no more than `most`, and return how many were moved."""
     chosen, rule, child = spare[0], spare[1], spare[2]
     rank = done = 0
-    while rank < beam and done < most and shelves.scores[size, rank] > -1e300:
-        slot = shelves.slots[size, rank]
+    while rank < beam and done < most and best_rules.scores[size, rank] > -1e300:
+        slot = best_rules.slots[size, rank]
         rank += 1
-        if shelves.marks[size, slot] & move:
+        if best_rules.marks[size, slot] & move:
             continue
-        shelves.marks[size, slot] |= move
-        copy_rule(shelves.rules[size, slot], chosen)
+        best_rules.marks[size, slot] |= move
+        copy_rule(best_rules.rules[size, slot], chosen)
         for place in range(size if move == EXCHANGE else 1):
             copy_rule(chosen, rule)
             if move == EXCHANGE:
                 _remove(rule, TESTS + place)
                 rank = 0
-            _extend(study, objective, shelves, rule, groups, child)
+            _extend(study, objective, best_rules, rule, groups, child)
         done += 1
     return done

@@ -28,7 +28,7 @@ DOUBLE_BOTTOM, LOGISTIC, RANDOM = range(3)
 _SINE_SERIES = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(10))])
 
 
-class Flight(NamedTuple):
+class SwarmSettings(NamedTuple):
     variant: int
     iterations: int
     first_inertia: float
@@ -90,12 +90,14 @@ def _clamp(value: float, low: float, high: float) -> float:
 
 
 @inlined
-def _move(swarm: Swarm, particle: int, leader: int, inertia: float, flight: Flight, n_snps: int, state: Words) -> None:
+def _move(
+    swarm: Swarm, particle: int, leader: int, inertia: float, settings: SwarmSettings, n_snps: int, state: Words
+) -> None:
     position, velocity, factors = swarm.positions[particle], swarm.velocities[particle], swarm.factors[particle]
-    factors[0] = next_factor(factors[0], flight.variant, state)
-    factors[1] = next_factor(factors[1], flight.variant, state)
+    factors[0] = next_factor(factors[0], settings.variant, state)
+    factors[1] = next_factor(factors[1], settings.variant, state)
     own, led = swarm.best_positions[particle], swarm.best_positions[leader]
-    own_pull, swarm_pull, order = flight.own_pull * factors[0], flight.swarm_pull * factors[1], len(position) // 2
+    own_pull, swarm_pull, order = settings.own_pull * factors[0], settings.swarm_pull * factors[1], len(position) // 2
     for at in range(len(position)):
         span = float(n_snps if at < order else 3)
         speed = inertia * velocity[at] + own_pull * (own[at] - position[at])
@@ -104,7 +106,9 @@ def _move(swarm: Swarm, particle: int, leader: int, inertia: float, flight: Flig
 
 
 @bare_kernel
-def fly(study: PackedStudy, flight: Flight, swarm: Swarm, start: int, stop: int, rule: Integers, state: Words) -> None:
+def move_swarm(
+    study: PackedStudy, settings: SwarmSettings, swarm: Swarm, start: int, stop: int, rule: Integers, state: Words
+) -> None:
     """Run the iterations from `start` to `stop`. `rule` is working space, which holds the class to predict."""
     leader = 0
     for iteration in range(start, stop):
@@ -123,6 +127,8 @@ def fly(study: PackedStudy, flight: Flight, swarm: Swarm, start: int, stop: int,
         for particle in range(len(swarm.positions)):
             if swarm.best_scores[particle] > swarm.best_scores[leader]:
                 leader = particle
-        inertia = flight.first_inertia + (flight.last_inertia - flight.first_inertia) * iteration / flight.iterations
+        inertia = (
+            settings.first_inertia + (settings.last_inertia - settings.first_inertia) * iteration / settings.iterations
+        )
         for particle in range(len(swarm.positions)):
-            _move(swarm, particle, leader, inertia, flight, len(study.planes), state)
+            _move(swarm, particle, leader, inertia, settings, len(study.planes), state)

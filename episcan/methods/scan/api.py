@@ -8,23 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.checks import check_significance, permutation_numbers
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
 from episcan.defaults import DEFAULT_SEED
 from episcan.engine.job import Part, Shard, State
-from episcan.engine.null_shard import null_from
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
+from episcan.inference.null import Null, short_id, strata_numbers
+from episcan.inference.null_shard import null_from
+from episcan.inference.verdicts import Judge
 from episcan.kernels.bounds import INTERACTION
 from episcan.methods.scan.cost import refuse_if_too_large, refuse_if_too_long, refuse_repeated_null
-from episcan.methods.scan.design import ScanDesign, SnpSet
-from episcan.methods.scan.hits import BEST_ROWS, UNJUDGED, Retention
 from episcan.methods.scan.null_job import NullJob
-from episcan.methods.scan.placement import place_null, place_scan
 from episcan.methods.scan.result import ScanResult, cut_rows, describe_hits, in_bits
+from episcan.methods.scan.retention import BEST_ROWS, UNJUDGED, Retention
 from episcan.methods.scan.scan_job import ScanJob
-from episcan.methods.scan.statistics import STATISTICS, count_tables
-from episcan.methods.scan.verdicts import Judge
-from episcan.null import Null, short_id, strata_numbers
+from episcan.models.binary.placement import place_null, place_scan
+from episcan.models.binary.tables import STATISTICS, count_tables
+from episcan.models.design import ScanDesign, SnpSet
+from episcan.wording import option
 
 _JUDGING_BATCH = 512
 
@@ -117,10 +118,12 @@ def ii_scan(
     """
     check_significance(alpha, permutations, null, within is not None)
     if (best := least_rows if top is None else top) < 1:
-        raise UsageError(f"--top must be at least 1, not {best}.")
+        raise UsageError(f"{option('top')} must be at least 1, not {best}.")
     design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
     if margin is not None and (design.statistic.screen != INTERACTION or (null is None and not permutations)):
-        raise UsageError("--margin needs --null or --permutations, and --stat ii or lrt.")
+        raise UsageError(
+            f"{option('margin')} needs {option('null')} or {option('permutations')}, and {option('stat')} ii or lrt."
+        )
     refuse_if_too_large(design, permutations, runner, scans=True)
     if not force:
         if permutations and shard and shard.count > 1:

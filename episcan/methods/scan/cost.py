@@ -5,8 +5,9 @@ from episcan.engine.resources import Footprint
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.kernels.adder import COLUMNS
-from episcan.methods.scan.cpu import CpuNullScreen, CpuScanScreen
-from episcan.methods.scan.design import UNITS, ScanDesign
+from episcan.models.binary.cpu import CpuNullScreen, CpuScanScreen
+from episcan.models.design import UNITS, ScanDesign
+from episcan.wording import option
 
 _WEEK = 7 * 24 * 3600
 _MOST_REPEATED_SECONDS = 600
@@ -38,8 +39,9 @@ def refuse_if_too_long(design: ScanDesign, permutations: int, shard: Shard, runn
         raise UsageError(
             f"Testing {design.n_tests:,} {UNITS[design.order]}{f' {permutations:,} times' if permutations else ''} "
             f"would take about {seconds / 86400:,.0f} days on {'a GPU' if on_gpu else f'{threads} threads'}. "
-            "Shrink the job with --set1, --extract, --chr or --maf, or by pruning SNPs in LD; "
-            "split it with --shard K/N or --scheduler; or start it as it is with --force."
+            f"Shrink the job with {option('set1')}, {option('extract')}, {option('chromosomes')} or {option('maf')}, "
+            f"or by pruning SNPs in LD; split it with {option('shard')} or {option('scheduler')}; or start it as it "
+            f"is with {option('force')}."
         )
 
 
@@ -47,8 +49,8 @@ def refuse_repeated_null(design: ScanDesign, permutations: int, runner: Runner) 
     """A shard of a scan needs the whole null, so it may make its own only if that is quick."""
     if expected_seconds(design, permutations) / runner.job_threads() > _MOST_REPEATED_SECONDS:
         raise UsageError(
-            f"Every shard would repeat all {permutations:,} permutations. Run `episcan permute --shard K/N`, "
-            "merge its parts, and give the result to each shard of the scan as --null."
+            f"Every shard would repeat all {permutations:,} permutations. Run `permute` with {option('shard')}, "
+            f"merge its parts, and give the result to each shard of the scan as {option('null')}."
         )
 
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from episcan.engine.job import Shard, State
 from episcan.engine.memo import Memo
 from episcan.engine.space import Tile
+from episcan.inference.null import short_id
 from episcan.kernels.bounds import screening_floors
 from episcan.kernels.packing import Words
 from episcan.kernels.shuffle import shuffled_cases
-from episcan.methods.scan.design import UNITS, ScanDesign
-from episcan.methods.scan.device import NullScreen
-from episcan.methods.scan.statistics import count_tables
-from episcan.null import short_id
+from episcan.models.binary.device import NullScreen
+from episcan.models.binary.tables import count_tables
+from episcan.models.design import UNITS, ScanDesign
 from episcan.stats import Floats
 
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import UNKNOWN
+from episcan.data.dataset import UNKNOWN
+from episcan.data.table import Table
 from episcan.engine.job import Part, State
+from episcan.inference.verdicts import Judge, Verdict
 from episcan.kernels.grouped_logistic import likelihood_ratio
 from episcan.kernels.tables import Sets, Tables
-from episcan.methods.scan.design import UNITS
-from episcan.methods.scan.hits import MOST_ROWS
-from episcan.methods.scan.statistics import STATISTICS, count_tables, margin, rounded
-from episcan.methods.scan.verdicts import Judge, Verdict
+from episcan.methods.scan.retention import MOST_ROWS
+from episcan.models.binary.tables import STATISTICS, count_tables, margin, rounded
+from episcan.models.design import UNITS
 from episcan.stats import DECIMALS, Floats, allele_r2
-from episcan.table import Table
-from episcan.wording import counted, tally
+from episcan.wording import counted, option, tally
 
 _LEADS_NAMED = 8
 FORMATS = (
@@ -87,7 +87,7 @@ class ScanResult:
         if self.permutations and self.statistic == "ii" and self.lrt_threshold != threshold:
             sentences.append(f"The threshold of lrt is {self.lrt_threshold:.4g}.")
         if not math.isfinite(self.threshold):
-            sentences.append("The accuracy has no p_fwer without --permutations or --null.")
+            sentences.append(f"The accuracy has no p_fwer without {option('permutations')} or {option('null')}.")
         if self.leads:
             more = f" and {len(self.leads) - _LEADS_NAMED:,} more" if len(self.leads) > _LEADS_NAMED else ""
             sentences.append(f"Lead SNPs: {', '.join(self.leads[:_LEADS_NAMED])}{more}.")

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from episcan.engine.job import Shard, State
 from episcan.engine.space import Tile
+from episcan.inference.null import short_id
+from episcan.inference.verdicts import Judge
 from episcan.kernels.bounds import screening_floors
 from episcan.kernels.tables import Sets, joint_g
-from episcan.methods.scan.design import UNITS, ScanDesign
-from episcan.methods.scan.device import ScanScreen
-from episcan.methods.scan.hits import Retention, unjudged
-from episcan.methods.scan.statistics import STATISTICS, count_tables, rounded
-from episcan.methods.scan.verdicts import Judge
-from episcan.null import short_id
+from episcan.methods.scan.retention import Retention, unjudged
+from episcan.models.binary.device import ScanScreen
+from episcan.models.binary.tables import STATISTICS, count_tables, rounded
+from episcan.models.design import UNITS, ScanDesign
 
 
 @dataclass(frozen=True, eq=False)

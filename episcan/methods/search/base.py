@@ -9,12 +9,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
 from episcan.errors import UsageError
+from episcan.inference.null import ID_LENGTH, short_id
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.evaluate import SIZE, SNP_SHIFT, TESTS, PackedStudy
-from episcan.null import ID_LENGTH, short_id
 from episcan.stats import DECIMALS, Floats
+from episcan.wording import option
 
 
 class Found(NamedTuple):
@@ -40,17 +41,17 @@ def snps_of(rule: Integers) -> tuple[int, ...]:
     return tuple(sorted({test >> SNP_SHIFT for test in tests_of(rule)}))
 
 
-def check_range(option: str, value: Any, low: float, high: float) -> None:
+def check_range(name: str, value: Any, low: float, high: float) -> None:
     """Refuse a value outside the limits, or one that is not whole where they are."""
     is_whole = isinstance(low, int)
     if not low <= value <= high or (is_whole and not isinstance(value, Integral)):
         kind = "a whole number" if is_whole else "a number"
-        raise UsageError(f"--{option} must be {kind} from {low:,} to {high:,}, not {value}.")
+        raise UsageError(f"{option(name)} must be {kind} from {low:,} to {high:,}, not {value}.")
 
 
-def check_choice(option: str, value: str, choices: Iterable[str]) -> None:
+def check_choice(name: str, value: str, choices: Iterable[str]) -> None:
     if value not in choices:
-        raise UsageError(f"There is no --{option} {value!r}. Choose from: {', '.join(choices)}.")
+        raise UsageError(f"There is no {option(name)} {value!r}. Choose from: {', '.join(choices)}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,10 @@ class Search(ABC):
         if self.beam is not None:
             check_range("beam", self.beam, 1, 100_000)
             if self.as_published:
-                raise UsageError("--as-published has no local search, so it takes no --beam. Leave one of them out.")
+                raise UsageError(
+                    f"{option('as_published')} has no local search, so it takes no {option('beam')}. Leave one of "
+                    "them out."
+                )
 
     @abstractmethod
     def fit(self, study: PackedStudy, seed: int) -> Found:

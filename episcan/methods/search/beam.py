@@ -3,10 +3,10 @@
 import numpy as np
 
 from episcan.kernels.packing import Integers
+from episcan.kernels.search.best_rules import contents, empty_best_rules, offer_rules
 from episcan.kernels.search.evaluate import PREDICTS, TESTS, PackedStudy
 from episcan.kernels.search.refine import EXCHANGE, GROW, N_GROUPS, refine
 from episcan.kernels.search.scores import RULE_SET, Objective
-from episcan.kernels.search.shelves import contents, empty_shelves, shelve_rules
 from episcan.methods.search.study import empty_groups, steps_a_call
 from episcan.stats import Floats
 
@@ -32,14 +32,14 @@ class Beam:
     ) -> None:
         self._study, self._objective, self._widths = study, objective, [1, *widths]
         most_tests = len(widths)
-        self._shelves = empty_shelves(most_tests + 1, max(keep, *widths), most_tests)
+        self._best_rules = empty_best_rules(most_tests + 1, max(keep, *widths), most_tests)
         # Every rule grows from the one with no test.
-        self._shelves.scores[0, 0], self._shelves.rules[0, 0, PREDICTS] = 0, predicts
+        self._best_rules.scores[0, 0], self._best_rules.rules[0, 0, PREDICTS] = 0, predicts
         self._groups = empty_groups(study, 2 * 3 ** (most_tests - 1) if objective.kind == RULE_SET else N_GROUPS)
         self._spare = np.zeros((3, TESTS + most_tests), np.int64)
 
     def add(self, rules: Integers, scores: Floats) -> None:
-        shelve_rules(self._shelves, rules, scores)
+        offer_rules(self._best_rules, rules, scores)
 
     def reach(self, size: int) -> None:
         """Extend the best rules that are one test shorter, then exchange tests until the leaders stop changing."""
@@ -48,10 +48,10 @@ class Beam:
             self._refine(size, EXCHANGE, max(1, int(self._widths[size] * _EXCHANGED_SHARE)))
 
     def best(self, size: int, most: int = 1) -> tuple[Integers, Floats]:
-        return contents(self._shelves, size, most)
+        return contents(self._best_rules, size, most)
 
     def _refine(self, size: int, move: int, width: int) -> None:
         most = steps_a_call(sweep_cost(self._study) * (size + 1) ** 2)
-        arguments = (self._study, self._objective, self._shelves, size, move, width, most, self._groups, self._spare)
+        arguments = (self._study, self._objective, self._best_rules, size, move, width, most, self._groups, self._spare)
         while refine(*arguments) == most:
             pass

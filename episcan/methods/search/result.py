@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.rules import Rule
-from episcan.table import Table
+from episcan.data.rules import Rule
+from episcan.data.table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.checks import check_significance
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
+from episcan.data.rules import CLASSES, Condition, Locus, Rule, quote
+from episcan.data.table import Table
 from episcan.engine.runner import Runner
+from episcan.inference.null import Null
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, PREDICTS, SNP_SHIFT, PackedStudy
 from episcan.methods.search.base import Found, Search, snps_of, tests_of
@@ -15,10 +18,7 @@ from episcan.methods.search.result import SearchResult
 from episcan.methods.search.significance import Shuffles, permute_until_settled, sequential_p
 from episcan.methods.search.statistics import accuracies, association, balanced_accuracy, confusion
 from episcan.methods.search.study import split, study_of, tables
-from episcan.null import Null
-from episcan.rules import CLASSES, Condition, Locus, Rule, quote
 from episcan.stats import Floats
-from episcan.table import Table
 
 DEFAULT_PERMUTATIONS = 99
 

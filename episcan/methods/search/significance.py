@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
 from episcan.engine.job import Shard, State
 from episcan.engine.memo import Memo
-from episcan.engine.null_shard import null_from
 from episcan.engine.runner import Runner
+from episcan.inference.null import Null, short_id, strata_numbers
+from episcan.inference.null_shard import null_from
 from episcan.kernels.search.evaluate import PackedStudy
 from episcan.kernels.shuffle import shuffled_cases
 from episcan.methods.search.base import Search
 from episcan.methods.search.study import check_labels, part_seeds, relabelled, study_of
-from episcan.null import Null, short_id, strata_numbers
 from episcan.stats import Floats
 
 EXCEEDANCES = 10

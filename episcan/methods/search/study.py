@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from episcan.dataset import UNKNOWN, Dataset
+from episcan.data.dataset import UNKNOWN, Dataset
+from episcan.data.genotypes import MISSING, pack_bits, unpack_bits
 from episcan.errors import DataError
-from episcan.genotypes import MISSING, pack_bits, unpack_bits
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.search.blocks import BLOCK_WORDS

@@ -4,10 +4,10 @@ import pytest
 
 from episcan.errors import UsageError
 from episcan.kernels.cuda import card
-from episcan.methods.scan import device
-from episcan.methods.scan.cpu import CpuNullScreen, CpuScanScreen
-from episcan.methods.scan.design import ScanDesign
-from episcan.methods.scan.gpu import GpuNullScreen, GpuScanScreen
+from episcan.models.binary import device
+from episcan.models.binary.cpu import CpuNullScreen, CpuScanScreen
+from episcan.models.binary.gpu import GpuNullScreen, GpuScanScreen
+from episcan.models.design import ScanDesign
 from tests.reference import ptx
 from tests.reference.driver import Driver, Status
 from tests.reference.scan import random_study, study
@@ -66,7 +66,7 @@ def test_the_real_bindings_find_a_card_or_say_what_is_missing():
     try:
         assert card.Card().free_bytes() > 0
     except card.NoCardError as error:
-        assert "--device cpu" in str(error)
+        assert "`device='cpu'`" in str(error)
 
 
 def test_the_command_gives_the_same_bytes(cli, demo, driver, tmp_path):

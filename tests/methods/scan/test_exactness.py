@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import episcan
-from episcan.genotypes import MISSING
-from episcan.methods.scan import cpu
-from episcan.methods.scan.statistics import STATISTICS, count_tables
+from episcan.data.genotypes import MISSING
+from episcan.models.binary import cpu
+from episcan.models.binary.tables import STATISTICS, count_tables
 from tests.reference import scan as reference
 from tests.reference.scan import random_study, study
 

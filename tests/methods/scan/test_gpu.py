@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import episcan
+from episcan.data.genotypes import pack_bits
 from episcan.engine.job import Shard
 from episcan.engine.space import Tile
-from episcan.genotypes import pack_bits
-from episcan.methods.scan import device, gpu, gpu_sweep
-from episcan.methods.scan.design import ScanDesign
+from episcan.models.binary import device, gpu, gpu_sweep
+from episcan.models.design import ScanDesign
 from tests.reference.driver import Driver
 from tests.reference.gpu import assert_same_null, assert_same_scan
 from tests.reference.scan import random_study, study

@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 
 import episcan
-from episcan.dataset import Dataset
+from episcan.data.dataset import Dataset
 from tests.reference import scan as reference
 
 

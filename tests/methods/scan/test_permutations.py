@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import episcan
-from episcan.genotypes import unpack_bits
+from episcan.data.genotypes import unpack_bits
 from episcan.kernels.shuffle import shuffled_cases
-from episcan.methods.scan import cpu
+from episcan.models.binary import cpu
 from tests.reference import scan as reference
 from tests.reference.scan import random_study, study
 

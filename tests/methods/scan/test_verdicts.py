@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import episcan
-from episcan.genotypes import MISSING
-from episcan.methods.scan import hits, leads
-from episcan.methods.scan.statistics import STATISTICS, count_tables, small_sample_factor
+from episcan.data.genotypes import MISSING
+from episcan.inference import leads
+from episcan.methods.scan import retention
+from episcan.models.binary.tables import STATISTICS, count_tables, small_sample_factor
 from tests.reference import scan as reference
 from tests.reference.scan import random_study, study
 
@@ -122,7 +123,7 @@ def test_artefacts_are_cut_first_and_counted(monkeypatch):
     codes, status, chromosomes = mixed_study(1, 5000)
     data = study(np.tile(codes, (3, 1)), status, chromosomes * 3)
     whole = episcan.ii_scan(data).verdict_counts
-    monkeypatch.setattr(hits, "MOST_ROWS", 15)
+    monkeypatch.setattr(retention, "MOST_ROWS", 15)
     result = episcan.ii_scan(data, least_rows=2)
     assert len(result.table) == 15
     assert result.verdict_counts["interaction"] == whole["interaction"] == 9
@@ -148,5 +149,5 @@ def test_min_ii_only_filters():
 
 def test_a_job_of_more_than_a_week_is_refused_at_once():
     data = study(*random_study(9, 100_000, 8))
-    with pytest.raises(episcan.UsageError, match=r"days.*--set1.*--shard.*--force"):
+    with pytest.raises(episcan.UsageError, match=r"days.*`set1`.*`shard`.*`force`"):
         episcan.ii_scan(data, order=3, runner=episcan.Runner(threads=1))

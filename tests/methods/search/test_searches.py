@@ -231,14 +231,14 @@ def test_tiny_and_degenerate_studies(search, as_published, codes):
     ("search", "options", "message"),
     [
         (gearm, {"permutations": 10}, "at least 19"),
-        (gearm, {"min_codons": 200}, "--min-codons must be a whole number from 1 to 100"),
-        (gearm, {"mutation_rate": float("nan")}, "--mutation-rate"),
-        (dbmpso, {"order": 13}, "--order"),
+        (gearm, {"min_codons": 200}, "`min_codons` must be a whole number from 1 to 100"),
+        (gearm, {"mutation_rate": float("nan")}, "`mutation_rate`"),
+        (dbmpso, {"order": 13}, "`order`"),
         (dbmpso, {"variant": "x"}, "dbm, cpso, pso"),
-        (dbmpso, {"as_published": True, "beam": 5}, "no --beam"),
-        (gaba, {"keep_models": 300}, "--keep-models"),
+        (dbmpso, {"as_published": True, "beam": 5}, "no `beam`"),
+        (gaba, {"keep_models": 300}, "`keep_models`"),
         (gaba, {"folds": 1}, "at least 2"),
-        (gaba, {"within": np.zeros(150), "permutations": 0}, "--within needs"),
+        (gaba, {"within": np.zeros(150), "permutations": 0}, "`within` needs"),
     ],
 )
 def test_bad_options(search, options, message):
@@ -249,5 +249,5 @@ def test_bad_options(search, options, message):
 def test_too_little_data():
     with pytest.raises(DataError, match="at least 2 of each"):
         gaba(slow.dataset([[0, 1, 2]], [0, 0, 1]))
-    with pytest.raises(DataError, match="Lower --order"):
+    with pytest.raises(DataError, match="Lower `order`"):
         dbmpso(noise(n_snps=2), order=3)

@@ -1,0 +1,1 @@
+"""What a score means: thresholds, permutation nulls, lead SNPs, verdicts and clumps."""

@@ -1,0 +1,1 @@
+"""The trait models, which test SNPs against a trait, and their covariates."""

@@ -1,0 +1,1 @@
+"""The model of a case/control trait, with its screens for the CPU and the GPU."""

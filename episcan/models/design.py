@@ -1,0 +1,103 @@
+"""What a scan, or its permutations, will test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.data.dataset import Dataset
+from episcan.data.genotypes import MISSING
+from episcan.engine.space import SetSpace
+from episcan.errors import DataError, UsageError
+from episcan.inference.null import ID_LENGTH, short_id
+from episcan.kernels.packing import Words
+from episcan.kernels.tables import rank_planes
+from episcan.models.binary.tables import STATISTICS, Statistic
+from episcan.wording import option
+
+SnpSet = Sequence[str] | Sequence[int] | NDArray[Any]
+"""SNP IDs, or indices into the dataset."""
+
+UNITS = {1: "SNPs", 2: "pairs", 3: "triples"}
+
+
+def _members(data: Dataset, chosen: SnpSet | None) -> NDArray[np.bool_]:
+    flags = np.full(data.n_snps, chosen is None)
+    if chosen is not None:
+        for item in chosen:
+            snp = data.snps.index.get(item, -1) if isinstance(item, str) else int(item)
+            if not 0 <= snp < data.n_snps:
+                raise DataError(f"The SNP set names {item}, which is not among the data's {data.n_snps:,} SNPs.")
+            flags[snp] = True
+    return flags
+
+
+@dataclass(frozen=True, eq=False)
+class ScanDesign:
+    data: Dataset
+    space: SetSpace
+    statistic: Statistic
+    sets_id: str
+
+    @classmethod
+    def of(cls, data: Dataset, order: int, stat: str, set1: SnpSet | None, set2: SnpSet | None) -> Self:
+        if order not in UNITS:
+            raise UsageError(f"The order must be 1, 2 or 3, not {order}.")
+        if stat not in STATISTICS:
+            raise UsageError(f"There is no statistic {stat!r}. Choose from {', '.join(STATISTICS)}.")
+        if set2 is not None and (set1 is None or order == 1):
+            raise UsageError(f"{option('set2')} needs {option('set1')}, and an order of 2 or 3.")
+        data.require_two_classes()
+        first = _members(data, set1)
+        second = first if order == 1 else _members(data, set2)
+        space = SetSpace.of(order, -data.counts.sum(1)[:, :MISSING].max(1), first, second)
+        if not space.size():
+            raise DataError(f"There are no {UNITS[order]} to test among the {len(space.snps):,} SNPs left.")
+        sets_id = "all" if (first & second).all() else short_id(*sorted([first, second], key=np.ndarray.tobytes))
+        return cls(data, space, STATISTICS[stat], sets_id)
+
+    @property
+    def order(self) -> int:
+        return self.space.order
+
+    @cached_property
+    def n_tests(self) -> int:
+        return self.space.size()
+
+    def describe(self) -> dict[str, str]:
+        """What a null must have in common with a scan to serve it."""
+        data = "x" + self.data.fingerprint[:ID_LENGTH]
+        return {"statistic": self.statistic.name, "order": str(self.order), "data": data, "sets": self.sets_id}
+
+    @cached_property
+    def ranking(self) -> NDArray[np.uint8]:
+        """Genotype codes [SNP, rank], commonest first, then MISSING if the scanned SNPs have any such call.
+
+        No statistic depends on what the genotypes are called, so the screens count the rare ones and derive the rest.
+        """
+        pooled = self.data.counts.sum(1)
+        ranks = [np.argsort(-pooled[:, :MISSING], axis=1, kind="stable")]
+        if pooled[self.space.snps, MISSING].any():
+            ranks.append(np.full((len(pooled), 1), MISSING))
+        return np.concatenate(ranks, axis=1).astype(np.uint8)
+
+    def masks(self, snps: NDArray[np.int64], first_rank: int = 0) -> Words:
+        """The samples [SNP, rank, word] that have each of `ranking`'s codes, from `first_rank` on."""
+        codes = np.ascontiguousarray(self.ranking[snps, first_rank:])
+        out = np.empty((*codes.shape, len(self.data.everyone)), np.uint64)
+        rank_planes(self.data.genotypes.planes(snps), codes, self.data.everyone, out)
+        return out
+
+    def prefix_masks(self, prefixes: NDArray[np.int64]) -> Words:
+        """The samples [prefix, cell, word] in each cell of the prefixes, then those with a missing call."""
+        if self.order == 2:
+            return self.masks(prefixes[:, 0])
+        if self.order == 1:
+            return np.stack([self.data.everyone, np.zeros_like(self.data.everyone)])[None, : self.ranking.shape[1] - 2]
+        snps, places = np.unique(prefixes.T.ravel(), return_inverse=True)
+        first, second = self.masks(snps)[places.reshape(2, -1)]
+        cells = (first[:, :3, None] & second[:, None, :3]).reshape(len(prefixes), 9, -1)
+        return np.concatenate([cells, first[:, 3:] | second[:, 3:]], axis=1)

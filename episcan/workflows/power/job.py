@@ -1,0 +1,131 @@
+"""The replicates of a power study as a job, and how a finding is scored against the truth."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from episcan.engine.job import State
+from episcan.engine.runner import Runner
+from episcan.simulate.api import simulate_study
+from episcan.simulate.design import StudyDesign
+from episcan.simulate.models import effect_order
+from episcan.simulate.study import Planted, Study
+from episcan.workflows.power.methods import Finding, Method, MethodOptions, SnpSets, Trial
+from episcan.workflows.power.workers import Workers
+
+
+class Score(NamedTuple):
+    """Of a replicate's effects, how many had all or any of their SNPs ranked first, or all of them called."""
+
+    effects: int
+    all_first: int
+    any_first: int
+    significant: int
+    tested: int
+    has_false_call: int
+
+
+def score(finding: Finding, planted: list[Planted], block: int) -> Score:
+    """Judge a finding. A SNP stands for its whole LD block."""
+
+    def loci(sets: SnpSets) -> list[set[int]]:
+        return [{int(snp) // block for snp in snps} for snps in sets]
+
+    effects = loci([each.snps for each in planted])
+    causal, first = set[int]().union(*effects), set[int]()
+    for snps in finding.ranking:
+        if len(first) >= len(causal):
+            break
+        first |= loci([snps])[0]
+    associations, interactions = loci(finding.associations), loci(finding.interactions)
+    called = set[int]().union(*associations, *interactions)
+    interacting = [effect for effect, each in zip(effects, planted, strict=True) if each.effect.is_interaction]
+    false_association = any(not call & causal for call in associations)
+    false_interaction = any(
+        not any(len(call) > 1 and call <= effect for effect in interacting) for call in interactions
+    )
+    return Score(
+        effects=len(effects),
+        all_first=sum(effect <= first for effect in effects),
+        any_first=sum(bool(effect & first) for effect in effects),
+        significant=sum(effect <= called for effect in effects),
+        tested=finding.tested,
+        has_false_call=false_association or false_interaction,
+    )
+
+
+def replicate_seed(seed: int, design: StudyDesign, replicate: int) -> int:
+    """A seed that depends on the setting's own row, and on nothing else in the grid."""
+    setting = (design.h2, design.maf, design.cases, design.controls, replicate)
+    text = f"{seed} {design.model} {[None if number is None else float(number) for number in setting]}"
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
+
+
+@dataclass(frozen=True, eq=False)
+class PowerJob:
+    designs: list[StudyDesign]
+    methods: dict[str, Method]
+    options: MethodOptions
+    replicates: int
+    seed: int
+    workers: Workers | None = None
+
+    @property
+    def unit(self) -> str:
+        return "replicates"
+
+    @property
+    def size(self) -> int:
+        return len(self.designs) * self.replicates
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "designs": hashlib.sha256(repr(self.designs).encode()).hexdigest(),
+            "methods": list(self.methods),
+            "options": {name: np.asarray(value).tolist() for name, value in vars(self.options).items()},
+            "replicates": self.replicates,
+            "seed": self.seed,
+        }
+
+    def tiles(self) -> Iterator[tuple[tuple[int, int], int]]:
+        # Every setting has its turn early, so that one which fails does so at once, and the rate is typical.
+        return (((at, replicate), 1) for replicate in range(self.replicates) for at in range(len(self.designs)))
+
+    def empty(self) -> State:
+        shape = len(self.designs), len(self.methods)
+        return {
+            "scores": np.zeros((*shape, len(Score._fields)), np.int64),
+            "h2": np.zeros(len(self.designs)),
+            "seconds": np.zeros(1 + len(self.methods)),
+        }
+
+    def hint(self, state: State) -> None:
+        return None
+
+    def merge(self, state: State, tile_state: State) -> State:
+        return {name: values + tile_state[name] for name, values in state.items()}
+
+    def study(self, at: int, replicate: int) -> Study:
+        design = self.designs[at]
+        candidates = [snps for snps in (self.options.set1, self.options.set2) if snps is not None]
+        return simulate_study(design, seed=replicate_seed(self.seed, design, replicate), candidates=candidates)
+
+    def run(self, tile: tuple[int, int], hint: None) -> State:
+        return self.workers.run(tile) if self.workers else self.replicate(tile)
+
+    def replicate(self, tile: tuple[int, int]) -> State:
+        (at, replicate), state, clock = tile, self.empty(), [time.perf_counter()]
+        study, design = self.study(at, replicate), self.designs[at]
+        order, seed = effect_order(design), replicate_seed(self.seed, design, replicate)
+        trial = Trial(study.dataset(), order * max(len(study.planted), 1), order, seed, self.options, Runner(1))
+        state["h2"][at] = np.mean([each.effect.h2 for each in study.planted] or 0)
+        clock.append(time.perf_counter())
+        for number, method in enumerate(self.methods.values()):
+            state["scores"][at, number] = score(method(trial), study.planted, design.ld_block)
+            clock.append(time.perf_counter())
+        state["seconds"] = np.diff(clock)
+        return state

@@ -1,0 +1,131 @@
+"""The methods that a power study can compare, behind one interface."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.data.dataset import Dataset
+from episcan.engine.runner import Runner
+from episcan.errors import UsageError
+from episcan.methods.cmim import cmim
+from episcan.methods.dbmpso import dbmpso
+from episcan.methods.gaba import gaba
+from episcan.methods.gearm import gearm
+from episcan.methods.scan.api import ii_scan
+from episcan.methods.search.result import SearchResult
+from episcan.models.binary.tables import STATISTICS
+
+SnpSets = Sequence[Sequence[int]]
+
+_SEARCHES: dict[str, Callable[..., SearchResult]] = {"gearm": gearm, "dbmpso": dbmpso, "gaba": gaba}
+_MDR_PERMUTATIONS = 99
+
+
+@dataclass(frozen=True, eq=False)
+class MethodOptions:
+    alpha: float = 0.05
+    permutations: int | None = None
+    """None takes Bonferroni's threshold where there is one, and otherwise 99 permutations."""
+    order: int = 2
+    stat: str = "ii"
+    set1: NDArray[np.int64] | None = None
+    set2: NDArray[np.int64] | None = None
+    as_published: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What a method is told of one replicate."""
+
+    data: Dataset
+    wanted: int
+    """How many SNPs of its ranking will be looked at."""
+    order: int
+    """How many SNPs an effect has."""
+    seed: int
+    options: MethodOptions
+    runner: Runner
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a method found, as sets of SNP indices."""
+
+    ranking: SnpSets
+    """Best first."""
+    associations: SnpSets = ()
+    """Sets called associated with the status at the family-wise threshold."""
+    interactions: SnpSets = ()
+    """Sets called interactions at that threshold."""
+    tested: bool = True
+    """False if the method had no threshold."""
+
+
+Method = Callable[[Trial], Finding]
+
+
+def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Finding:
+    options = trial.options
+    stat, permutations = stat or options.stat, options.permutations
+    result = ii_scan(
+        trial.data,
+        order=order or options.order,
+        stat=stat,
+        least_rows=trial.wanted * trial.order,
+        alpha=options.alpha,
+        set1=None if order else options.set1,
+        set2=None if order else options.set2,
+        permutations=_MDR_PERMUTATIONS * (stat == "mdr") if permutations is None else permutations,
+        seed=trial.seed,
+        force=True,
+        runner=trial.runner,
+    )
+    verdicts = result.table["verdict"]
+    associated, interacting = verdicts == "associated", (verdicts == "interaction") | (verdicts == "linked")
+    return Finding(result.sets.tolist(), result.sets[associated].tolist(), result.sets[interacting].tolist())
+
+
+def _cmim(trial: Trial) -> Finding:
+    picks = cmim(trial.data, trial.wanted)
+    singles = picks["index"][:, None]
+    return Finding(singles.tolist(), singles[picks["p_fwer"] <= trial.options.alpha].tolist())
+
+
+def _search(trial: Trial, search: Callable[..., SearchResult], as_published: bool = False) -> Finding:
+    options = trial.options
+    # The swarm must be told the order, and no column here needs GABA's cross-validation.
+    own: dict[Any, dict[str, int]] = {dbmpso: {"order": max(trial.order, 2)}, gaba: {"folds": 0}}
+    result = search(
+        trial.data,
+        as_published=as_published or options.as_published,
+        permutations=options.permutations,
+        alpha=options.alpha,
+        seed=trial.seed,
+        runner=trial.runner,
+        **own.get(search, {}),
+    )
+    called = [snps for snps, passes in zip(result.sets, result.significant, strict=True) if passes]
+    return Finding([[snp] for snp in result.ranking], called, tested=options.permutations != 0)
+
+
+METHODS: dict[str, Method] = {
+    "ii-scan": _scan,
+    "mi": functools.partial(_scan, stat="ii", order=1),
+    "cmim": _cmim,
+    **{name: functools.partial(_search, search=search) for name, search in _SEARCHES.items()},
+    **{f"ii-scan:{stat}": functools.partial(_scan, stat=stat) for stat in STATISTICS},
+    **{
+        f"{name}:published": functools.partial(_search, search=search, as_published=True)
+        for name, search in _SEARCHES.items()
+    },
+}
+
+
+def method_named(name: str) -> Method:
+    if name.lower() not in METHODS:
+        raise UsageError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name.lower()]

@@ -1,0 +1,87 @@
+"""The report, as a Python call."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from episcan.data.dataset import Dataset
+from episcan.engine.runner import Runner
+from episcan.io.files import FilePath, whole_file
+from episcan.workflows.figure_style import figure_bytes, figure_style
+from episcan.workflows.follow_up.api import as_results
+from episcan.workflows.report.findings import Findings
+from episcan.workflows.report.genome_map import draw_map
+from episcan.workflows.report.network_plot import draw_network
+from episcan.workflows.report.page import page
+from episcan.workflows.report.risk_plot import draw_risk
+from episcan.workflows.report.rule_plot import draw_rules
+from episcan.workflows.report.sentences import headline
+from episcan.workflows.report.tail_plot import draw_tail
+
+MOST_RISK_PLOTS = 120
+
+_FORMATS = ("svg", "pdf")
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    findings: Findings
+
+    @property
+    def headline(self) -> str:
+        """The result in a sentence."""
+        return headline(self.findings)
+
+    @cached_property
+    def html(self) -> str:
+        """One page that needs no other file and no network."""
+        return page(self.findings, self._svgs)
+
+    def figure_paths(self, folder: FilePath) -> list[Path]:
+        return [Path(folder, f"{name}.{suffix}") for name in self._drawings for suffix in _FORMATS]
+
+    def save_figures(self, folder: FilePath) -> None:
+        """Write each figure into `folder`, which is made if need be, as SVG and as PDF."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for path in self.figure_paths(folder):
+            content = self._svgs[path.stem] if path.suffix == ".svg" else self._render(path.stem, "pdf")
+            with whole_file(path) as file:
+                file.write(content)
+
+    @cached_property
+    def _drawings(self) -> dict[str, Callable[[], Figure]]:
+        return dict(_drawings(self.findings)) if len(self.findings.rows) else {}
+
+    @cached_property
+    def _svgs(self) -> dict[str, bytes]:
+        return {name: self._render(name, "svg") for name in self._drawings}
+
+    def _render(self, name: str, file_format: str) -> bytes:
+        # Text stays text, to be searched and edited, so a glyph that matplotlib's font lacks is the viewer's to draw.
+        with figure_style(), rc_context({"svg.fonttype": "none", "svg.hashsalt": name}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            return figure_bytes(self._drawings[name](), file_format)
+
+
+def _drawings(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
+    yield "map", partial(draw_map, findings)
+    yield ("rules", partial(draw_rules, findings)) if findings.is_search else ("tail", partial(draw_tail, findings))
+    if len(findings.pairs(findings.featured)[0]):
+        yield "network", partial(draw_network, findings)
+    drawable = [row for row in findings.featured if len(findings.sets[row]) <= 3]
+    for row in drawable[:MOST_RISK_PLOTS]:
+        yield f"risk-{findings.leads.index(row) + 1}", partial(draw_risk, findings, row)
+
+
+def report(data: Dataset, results: Any, *, runner: Runner | None = None) -> Report:
+    """A report on what a scan, follow-up or search of `data` returned, or on what `read_results` read.
+
+    Results that have no verdicts, such as PLINK's, are first refitted by `follow_up`.
+    """
+    return Report(Findings.of(data, as_results(results), runner or Runner()))
