@@ -1,3 +1,13 @@
-"""Defaults that the Python API and the commands share. This module imports nothing, so `--help` stays quick."""
+"""Defaults that the Python API and the commands share. This module imports nothing, so help appears quickly."""
 
 DEFAULT_SEED = 1
+DEFAULT_ALPHA = 0.05
+DEFAULT_ORDER = 2
+DEFAULT_STATISTIC = "ii"
+DEFAULT_PERMUTATIONS = 1000
+DEFAULT_SEARCH_PERMUTATIONS = 99
+DEFAULT_REPLICATES = 100
+
+HIGHEST_SCAN_ORDER = 3
+LINKED_R2 = 0.1
+"""SNPs whose allele counts have this squared correlation are taken to be in linkage disequilibrium."""

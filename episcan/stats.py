@@ -25,6 +25,10 @@ def numbered(values: NDArray[Any]) -> NDArray[np.intp]:
     return np.argsort(np.argsort(firsts))[numbers]
 
 
+def rounded(scores: Floats) -> Floats:
+    return np.round(scores, DECIMALS) + 0.0
+
+
 def _scaled_erfc(x: float) -> float:
     if x < 25:
         return math.exp(x * x) * math.erfc(x)
@@ -55,9 +59,9 @@ def chi2_p(chi2: Floats) -> Floats:
 
 
 @functools.lru_cache
-def chi2_critical(p: float, df: int) -> float:
-    """The chi-square value whose tail is `p`."""
-    target, low, high = -math.log10(p), 0.0, 4000.0
+def chi2_critical(alpha: float, df: int, tests: int = 1) -> float:
+    """The chi-square value whose tail is `alpha` / `tests`, even if that is too small for a float."""
+    target, low, high = math.log10(tests) - math.log10(alpha), 0.0, 4000.0
     for _ in range(6):
         grid = np.linspace(low, high, 257)
         above = max(1, int(np.searchsorted(chi2_log10p(grid, df), target)))

@@ -97,8 +97,7 @@ def write_scan_result(run: Run, result: "ScanResult | Null", details: dict[str, 
 
     if getattr(result, "part", None) is None:
         run.write(null_table(result) if isinstance(result, Null) else result.table, result.details() | (details or {}))
-        for sentence in result.summary():
-            run.say(sentence)
+        run.say(*result.summary())
         return
     from episcan.io.shard_file import part_chunks
     from episcan.workflows.merge import part_of

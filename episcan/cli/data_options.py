@@ -1,7 +1,7 @@
 """The DATA argument and its options, shared by every command that reads genotypes."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from episcan.cli.options import CommaList, InputFile, Number
-from episcan.io.genotypes.paths import plink_files, traw_fam
+from episcan.io.genotypes.formats import find_format
 
 if TYPE_CHECKING:
     from episcan.data.dataset import Dataset
@@ -66,8 +66,7 @@ class DataRequest:
     @property
     def paths(self) -> list[Path]:
         """Every file that `read` would open."""
-        data: Sequence[str | None] = plink_files(self.path) or (self.path, traw_fam(self.path))
-        names = [*data, *map(self.options.get, _FILE_OPTIONS)]
+        names = [*find_format(self.path)[1], *map(self.options.get, _FILE_OPTIONS)]
         return [Path(name) for name in names if name is not None and name != "-"]
 
     def read(self, **overrides: Any) -> "Dataset":

@@ -6,20 +6,11 @@ import click
 
 from episcan.cli.data_options import data_options
 from episcan.cli.run import run_options
-from episcan.cli.search_options import Orders, direction_option, parameter, run_search, search_options, variant_option
+from episcan.cli.search_options import run_search, search_options
 
 
 @click.command()
-@search_options
-@click.option("--order", type=Orders(), default="2-4", help="How many SNPs a rule has, up to 12.")
-@direction_option
-@variant_option
-@parameter("--particles", 100, "Size of the swarm.")
-@parameter("--iterations", 100, "Moves of the swarm.")
-@parameter("--inertia-start", 0.9, "Inertia weight at the first move.")
-@parameter("--inertia-end", 0.4, "Inertia weight at the last move.")
-@parameter("--c1", 2.0, "Pull towards the best position of the particle.")
-@parameter("--c2", 2.0, "Pull towards the best position of the swarm.")
+@search_options("dbmpso")
 @data_options
 @run_options()
 def command(**options: Any) -> None:
@@ -32,6 +23,4 @@ def command(**options: Any) -> None:
     Example:
       episcan dbmpso study.bed --order 2-5 --rules study.rules -o rules.tsv
     """
-    from episcan.methods.dbmpso import dbmpso
-
-    run_search(dbmpso, **options)
+    run_search("dbmpso", **options)

@@ -7,8 +7,9 @@ import click
 
 from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
-from episcan.cli.options import CommaList, InputFile, Number, OutputFile
+from episcan.cli.options import InputFile, Number, OutputFile
 from episcan.cli.run import Run, run_options
+from episcan.defaults import DEFAULT_ALPHA, LINKED_R2
 from episcan.io.provenance import provenance_path
 
 if TYPE_CHECKING:
@@ -18,9 +19,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("results", type=InputFile())
 @covariate_options
-@click.option(
-    "--condition", type=CommaList(), multiple=True, metavar="SNP,...", help="Adjust for these SNPs' genotypes."
-)
+@click.option("--condition", multiple=True, metavar="SNP,...", help="Adjust for these SNPs' genotypes.")
 @click.option("--pcs", type=click.IntRange(0), default=0, metavar="K", help="Adjust for K ancestry components.")
 @click.option(
     "--tests",
@@ -31,13 +30,15 @@ if TYPE_CHECKING:
 @click.option(
     "--alpha",
     type=Number(0, 1, min_open=True, max_open=True),
-    help="Family-wise significance level; by default the scan's, else 0.05.",
+    help=f"Family-wise significance level; by default the scan's, else {DEFAULT_ALPHA}.",
 )
 @click.option(
     "--replication", is_flag=True, help="DATA is a new cohort: correct for the rows tried, and compare direction."
 )
-@click.option("--clump-r2", type=Number(0, 1), default=0.1, metavar="R2", help="SNPs in this much LD are one locus.")
-@click.option("--only-leads", is_flag=True, help="Write just the lead row of each clump, best first.")
+@click.option(
+    "--clump-r2", type=Number(0, 1), default=LINKED_R2, metavar="R2", help="SNPs in this much LD are one locus."
+)
+@click.option("--only-leads", is_flag=True, help="Write just the best row of each clump, best first.")
 @click.option("--cells", type=OutputFile(), help="Write each genotype cell's counts and odds ratio to FILE.")
 @click.option("--genes", type=InputFile(), help="Name the genes from this BED file of intervals.")
 @click.option("--network", type=OutputFile(), help="Write the interactions as an edge list for Cytoscape: TSV or .sif.")
@@ -48,7 +49,7 @@ def command(
     data: DataRequest,
     covar: CovariateRequest,
     run: Run,
-    condition: tuple[tuple[str, ...], ...],
+    condition: tuple[str, ...],
     only_leads: bool,
     cells: str | None,
     genes: str | None,
@@ -73,7 +74,7 @@ def command(
     gene_list = read_genes(genes) if genes else None
     dataset, covariates = covar.resolve(data.read())
     run.describe(dataset)
-    snps = [snp for group in condition for snp in group]
+    snps = [snp for group in condition for snp in dataset.whole.index.split_list(group)]
     rows = read_results(results, dataset)
     result = follow_up(
         dataset, rows, covariates=covariates, condition=snps, genes=gene_list, runner=run.runner, **options
@@ -83,8 +84,7 @@ def command(
     if network:
         _write_network(result.network(), network)
     run.write(result.leads() if only_leads else result.table, result.details())
-    for sentence in result.summary():
-        run.say(sentence)
+    run.say(*result.summary())
 
 
 def _write_network(edges: "Table", path: str) -> None:

@@ -6,23 +6,11 @@ import click
 
 from episcan.cli.data_options import data_options
 from episcan.cli.run import run_options
-from episcan.cli.search_options import parameter, run_search, search_options
+from episcan.cli.search_options import run_search, search_options
 
 
 @click.command()
-@search_options
-@parameter("--max-tests", 10, "The most genotype tests in a model.")
-@parameter("--population", 300, "Models in an iteration.")
-@parameter("--keep-models", 90, "Best models that live on and breed.")
-@parameter("--mutation-rate", 0.2, "Chance that a test of a mutated model changes.")
-@click.option(
-    "--patience",
-    type=int,
-    metavar="N",
-    show_default="20, or 10,000 as published",
-    help="Stop after N iterations without a better model.",
-)
-@parameter("--folds", 10, "Folds for cv_accuracy; 0 skips it.")
+@search_options("gaba")
 @data_options
 @run_options()
 def command(**options: Any) -> None:
@@ -35,6 +23,4 @@ def command(**options: Any) -> None:
     Example:
       episcan gaba study.bed --rules study.rules -o model.tsv
     """
-    from episcan.methods.gaba import gaba
-
-    run_search(gaba, **options)
+    run_search("gaba", **options)

@@ -57,17 +57,5 @@ def command(
     dataset, design = scan.resolve(data.read())
     dataset, covariates = covar.resolve(dataset)
     run.describe(dataset)
-    adjustment = None
-    if covariates:  # before the scan, so that a bad covariate stops the run at once
-        from episcan.models.adjustment import Adjustment
-
-        adjustment = Adjustment.of(dataset, covariates)
-    groups = strata(dataset, within) if within else None
-    result = ii_scan(
-        dataset, **design, **options, null=null, permutations=permutations or 0, within=groups, runner=run.runner
-    )
-    if adjustment is not None:
-        from episcan.workflows.follow_up.refit import adjust_scan
-
-        result = adjust_scan(result, adjustment, run.runner)
-    write_scan_result(run, result)
+    options |= {"null": null, "permutations": permutations or 0, "within": strata(dataset, within) if within else None}
+    write_scan_result(run, ii_scan(dataset, **design, **options, covariates=covariates, runner=run.runner))

@@ -4,7 +4,8 @@ import click
 
 from episcan.cli.cluster_options import write_scan_result
 from episcan.cli.run import Run, run_options
-from episcan.io.provenance import Provenance, provenance_path
+from episcan.data.provenance import Provenance
+from episcan.io.provenance import provenance_path
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from episcan.defaults import DEFAULT_SEED
+from episcan.defaults import DEFAULT_ALPHA, DEFAULT_SEED
 
 
 class InputFile(click.Path):
@@ -67,6 +67,6 @@ seed_option = click.option(
 alpha_option = click.option(
     "--alpha",
     type=Number(0, 1, min_open=True, max_open=True),
-    default=0.05,
+    default=DEFAULT_ALPHA,
     help="Family-wise significance level.",
 )

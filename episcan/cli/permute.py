@@ -1,7 +1,6 @@
 """`episcan permute`."""
 
-import dataclasses
-import importlib
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -9,53 +8,55 @@ from click.core import ParameterSource
 
 from episcan.cli.cluster_options import cluster_options, write_scan_result
 from episcan.cli.data_options import DataRequest, data_options
-from episcan.cli.options import InputFile, seed_option
+from episcan.cli.options import InputFile, Number, seed_option
 from episcan.cli.run import Run, run_options
 from episcan.cli.scan_options import ScanRequest, force_option, stat_option, within_option
-from episcan.cli.search_options import Orders, as_published_option, direction_option, variant_option
+from episcan.cli.search_options import Orders, parameter_option
+from episcan.defaults import DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_STATISTIC, HIGHEST_SCAN_ORDER
 from episcan.errors import UsageError
+from episcan.methods.registry import METHODS, SCAN, SEARCHES
 
-_OPTIONS_OF = {
-    "ii-scan": {"order", "stat", "set1", "set2", "force"},
-    "gearm": {"as_published", "parameter"},
-    "dbmpso": {"as_published", "parameter", "order", "direction", "variant"},
-    "gaba": {"as_published", "parameter"},
-}
+_SCAN_OPTIONS = {"order", "stat", "set1", "set2", "force"}
+_SEARCH_OPTIONS = {"order", "as_published", "direction", "variant"}
+"""The parameters of searches that have an option here. The others are given through --parameter."""
+_FIELDS = {field.name: field for parameters in SEARCHES.values() for field in fields(parameters)}
 
 
 def _take_method_options(method: str, options: dict[str, Any]) -> dict[str, Any]:
     """Move out of `options` those that belong to some method, and return the ones that were given."""
     source = click.get_current_context().get_parameter_source
-    taken = {name: options.pop(name) for name in sorted(set().union(*_OPTIONS_OF.values()))}
+    taken = {name: options.pop(name) for name in sorted({*_SCAN_OPTIONS, *_SEARCH_OPTIONS, "parameter"})}
     given = {name: value for name, value in taken.items() if source(name) != ParameterSource.DEFAULT}
-    if foreign := sorted(given.keys() - _OPTIONS_OF[method]):
+    own = _SCAN_OPTIONS if method == SCAN else {*SEARCHES[method].of_search(), "parameter"}
+    if foreign := sorted(given.keys() - own):
         raise UsageError(f"--method {method} takes no --{foreign[0].replace('_', '-')}. Leave it out.")
-    if method != "ii-scan":
+    if method != SCAN:
         return _search_parameters(method, given.pop("parameter", ())) | given
-    if given.setdefault("order", (2,)) not in ((1,), (2,), (3,)):
-        raise UsageError("The scan takes one --order: 1, 2 or 3.")
-    return given | {"order": given["order"][0]}
+    order, *more = given.get("order", [DEFAULT_ORDER])
+    if more or not 1 <= order <= HIGHEST_SCAN_ORDER:
+        raise UsageError(f"The scan takes one --order, from 1 to {HIGHEST_SCAN_ORDER}.")
+    return given | {"order": order}
 
 
 def _search_parameters(method: str, settings: tuple[str, ...]) -> dict[str, Any]:
     """Each NAME=VALUE, read as the search's own command reads its option --NAME."""
-    from episcan.workflows.permute import SEARCHES
-
-    names = {field.name for field in dataclasses.fields(SEARCHES[method])} - _OPTIONS_OF[method]
-    search = importlib.import_module(f"episcan.cli.{method}").command
-    known = {option.opts[0].removeprefix("--"): option for option in search.params if option.name in names}
+    names = [name for name in SEARCHES[method].of_search() if name not in _SEARCH_OPTIONS]
     parameters = {}
     for setting in settings:
-        name, _, value = setting.partition("=")
-        if not (option := known.get(name.lstrip("-").replace("_", "-"))) or not value:
-            raise UsageError(f"--parameter {setting} is not NAME=VALUE with one of {method}'s: {', '.join(known)}.")
-        parameters[option.name] = option.type.convert(value, option, None)
+        written, _, value = setting.partition("=")
+        if (name := written.lstrip("-").replace("-", "_")) not in names or not value:
+            choices = ", ".join(names).replace("_", "-")
+            raise UsageError(f"--parameter {setting} is not NAME=VALUE with one of {method}'s: {choices}.")
+        kind: Any = Number() if isinstance(_FIELDS[name].default, float) else click.INT
+        parameters[name] = kind.convert(value, click.Option([f"--{written.lstrip('-')}"]), None)
     return parameters
 
 
 @click.command()
-@click.option("--method", type=click.Choice(list(_OPTIONS_OF)), default="ii-scan", help="What to repeat.")
-@click.option("-n", "--permutations", type=click.IntRange(1, 10**8), default=1000, metavar="N", help="How many.")
+@click.option("--method", type=click.Choice(METHODS), default=SCAN, help="What to repeat.")
+@click.option(
+    "-n", "--permutations", type=click.IntRange(1, 10**8), default=DEFAULT_PERMUTATIONS, metavar="N", help="How many."
+)
 @click.option(
     "--first", type=click.IntRange(1, 2**53), default=1, metavar="K", help="Start at number K, to extend a run."
 )
@@ -63,9 +64,9 @@ def _search_parameters(method: str, settings: tuple[str, ...]) -> dict[str, Any]
 @stat_option
 @click.option("--set1", type=InputFile(), help="The --set1 of the scan.")
 @click.option("--set2", type=InputFile(), help="The --set2 of the scan.")
-@as_published_option
-@direction_option
-@variant_option
+@parameter_option(_FIELDS["as_published"])
+@parameter_option(_FIELDS["direction"])
+@parameter_option(_FIELDS["variant"])
 @click.option("--parameter", multiple=True, metavar="NAME=VALUE", help="Another option of the search: population=500.")
 @within_option
 @click.option("--covar", type=InputFile(), help="A file that holds the --within column, joined by sample ID.")
@@ -89,13 +90,13 @@ def command(data: DataRequest, run: Run, method: str, within: str | None, covar:
 
     if covar and not within:
         raise UsageError("permute uses --covar only to find the --within column. Name one, or leave it out.")
-    if method != "ii-scan" and run.runner.device == "cuda":
+    if method != SCAN and run.runner.device == "cuda":
         raise UsageError(f"{method} runs on the CPU only. Leave out --device cuda.")
     own = _take_method_options(method, options)
     run.check(inputs=data.paths)
     dataset = data.read()
-    if method == "ii-scan":
-        scan = ScanRequest(own["order"], own.get("stat", "ii"), own.get("set1"), own.get("set2"))
+    if method == SCAN:
+        scan = ScanRequest(own["order"], own.get("stat", DEFAULT_STATISTIC), own.get("set1"), own.get("set2"))
         dataset, design = scan.resolve(dataset)
         own |= design
     if covar:

@@ -1,7 +1,7 @@
 """`episcan power`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,10 +10,10 @@ from episcan.cli.options import CommaList, InputFile, Number, OutputFile, alpha_
 from episcan.cli.run import Run, run_options
 from episcan.cli.scan_options import stat_option
 from episcan.cli.study_options import MODELS_HELP, resolve_models, study_options
+from episcan.defaults import DEFAULT_ORDER, DEFAULT_REPLICATES, DEFAULT_SEARCH_PERMUTATIONS, HIGHEST_SCAN_ORDER
 from episcan.errors import DataError, UsageError
-
-if TYPE_CHECKING:
-    from episcan.simulate.design import StudyDesign
+from episcan.methods.registry import METHODS, SCAN
+from episcan.simulate.design import DEFAULT_CASES, DEFAULT_H2, DEFAULT_MAF, StudyDesign
 
 
 def _sizes(context: click.Context, option: click.Parameter, value: str | None) -> list[int]:
@@ -24,7 +24,7 @@ def _sizes(context: click.Context, option: click.Parameter, value: str | None) -
     return [click.INT(part, option, context) for part in parts]
 
 
-def _candidates(given: str | None, design: "StudyDesign", from_the_end: bool) -> Any:
+def _candidates(given: str | None, design: StudyDesign, from_the_end: bool) -> Any:
     """The indices of a set given as its size, or as a file that names SNPs of the simulated studies."""
     from episcan.io.snp_sets import read_snp_set
     from episcan.simulate.api import simulate_study
@@ -44,19 +44,27 @@ def _candidates(given: str | None, design: "StudyDesign", from_the_end: bool) ->
 @click.option(
     "--method",
     type=CommaList(),
-    default="ii-scan",
+    default=SCAN,
     metavar="A,B",
-    help="ii-scan, mi, cmim, gearm, dbmpso or gaba; also ii-scan:STAT, and gearm:published and the like.",
+    help=f"{', '.join(METHODS)}, mi or cmim; also ii-scan:STAT, and gearm:published and the like.",
 )
 @click.option("--model", type=CommaList(), metavar="A,B", help=MODELS_HELP)
-@click.option("--h2", type=CommaList(Number()), metavar="H,H", help="Heritabilities.  [default: 0.1]")
-@click.option("--maf", type=CommaList(Number()), metavar="F,F", help="MAFs of the causal SNPs.  [default: 0.4]")
-@click.option("--cases", callback=_sizes, metavar="N,N", help="Numbers of cases.  [default: 1000]")
+@click.option("--h2", type=CommaList(Number()), metavar="H,H", help=f"Heritabilities.  [default: {DEFAULT_H2}]")
+@click.option(
+    "--maf", type=CommaList(Number()), metavar="F,F", help=f"MAFs of the causal SNPs.  [default: {DEFAULT_MAF}]"
+)
+@click.option("--cases", callback=_sizes, metavar="N,N", help=f"Numbers of cases.  [default: {DEFAULT_CASES}]")
 @click.option("--controls", callback=_sizes, metavar="N,N", help="Controls for each.  [default: as many as cases]")
-@click.option("--replicates", type=click.IntRange(1), default=100, metavar="N", help="Studies for each setting.")
+@click.option(
+    "--replicates", type=click.IntRange(1), default=DEFAULT_REPLICATES, metavar="N", help="Studies for each setting."
+)
 @click.option("--plot", type=OutputFile(), help="Draw the power curves, as .svg, .pdf or .png.")
 @study_options
-@click.option("--order", type=click.IntRange(1, 3), help="SNPs in the scan's sets and in a pure or boolean model.")
+@click.option(
+    "--order",
+    type=click.IntRange(1, HIGHEST_SCAN_ORDER),
+    help="SNPs in the scan's sets and in a pure or boolean model.",
+)
 @stat_option
 @click.option("--set1", type=InputFile(), metavar="N|FILE", help="Scan candidates that hold one SNP of each effect.")
 @click.option("--set2", type=InputFile(), metavar="N|FILE", help="Scan --set1 against a set that holds a second.")
@@ -65,7 +73,8 @@ def _candidates(given: str | None, design: "StudyDesign", from_the_end: bool) ->
     "--permutations",
     type=click.IntRange(0),
     metavar="N",
-    help="Permutations for each threshold.  [default: 99 for the searches and mdr, else Bonferroni]",
+    show_default=f"{DEFAULT_SEARCH_PERMUTATIONS} for the searches and mdr, else Bonferroni",
+    help="Permutations for each threshold.",
 )
 @click.option("--as-published", is_flag=True, help="Run the searches as their papers do.")
 @seed_option
@@ -98,7 +107,7 @@ def command(
 
     if plot:
         figure_format(plot)
-    if set1 and not any(name.lower().startswith("ii-scan") for name in method):
+    if set1 and not any(name.lower().startswith(SCAN) for name in method):
         raise UsageError("--set1 and --set2 narrow the scan. Add ii-scan to --method, or leave them out.")
     own = {name: options.pop(name) for name in ("replicates", "alpha", "permutations", "stat", "as_published", "seed")}
     axes = [options.pop(name) or () for name in ("h2", "maf", "cases", "controls")]
@@ -107,9 +116,8 @@ def command(
     if order == 3:
         designs = [replace(d, order=3) if d.model in ("pure", "boolean") and not d.rule else d for d in designs]
     sets = {"set1": _candidates(set1, designs[0], False), "set2": _candidates(set2, designs[0], True)}
-    result = power(method, designs, order=order or 2, **sets, **own, runner=run.runner)
+    result = power(method, designs, order=order or DEFAULT_ORDER, **sets, **own, runner=run.runner)
     run.write(result.table, result.details())
     if plot:
         plot_power(result, plot)
-    for sentence in result.summary():
-        run.say(sentence)
+    run.say(*result.summary())

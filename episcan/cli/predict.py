@@ -36,5 +36,4 @@ def command(rules: str, data: DataRequest, run: Run, confusion: str | None) -> N
     if confusion:
         write_table(result.confusion, confusion)
     run.write(result.table, result.details())
-    for sentence in result.summary():
-        run.say(sentence)
+    run.say(*result.summary())

@@ -12,9 +12,10 @@ import click
 from episcan.cli.console import Console
 from episcan.cli.main import COMMAND_LINE
 from episcan.cli.options import InputFile, OutputFile
+from episcan.data.provenance import Provenance, file_checksum
 from episcan.engine.resources import default_threads
 from episcan.io.files import STANDARD_OUTPUT, FilePath, check_outputs, is_stream, remove_leftovers
-from episcan.io.provenance import Provenance, file_checksum, provenance_path
+from episcan.io.provenance import provenance_path, refuse_unrelated_record
 from episcan.wording import counted, tally
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class Run:
         self._inputs += inputs
         self._outputs += outputs
         check_outputs(self._outputs, self._inputs)
+        if provenance_path(self.out) in self._outputs:
+            refuse_unrelated_record(self.out)
 
     def read(self, data: Any, **options: Any) -> "Dataset":
         """Read what the data options ask for, once its files are known to be safe from the outputs, and describe it."""
@@ -64,10 +67,8 @@ class Run:
         """Say what was read, and keep it for FILE.json. The first dataset described is the command's own."""
         origin = dataset.origin
         self._origins.append(origin)
-        self._console.say(
-            f"{counted(dataset.n_snps, 'SNP')} and {dataset.n_samples:,} samples "
-            f"({dataset.n_cases:,} cases, {dataset.n_controls:,} controls)."
-        )
+        sizes = ", ".join(f"{size:,} {noun}" for noun, size in dataset.trait.sizes().items())
+        self._console.say(f"{counted(dataset.n_snps, 'SNP')} and {dataset.n_samples:,} samples ({sizes}).")
         for note in origin.notes:
             self._console.say(note)
         for things, dropped in (("Samples", origin.dropped_samples), ("SNPs", origin.dropped_snps)):
@@ -82,10 +83,11 @@ class Run:
         """Clear away what killed runs left of the same outputs."""
         remove_leftovers(self._outputs)
 
-    def say(self, sentence: str) -> None:
+    def say(self, *sentences: str) -> None:
         """Tell the user a result, on standard error."""
         self._console.end_progress()
-        self._console.say(sentence, "bold")
+        for sentence in sentences:
+            self._console.say(sentence, "bold")
 
     def write(self, table: "Table", details: Mapping[str, Any] | None = None) -> None:
         """Write the result to -o or standard output, with the command's own `details` in FILE.json."""

@@ -8,17 +8,23 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from episcan.cli.options import InputFile
+from episcan.defaults import DEFAULT_ORDER, DEFAULT_STATISTIC, HIGHEST_SCAN_ORDER
+from episcan.models.statistics import STATISTICS
 
 if TYPE_CHECKING:
     from episcan.data.dataset import Dataset
 
 order_option = click.option(
-    "--order", type=click.IntRange(1, 3), default=2, metavar="1|2|3", help="Test single SNPs, pairs or triples."
+    "--order",
+    type=click.IntRange(1, HIGHEST_SCAN_ORDER),
+    default=DEFAULT_ORDER,
+    metavar="1|2|3",
+    help="Test single SNPs, pairs or triples.",
 )
 stat_option = click.option(
     "--stat",
-    type=click.Choice(["ii", "joint", "lrt", "mdr"]),
-    default="ii",
+    type=click.Choice(list(STATISTICS)),
+    default=DEFAULT_STATISTIC,
     help="Rank by interaction information, joint association, the likelihood-ratio test or MDR's accuracy.",
 )
 force_option = click.option("--force", is_flag=True, help="Start even a job that would take more than a week.")

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import Field, fields
+from functools import reduce
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from episcan.cli.data_options import DataRequest
 from episcan.cli.options import InputFile, Number, OutputFile, alpha_option, seed_option
 from episcan.cli.run import Callback, Run
-
-if TYPE_CHECKING:
-    from episcan.methods.search.result import SearchResult
+from episcan.defaults import DEFAULT_SEARCH_PERMUTATIONS
+from episcan.methods.registry import SEARCHES, search_function
 
 
 class Orders(click.ParamType):
@@ -30,40 +30,31 @@ class Orders(click.ParamType):
         return tuple(sorted(orders))
 
 
-as_published_option = click.option(
-    "--as-published", is_flag=True, help="Run the paper's algorithm alone, without the default's improvements."
-)
-direction_option = click.option(
-    "--direction",
-    type=click.Choice(["risk", "protection", "both"]),
-    show_default="both",
-    help="Which kind of rule dbmpso looks for.",
-)
-variant_option = click.option(
-    "--variant",
-    type=click.Choice(["dbm", "cpso", "pso"]),
-    show_default="dbm",
-    help="What moves dbmpso's swarm: the double-bottom map, the logistic map or random numbers.",
-)
+def parameter_option(parameter: Field[Any]) -> Callable[[Callback], Callback]:
+    """The option for a field of a search's parameters. The search itself checks its range."""
+    facts, default = parameter.metadata, parameter.default
+    settings: dict[str, Any] = {"type": int, "metavar": "N", "default": default}
+    if isinstance(default, bool):
+        settings = {"is_flag": True}
+    elif isinstance(default, float):
+        settings |= {"type": Number(), "metavar": "X"}
+    elif isinstance(default, tuple):
+        settings = {"type": Orders(), "default": facts["shown"]}
+    elif "choices" in facts:
+        settings = {"type": click.Choice(facts["choices"]), "default": default}
+    elif "shown" in facts:
+        settings["show_default"] = facts["shown"]
+    return click.option(f"--{parameter.name.replace('_', '-')}", help=facts["help"], **settings)
 
 
-def parameter(flag: str, default: float, description: str) -> Callable[[Callback], Callback]:
-    """One of a paper's parameters. The search itself checks its range."""
-    is_whole = isinstance(default, int)
-    return click.option(
-        flag, type=int if is_whole else Number(), default=default, metavar="N" if is_whole else "X", help=description
-    )
-
-
-def search_options(callback: Callback) -> Callback:
-    """Add the options of every search. `run_search` takes them, with the command's own."""
+def search_options(name: str) -> Callable[[Callback], Callback]:
+    """Add the options that every search has, and the parameters of the search `name`. `run_search` takes them all."""
     options = [
         click.option("--rules", "rules_path", type=OutputFile(), help="Also write the rules, for episcan predict."),
-        as_published_option,
         click.option(
             "--permutations",
             type=click.IntRange(0, 10**8),
-            default=99,
+            show_default=str(DEFAULT_SEARCH_PERMUTATIONS),
             metavar="N",
             help="Repeat the search on up to N shuffles of the labels for p_search; 0 skips it.",
         ),
@@ -74,21 +65,14 @@ def search_options(callback: Callback) -> Callback:
         ),
         click.option("--null", "null_path", type=InputFile(), help="Take p_search from the output of episcan permute."),
         alpha_option,
-        click.option(
-            "--beam",
-            type=int,
-            metavar="N",
-            help="Rules of each size that the local search extends; fewer in larger studies.",
-        ),
         seed_option,
+        *map(parameter_option, fields(SEARCHES[name])),
     ]
-    for option in reversed(options):
-        callback = option(callback)
-    return callback
+    return lambda callback: reduce(lambda decorated, option: option(decorated), reversed(options), callback)
 
 
 def run_search(
-    search: Callable[..., "SearchResult"],
+    name: str,
     data: DataRequest,
     run: Run,
     rules_path: str | None,
@@ -102,16 +86,13 @@ def run_search(
     from episcan.io.rules.file import write_rules
     from episcan.io.samples.joining import strata
 
-    if click.get_current_context().get_parameter_source("permutations") == ParameterSource.DEFAULT:
-        del options["permutations"]
-    given = {name: value for name, value in options.items() if value is not None}
     null = read_null(null_path) if null_path else None
     dataset = run.read(data)
-    result = search(dataset, **given, null=null, within=strata(dataset, within) if within else None, runner=run.runner)
+    groups = strata(dataset, within) if within else None
+    result = search_function(name)(dataset, **options, null=null, within=groups, runner=run.runner)
     if rules_path:
         write_rules(result.rules, rules_path, result.remarks())
     if signals_path and result.signals:
         write_table(result.signals, signals_path)
     run.write(result.table, result.details())
-    for sentence in result.summary():
-        run.say(sentence)
+    run.say(*result.summary())

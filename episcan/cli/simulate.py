@@ -10,15 +10,18 @@ from episcan.cli.options import Number, seed_option
 from episcan.cli.run import Run, run_options
 from episcan.cli.study_options import MODELS_HELP, resolve_models, study_options
 from episcan.errors import UsageError
+from episcan.simulate.design import DEFAULT_CASES, DEFAULT_H2, DEFAULT_MAF, StudyDesign
 
 _EFFECTS_NAMED = 10
 
 
 @click.command()
 @click.option("--model", metavar="NAME", help=MODELS_HELP)
-@click.option("--h2", type=Number(0, 1), metavar="H", help="Heritability of each effect.  [default: 0.1]")
-@click.option("--maf", type=Number(0, 0.5), metavar="F", help="MAF of the causal SNPs.  [default: 0.4; boolean 0.5]")
-@click.option("--cases", type=int, metavar="N", help="Number of cases.  [default: 1000]")
+@click.option("--h2", type=Number(0, 1), metavar="H", help=f"Heritability of each effect.  [default: {DEFAULT_H2}]")
+@click.option(
+    "--maf", type=Number(0, 0.5), metavar="F", help=f"MAF of the causal SNPs.  [default: {DEFAULT_MAF}; boolean 0.5]"
+)
+@click.option("--cases", type=int, metavar="N", help=f"Number of cases.  [default: {DEFAULT_CASES}]")
 @click.option("--controls", type=int, metavar="N", help="Number of controls.  [default: as many as cases]")
 @click.option("--order", type=int, metavar="K", help="SNPs in a pure or random boolean model.  [default: 2]")
 @study_options
@@ -44,7 +47,6 @@ def command(
       episcan simulate --model xor --h2 0.05 --maf 0.25 --snps 10000 -o study
     """
     from episcan.simulate.api import simulate_study
-    from episcan.simulate.design import StudyDesign
     from episcan.simulate.writing import study_paths, write_study
 
     file_format = file_format or ("csv" if str(run.out).endswith(".csv") else "bed")

@@ -7,6 +7,7 @@ import click
 
 from episcan.cli.options import InputFile, Number
 from episcan.errors import UsageError
+from episcan.simulate.design import DEFAULT_SNPS, StudyDesign, family_of
 
 MODELS_HELP = (
     "xor, box, mod, velez, velez:K, hybrid, multiplicative, interaction, threshold, pure, pure:K, boolean, "
@@ -14,6 +15,7 @@ MODELS_HELP = (
 )
 
 _SHARE = Number(0, 1)
+_NOISE_MAF = ",".join(map(str, StudyDesign.noise_maf))
 
 
 def _maf_range(context: click.Context, option: click.Parameter, value: str) -> tuple[float, float]:
@@ -25,18 +27,26 @@ def _maf_range(context: click.Context, option: click.Parameter, value: str) -> t
 
 _OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
     ("--prevalence", "Share of the population affected; by default, the model's own.", {"type": _SHARE}),
-    ("--snps", "SNPs in a study, the causal ones included.  [default: 1000]", {"type": int, "metavar": "M"}),
+    ("--snps", f"SNPs in a study, the causal ones included.  [default: {DEFAULT_SNPS}]", {"type": int, "metavar": "M"}),
     ("--interactions", "Independent effects in a study.  [default: 1; hybrid 5]", {"type": int, "metavar": "K"}),
     ("--odds-ratio", "For multiplicative, interaction and threshold, in place of --h2.", {"type": Number(0)}),
     ("--rule", "For boolean, as in 'A dominant AND B = 1 OR C recessive'; else a random rule.", {}),
     ("--label-noise", "For boolean, the chance that a status contradicts the rule.", {"type": _SHARE}),
     ("--table", "Your own penetrances, as the model `table`.", {"type": InputFile()}),
     ("--frequencies", "Your own genotype counts, as the model `frequencies`.", {"type": InputFile()}),
-    ("--noise-maf", "The other SNPs' MAF.", {"default": "0.05,0.5", "metavar": "LOW,HIGH", "callback": _maf_range}),
-    ("--missing", "Share of calls that are missing.", {"type": _SHARE, "default": 0.0, "metavar": "RATE"}),
-    ("--error", "Share of calls with an allele misread.", {"type": _SHARE, "default": 0.0, "metavar": "RATE"}),
-    ("--ld-block", "Put the SNPs in LD blocks of N.", {"type": int, "default": 1, "metavar": "N"}),
-    ("--ld-r2", "r2 between neighbours in a block.", {"type": _SHARE, "default": 0.8}),
+    ("--noise-maf", "The other SNPs' MAF.", {"default": _NOISE_MAF, "metavar": "LOW,HIGH", "callback": _maf_range}),
+    (
+        "--missing",
+        "Share of calls that are missing.",
+        {"type": _SHARE, "default": StudyDesign.missing, "metavar": "RATE"},
+    ),
+    (
+        "--error",
+        "Share of calls with an allele misread.",
+        {"type": _SHARE, "default": StudyDesign.error, "metavar": "RATE"},
+    ),
+    ("--ld-block", "Put the SNPs in LD blocks of N.", {"type": int, "default": StudyDesign.ld_block, "metavar": "N"}),
+    ("--ld-r2", "r2 between neighbours in a block.", {"type": _SHARE, "default": StudyDesign.ld_r2}),
 ]
 
 
@@ -49,7 +59,6 @@ def study_options(callback: Callable[..., Any]) -> Callable[..., Any]:
 
 def resolve_models(named: tuple[str, ...], options: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
     """The models, with those that an option implies, and the options with their files read."""
-    from episcan.simulate.design import family_of
     from episcan.simulate.model_files import read_frequencies, read_penetrances
 
     models, fields = list(named), dict(options)

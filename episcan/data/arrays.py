@@ -1,11 +1,14 @@
-"""Checks and conversions of the arrays that users bring to `Dataset.from_arrays`."""
+"""Checks, conversions and hashes of arrays."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from episcan.errors import DataError
+
+ID_LENGTH = 16
 
 
 def as_texts(values: ArrayLike, size: int, what: str) -> list[str]:
@@ -37,3 +40,8 @@ def as_codes(
         raise DataError(f"{what}{[*at[:-1], at[-1] + offset]} is {array[tuple(at)]}. {fix}")
     codes[missing] = missing_code
     return codes
+
+
+def short_id(*arrays: NDArray[Any]) -> str:
+    """A name for some arrays' content, which no spreadsheet takes for a number."""
+    return "x" + hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:ID_LENGTH]

@@ -1,9 +1,8 @@
-"""A case/control study: genotypes, what is known of its SNPs and samples, and where it came from."""
+"""A study: its genotypes, its trait, what is known of its SNPs and samples, and where it came from."""
 
 import hashlib
-import re
 from collections import Counter
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,78 +11,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from episcan.data.arrays import as_codes, as_texts
 from episcan.data.chromosomes import OFF_AUTOSOMES, off_autosomes
+from episcan.data.factor import Factor
 from episcan.data.genotypes import EVERY, MISSING, Genotypes, Selection, pack_bed, pack_bits
+from episcan.data.rules import Locus
+from episcan.data.snp_index import SnpIndex
+from episcan.data.snps import Snps, distinguish
+from episcan.data.table import Texts
+from episcan.data.trait import CASE, CONTROL, UNKNOWN, CaseControl, Trait
 from episcan.errors import DataError
 from episcan.kernels.packing import Words
 
-CONTROL, CASE, UNKNOWN = 0, 1, -1
 MAX_SAMPLES = 16_000_000
-
-Texts = NDArray[np.object_]
-"""An array of `str`, in which the empty string means "not known"."""
-
-_DISTINCTION = re.compile(r"(@[^@]*:-?\d+)?(#\d+)?$")
 
 
 def check_sample_count(n_samples: int, where: str) -> None:
     if n_samples > MAX_SAMPLES:
         raise DataError(f"{where} has more than {MAX_SAMPLES:,} samples, which is the limit. Use a part of them.")
-
-
-def distinguish(names: list[str]) -> list[str]:
-    """`names` made unique: the second `a` becomes `a#2`."""
-    taken = set(names)
-    if len(taken) == len(names):
-        return names
-    uses: Counter[str] = Counter()
-    unique = []
-    for name in names:
-        uses[name] += 1
-        while uses[name] > 1 and f"{name}#{uses[name]}" in taken:
-            uses[name] += 1
-        unique.append(f"{name}#{uses[name]}" if uses[name] > 1 else name)
-    return unique
-
-
-def original_name(name: str) -> str:
-    """A SNP's ID as its file has it, without what was added to tell repeated IDs apart."""
-    return _DISTINCTION.sub("", name) if "@" in name or "#" in name else name
-
-
-@dataclass(frozen=True, eq=False)
-class Snps:
-    ids: Texts
-    """Unique within a dataset."""
-    chromosomes: Texts
-    positions: NDArray[np.int64]
-    """UNKNOWN where the input has none."""
-    counted_alleles: Texts
-    other_alleles: Texts
-
-    @classmethod
-    def named(cls, ids: list[str]) -> Self:
-        """SNPs of which only the names are known."""
-        blank = np.full(len(ids), "", object)
-        return cls(np.array(ids, object), blank, np.full(len(ids), UNKNOWN, np.int64), blank, blank)
-
-    @classmethod
-    def from_map(cls, ids: Texts, chromosomes: Texts, positions: NDArray[Any], counted: Texts, other: Texts) -> Self:
-        """SNPs as PLINK lists them. Repeated IDs become `id@chromosome:position`, which other cohorts will share."""
-        names, positions = ids.tolist(), positions.astype(np.int64)
-        if len(set(names)) < len(names):
-            uses = Counter(names)
-            places = zip(names, chromosomes.tolist(), positions.tolist(), strict=True)
-            names = distinguish([name if uses[name] == 1 else f"{name}@{on}:{at}" for name, on, at in places])
-        counted, other = (np.where((alleles == "0") | (alleles == "."), "", alleles) for alleles in (counted, other))
-        return cls(np.array(names, object), chromosomes.copy(), positions, counted, other)
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        """Each ID's place."""
-        return {name: snp for snp, name in enumerate(self.ids.tolist())}
-
-    def select(self, snps: Selection) -> Self:
-        return type(self)(*(getattr(self, column.name)[snps] for column in fields(self)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,15 +72,15 @@ class Dataset:
     genotypes: Genotypes
     snps: Snps
     samples: Samples
-    status: NDArray[np.int8]
-    """CASE or CONTROL for each sample; UNKNOWN only in data that was read without requiring a phenotype."""
+    trait: Trait
+    """Known for every sample, unless the data was read without requiring a phenotype."""
     origin: Origin = field(default_factory=Origin)
     unnarrowed: "Dataset | None" = None
     """The same samples with every SNP that passed quality control, where options have left some out."""
 
     @classmethod
     def unphenotyped(cls, genotypes: Genotypes, snps: Snps, samples: Samples, origin: Origin) -> Self:
-        return cls(genotypes, snps, samples, np.full(genotypes.n_samples, UNKNOWN, np.int8), origin)
+        return cls(genotypes, snps, samples, CaseControl.unknown(genotypes.n_samples), origin)
 
     @classmethod
     def from_arrays(
@@ -199,10 +142,9 @@ class Dataset:
         for start in range(0, n_snps, step):
             codes = as_codes(calls[:, start : start + step], 2, MISSING, "genotypes", "allele counts 0, 1 or 2", start)
             rows[start : start + step] = pack_bed(codes.T)
-        dataset = cls(Genotypes.from_bed(rows, n_snps, n_samples), snps, samples, classes)
+        dataset = cls(Genotypes.from_bed(rows, n_snps, n_samples), snps, samples, CaseControl(classes))
         dataset = dataset.without_samples({"without a phenotype": classes == UNKNOWN})
-        if not (dataset.n_cases and dataset.n_controls):
-            raise DataError(f"There are {dataset.n_cases:,} cases and {dataset.n_controls:,} controls. Give both.")
+        dataset.require_trait()
         monomorphic = is_monomorphic(dataset.counts.sum(axis=1))
         return dataset.without_snps({OFF_AUTOSOMES: off_autosomes(snps.chromosomes), "monomorphic": monomorphic})
 
@@ -212,7 +154,37 @@ class Dataset:
 
     @property
     def n_samples(self) -> int:
-        return len(self.status)
+        return len(self.trait.values)
+
+    @cached_property
+    def index(self) -> SnpIndex:
+        return SnpIndex(self.snps)
+
+    @cached_property
+    def counts(self) -> NDArray[np.int32]:
+        """Counts [SNP, group of the trait, genotype code]."""
+        return self.genotypes.count(self.trait.groups)
+
+    def genotype_names(self, snp: int) -> list[str]:
+        """What to call 0, 1 and 2 copies of a SNP's counted allele."""
+        locus = Locus(self.snps.ids[snp], self.snps.counted_alleles[snp], self.snps.other_alleles[snp])
+        return list(map(locus.genotype, range(MISSING)))
+
+    def factor(self, snp: int) -> Factor:
+        """A SNP as a factor whose levels are the genotype codes, so that a missing call is a level too."""
+        return Factor(self.snps.ids[snp], [*self.genotype_names(snp), "missing"], self.genotypes.codes([snp])[0])
+
+    @property
+    def status(self) -> NDArray[np.int8]:
+        """CASE, CONTROL or UNKNOWN for each sample. This is for the methods that take no other kind of trait."""
+        if not isinstance(self.trait, CaseControl):
+            raise DataError("This analysis needs cases and controls. Choose a phenotype with two groups.")
+        return self.trait.values
+
+    @property
+    def classes(self) -> NDArray[np.bool_]:
+        """Flags [class, sample] for the controls and the cases."""
+        return CaseControl(self.status).groups
 
     @property
     def n_cases(self) -> int:
@@ -221,21 +193,6 @@ class Dataset:
     @property
     def n_controls(self) -> int:
         return int(np.count_nonzero(self.status == CONTROL))
-
-    @property
-    def classes(self) -> NDArray[np.bool_]:
-        """Flags [class, sample], controls first."""
-        return np.stack([self.status == CONTROL, self.status == CASE])
-
-    @cached_property
-    def counts(self) -> NDArray[np.int32]:
-        """Counts [SNP, class, genotype code], controls first."""
-        return self.genotypes.count(self.classes)
-
-    @property
-    def tables(self) -> NDArray[np.int32]:
-        """Each SNP's counts [SNP, genotype, class], without the missing calls."""
-        return np.ascontiguousarray(self.counts[:, :, :MISSING].transpose(0, 2, 1))
 
     @cached_property
     def everyone(self) -> Words:
@@ -247,14 +204,17 @@ class Dataset:
         """With every SNP that passed quality control, also those that are left out of the analysis."""
         return self.unnarrowed or self
 
-    def require_two_classes(self) -> None:
-        if (self.status == UNKNOWN).any() or not self.n_cases or not self.n_controls:
-            raise DataError("The analysis needs cases and controls, and a status for every sample.")
+    def require_trait(self) -> None:
+        if not (self.trait.known.all() and self.trait.varies):
+            raise DataError(
+                f"There are {self.trait.describe()} among {self.n_samples:,} samples. "
+                "Give a phenotype that varies, and that every sample has."
+            )
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the genotypes and status in use, whatever file and filters they came through."""
-        digest = hashlib.sha256(self.status.tobytes())
+        """A hash of the genotypes and trait in use, whatever file and filters they came through."""
+        digest = hashlib.sha256(self.trait.values.tobytes())
         for block in self.genotypes.blocks():
             digest.update(self.genotypes.planes(block).data)
         return digest.hexdigest()
@@ -268,7 +228,7 @@ class Dataset:
             genotypes=self.genotypes.select(snps, samples),
             snps=self.snps.select(snps),
             samples=self.samples.select(chosen),
-            status=self.status[chosen],
+            trait=self.trait.select(chosen),
             unnarrowed=whole.select(samples=samples) if whole and samples is not None else whole,
         )
         if samples is None and "counts" in vars(self):
@@ -278,7 +238,7 @@ class Dataset:
     def updated(
         self, *, samples: Samples | None = None, origin: Origin | None = None, unnarrowed: "Dataset | None" = None
     ) -> Self:
-        """The same genotypes and status, with their counts if those are known, otherwise described."""
+        """A copy with some of its descriptions replaced. It keeps the genotype counts, which take a pass to make."""
         changed = replace(
             self,
             samples=samples or self.samples,
@@ -290,7 +250,7 @@ class Dataset:
         return changed
 
     def noting(self, origin: Origin) -> Self:
-        """The same data, with more in its record."""
+        """The same data, with `origin` added to the account of where it came from."""
         return self.updated(origin=self.origin + origin)
 
     def without_snps(self, reasons: dict[str, NDArray[np.bool_]]) -> Self:

@@ -6,7 +6,7 @@ A genotype code is the number of copies of the counted allele (0, 1 or 2), or MI
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,24 +47,81 @@ def pack_bed(codes: NDArray[Any]) -> NDArray[np.uint8]:
     return (fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8)
 
 
+class GenotypeSource(Protocol):
+    """Rows of calls, one for each SNP, from a file of any format or from memory. Threads may share a source."""
+
+    @property
+    def n_snps(self) -> int: ...
+
+    @property
+    def n_samples(self) -> int: ...
+
+    def read(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+        """The calls [SNP, byte] of some rows, packed four to a byte as in a .bed file."""
+
+
+@dataclass(frozen=True, eq=False)
+class PackedRows:
+    """A source that holds its rows in memory."""
+
+    packed: NDArray[np.uint8]
+    n_snps: int
+    n_samples: int
+
+    def read(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+        return self.packed[rows]
+
+
+@dataclass(frozen=True)
+class BedFile:
+    """A source that leaves its rows in a .bed file."""
+
+    path: Path
+    n_snps: int
+    n_samples: int
+
+    def read(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+        width = -(-self.n_samples // 4)
+        out = np.empty((len(rows), width), np.uint8)
+        with self.path.open("rb", buffering=0) as file:
+            if width >= _LONG_ROW_BYTES:
+                for row, into in zip(rows.tolist(), out, strict=True):
+                    file.seek(len(BED_MAGIC) + row * width)
+                    if file.readinto(into) < width:
+                        raise DataError(f"{self.path} was cut short during the run. Copy it again.")
+                return out
+            # Mapped anew, a window at a time, so that the file counts against no limit on memory or address space.
+            height = _WINDOW_BYTES // width
+            windows, places = np.divmod(rows, height)
+            for window in np.flatnonzero(np.bincount(windows)).tolist():
+                inside = windows == window
+                start, shape = len(BED_MAGIC) + window * height * width, (int(places[inside].max()) + 1, width)
+                out[inside] = np.asarray(np.memmap(file, np.uint8, "r", start, shape))[places[inside]]
+        return out
+
+
 @dataclass(frozen=True, eq=False)
 class Genotypes:
-    """A choice of SNPs and samples from SNP-major .bed rows. Nothing is read or copied until it is asked for."""
+    """A choice of SNPs and samples from a source. Nothing is read or copied until it is asked for."""
 
-    source: NDArray[np.uint8] | Path
-    """The rows themselves, or the .bed file that holds them."""
+    source: GenotypeSource
     rows: NDArray[np.intp]
     """For each SNP, its row in the source."""
     kept: NDArray[np.bool_]
     """For each sample of the source, whether it is in use."""
 
     @classmethod
-    def from_bed(cls, source: NDArray[np.uint8] | Path, n_snps: int, n_samples: int) -> Self:
-        return cls(source, np.arange(n_snps), np.ones(n_samples, bool))
+    def of(cls, source: GenotypeSource) -> Self:
+        return cls(source, np.arange(source.n_snps), np.ones(source.n_samples, bool))
+
+    @classmethod
+    def from_bed(cls, packed: NDArray[np.uint8], n_snps: int, n_samples: int) -> Self:
+        """Genotypes from rows that are packed as in a .bed file."""
+        return cls.of(PackedRows(packed, n_snps, n_samples))
 
     @classmethod
     def from_codes(cls, codes: NDArray[Any]) -> Self:
-        """Pack genotype codes [SNP, sample]."""
+        """Genotypes from codes [SNP, sample]."""
         return cls.from_bed(pack_bed(codes), *codes.shape)
 
     @property
@@ -93,7 +150,7 @@ class Genotypes:
         out = np.zeros((len(rows), 2, -(-n_samples // 64)), np.uint64)
         has_gaps = not self.kept[:n_samples].all()
         for block in self._blocks(len(rows)):
-            bed = self.read(rows[block])
+            bed = self.source.read(rows[block])
             padded = np.zeros((len(bed), 2 * len(keep)), np.uint64)
             padded.view(np.uint8)[:, : bed.shape[1]] = bed
             split_planes(padded, keep, has_gaps, np.zeros((6, len(keep)), np.uint64), np.empty_like(keep), out[block])
@@ -110,28 +167,6 @@ class Genotypes:
         out = np.empty((self.n_snps, len(groups), 4), np.int32)
         for block in self.blocks():
             count_codes(self.planes(block), masks, out[block])
-        return out
-
-    def read(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
-        """Some rows of the source, as they stand in a .bed file."""
-        if isinstance(self.source, np.ndarray):
-            return self.source[rows]
-        width = -(-len(self.kept) // 4)
-        out = np.empty((len(rows), width), np.uint8)
-        with self.source.open("rb", buffering=0) as file:
-            if width >= _LONG_ROW_BYTES:
-                for row, into in zip(rows.tolist(), out, strict=True):
-                    file.seek(len(BED_MAGIC) + row * width)
-                    if file.readinto(into) < width:
-                        raise DataError(f"{self.source} was cut short during the run. Copy it again.")
-                return out
-            # Mapped anew, a window at a time, so that the file counts against no limit on memory or address space.
-            height = _WINDOW_BYTES // width
-            windows, places = np.divmod(rows, height)
-            for window in np.flatnonzero(np.bincount(windows)).tolist():
-                inside = windows == window
-                start, shape = len(BED_MAGIC) + window * height * width, (int(places[inside].max()) + 1, width)
-                out[inside] = np.asarray(np.memmap(file, np.uint8, "r", start, shape))[places[inside]]
         return out
 
     def _blocks(self, n_snps: int) -> Iterator[slice]:

@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+
+Texts = NDArray[np.object_]
+"""An array of `str`, in which the empty string means "not known"."""
+Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """Named columns of equal length. NaN and the empty string are missing values."""
 
-    columns: dict[str, NDArray[Any]]
+    columns: Columns
     formats: dict[str, str] = field(default_factory=dict)
     """How a numeric column is written, as a `format` specification; floats default to six significant digits."""
 

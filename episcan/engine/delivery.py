@@ -6,13 +6,14 @@ import uuid
 import weakref
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import cloudpickle
 import numpy as np
 
 from episcan.data.dataset import Dataset
-from episcan.data.genotypes import BED_MAGIC, Genotypes
+from episcan.data.genotypes import BED_MAGIC, BedFile, Genotypes
 from episcan.engine import worker
 from episcan.engine.job import Job
 from episcan.errors import DataError
@@ -31,6 +32,8 @@ class PackedJob:
 
 @dataclass(frozen=True)
 class _File:
+    """Stands for a path in a worker's own folder, which only that worker knows."""
+
     name: str
 
 
@@ -47,7 +50,8 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, Genotypes):
             name = self._names.setdefault(value, f"{uuid.uuid4().hex}.bed")
             self.files[name] = value
-            return Genotypes, (_File(name), np.arange(value.n_snps), value.kept)
+            copy_on_worker = BedFile(cast(Path, _File(name)), value.n_snps, len(value.kept))
+            return Genotypes, (copy_on_worker, np.arange(value.n_snps), value.kept)
         if isinstance(value, Dataset) and value.unnarrowed is not None:
             # SNPs that were narrowed away stay behind. Unlike None, this fails if a tile does ask for them.
             return object.__new__, (Dataset,), vars(value) | {"unnarrowed": object()}
@@ -55,7 +59,7 @@ class _Pickler(cloudpickle.Pickler):
 
 
 class JobSender:
-    """Supplies the workers of one Dask client."""
+    """Sends jobs and their genotypes to the workers of one Dask client."""
 
     def __init__(self, client: Any) -> None:
         self.run = uuid.uuid4().hex
@@ -96,7 +100,7 @@ class JobSender:
         for block in genotypes.blocks():
             if not takers:
                 break
-            content = (b"" if offset else BED_MAGIC) + genotypes.read(genotypes.rows[block]).tobytes()
+            content = (b"" if offset else BED_MAGIC) + genotypes.source.read(genotypes.rows[block]).tobytes()
             is_last = block.stop == genotypes.n_snps
             takers = set(self.call(worker.write_block, takers, self.run, name, offset, content, is_last))
             offset += len(content)

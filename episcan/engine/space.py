@@ -30,13 +30,19 @@ def _scattered(count: int) -> Iterator[int]:
 
 @dataclass(frozen=True, eq=False)
 class SetSpace:
-    """The sets of `order` rising places in `snps` that start before `opening_stop` and end from `closing_start` on."""
+    """Every combination of `order` SNPs with at least one from each of two candidate sets.
+
+    `snps` lists the SNPs that are only in the first set, then those in both, then those only in the second. Taken in
+    that order, a combination qualifies if its first SNP is in the first set and its last SNP is in the second.
+    """
 
     order: int
     snps: Indices
     """The dataset's SNPs in scan order."""
-    opening_stop: int
-    closing_start: int
+    first_stop: int
+    """The place in `snps` at which the first set ends."""
+    second_start: int
+    """The place in `snps` at which the second set begins."""
 
     @classmethod
     def of(cls, order: int, cost: NDArray[np.integer], first: NDArray[np.bool_], second: NDArray[np.bool_]) -> Self:
@@ -56,16 +62,16 @@ class SetSpace:
         places = np.arange(len(self.snps))
         if self.order == 1:
             return np.ones(len(places) + 1, np.int64)
-        ending_here = places < self.opening_stop if self.order == 2 else np.minimum(places, self.opening_stop)
+        ending_here = places < self.first_stop if self.order == 2 else np.minimum(places, self.first_stop)
         return np.concatenate([[0], np.cumsum(ending_here)])
 
     def _share(self, shard: Shard) -> tuple[Shard, range]:
         """A shard's turn among the prefixes, and its columns.
 
         Shards take prefixes in turn, which gives them equal work without any model of its cost. Where prefixes are
-        few, as with a short --set1, they take columns in turn instead.
+        few, as with a short candidate set, they take columns in turn instead.
         """
-        columns = range(self.closing_start, len(self.snps))
+        columns = range(self.second_start, len(self.snps))
         if 2 * self._prefixes_before[-1] < len(columns):
             return Shard(), columns[shard.number - 1 :: shard.count]
         return shard, columns

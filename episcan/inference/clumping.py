@@ -15,7 +15,7 @@ from episcan.stats import Floats
 
 
 def best_first(verdicts: NDArray[Any], log10p: Floats) -> Integers:
-    """Row numbers by verdict and then by p, so that no artefact can lead a clump that holds an interaction."""
+    """Row numbers by verdict and then by p, so that no artefact can stand for a clump that holds an interaction."""
     rank_of = {verdict.label: -int(verdict) for verdict in Verdict}
     return np.lexsort((-np.nan_to_num(log10p), np.array([rank_of.get(verdict, 1) for verdict in verdicts.tolist()])))
 
@@ -35,7 +35,7 @@ def index_snps(data: Dataset, sets: Sets, least_r2: float) -> Sets:
 def clump(
     data: Dataset, sets: Sets, ranked: Integers, explained_by: NDArray[Any], least_r2: float
 ) -> tuple[Integers, NDArray[np.bool_]]:
-    """Each row's clump, numbered from 1 in the order of `ranked`, and whether it is that clump's lead.
+    """Each row's clump, numbered from 1 in the order of `ranked`, and whether it is that clump's best row.
 
     Locus pairs whose best rows are phantoms of one SNP are one clump: they are all that SNP's signal.
     """
@@ -44,7 +44,7 @@ def clump(
     signals = [signal_of.setdefault(key, lead or key) for key, lead in zip(loci, explained_by[ranked], strict=True)]
     numbers: dict[Any, int] = {}
     in_rank_order = np.array([numbers.setdefault(signal, len(numbers) + 1) for signal in signals], np.int64)
-    clumps, leads = np.empty_like(in_rank_order), np.zeros(len(sets), bool)
+    clumps, is_best = np.empty_like(in_rank_order), np.zeros(len(sets), bool)
     clumps[ranked] = in_rank_order
-    leads[ranked[np.unique(in_rank_order, return_index=True)[1]]] = True
-    return clumps, leads
+    is_best[ranked[np.unique(in_rank_order, return_index=True)[1]]] = True
+    return clumps, is_best

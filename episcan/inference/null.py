@@ -1,6 +1,5 @@
 """The null distribution of a method's best score, from shuffled labels."""
 
-import hashlib
 import logging
 import math
 from dataclasses import dataclass, field, replace
@@ -10,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.data.trait import Trait
 from episcan.errors import DataError
 from episcan.stats import SMALLEST_P, Floats, numbered
 
-ID_LENGTH = 16
 _LEVELS = (0.05, 0.01, 0.001)
 
 DESIGN_KEYS = {
@@ -27,19 +26,16 @@ DESIGN_KEYS = {
 """What can describe a null, and how to say that it differs."""
 
 
-def short_id(*arrays: NDArray[Any]) -> str:
-    """A name for some arrays' content, which no spreadsheet takes for a number."""
-    return "x" + hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:ID_LENGTH]
-
-
-def strata_numbers(within: NDArray[Any], is_case: NDArray[np.bool_]) -> NDArray[np.int64]:
+def strata_numbers(within: NDArray[Any], trait: Trait) -> NDArray[np.int64]:
     """Number the strata by their first sample, so that their names do not matter."""
-    if np.shape(within) != is_case.shape:
-        raise DataError(f"There are {np.size(within):,} strata labels for {len(is_case):,} samples. Give one for each.")
+    if np.shape(within) != trait.values.shape:
+        raise DataError(
+            f"There are {np.size(within):,} strata labels for {len(trait.values):,} samples. Give one for each."
+        )
     strata = numbered(within)
-    if not np.intersect1d(strata[is_case], strata[~is_case]).size:
+    if (trait.values == trait.values[np.unique(strata, return_index=True)[1]][strata]).all():
         logging.getLogger("episcan").warning(
-            "No stratum holds both cases and controls, so no label can move and nothing can pass. Use coarser strata."
+            "No stratum holds two different phenotypes, so no label can move and nothing can pass. Use coarser strata."
         )
     return strata
 

@@ -25,6 +25,10 @@ class DamagedError(DataError):
     """A file is no bundle of the kind wanted, or is cut short or altered."""
 
 
+class ForeignFileError(DamagedError):
+    """A file does not even start as a bundle of the kind wanted does, so it may be anyone's."""
+
+
 def bundle_chunks(kind: str, version: int, header: dict[str, Any], arrays: Arrays) -> Iterator[bytes]:
     texts = {name: json.dumps(values.tolist()).encode() for name, values in arrays.items() if values.dtype == object}
     bodies = [texts.get(name) or values.tobytes() for name, values in arrays.items()]
@@ -46,8 +50,10 @@ def bundle_kind(content: bytes) -> str | None:
 def parse_bundle(content: bytes, name: str, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
     """The header and the read-only arrays of the file `name`."""
     match = _FIRST_LINE.match(content)
-    if not match or match[1].decode() != kind:
-        raise DamagedError(f"{name} is {f'no episcan {kind}' if content else 'empty'}.")
+    if not (opening := f"episcan {kind} ".encode()).startswith(content[: len(opening)]):
+        raise ForeignFileError(f"{name} is no episcan {kind}.")
+    if not match:
+        raise DamagedError(f"{name} is {'cut short or damaged' if content else 'empty'}.")
     if int(match[2]) > version:
         raise DataError(f"{name} has {kind} format {int(match[2])}, from a later episcan. Upgrade episcan.")
     view = memoryview(content)

@@ -7,18 +7,20 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from episcan.data.dataset import Texts
+from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.wording import listed, quoted
 
-_MISSING = frozenset({"", ".", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "-9", "-9.0", "-9,0"})
+_MISSING = frozenset({"", ".", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+_MINUS_NINE = re.compile(r"-0*9(\.0*|,0{0,2}|,0{4,})?(e[+-]?0+)?", re.IGNORECASE)
+"""PLINK's code for a missing value, however it is printed. -9,000 may be thousands."""
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _HOMOZYGOTE = re.compile(r"(.)/?\1", re.IGNORECASE)
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+    return cell.lower() in _MISSING or (cell[0] == "-" and _MINUS_NINE.fullmatch(cell) is not None)
 
 
 def as_number(cell: str) -> float | None:
@@ -30,15 +32,15 @@ def as_number(cell: str) -> float | None:
 def tidy(cells: Texts) -> Texts:
     """A column of sample data with "" for each missing value and points for decimal commas."""
     distinct = set(cells.tolist())
-    changes = {cell: "" for cell in distinct if cell and is_missing(cell)}
-    for nine in [cell for cell in changes if cell.startswith("-9")]:
-        # Between -8 and -10, -9 is a measurement.
-        if {nine.replace("9", "8"), nine.replace("9", "10")} <= distinct:
-            del changes[nine]
-    commas = [cell for cell in distinct - changes.keys() if "," in cell]
+    commas = [cell for cell in distinct if "," in cell]
     # If every such cell could be like 1,234, the column stays text rather than be wrong by a factor of 1,000.
-    if all(map(_NUMBER.fullmatch, commas)) and not all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
-        changes |= {cell: cell.replace(",", ".") for cell in commas}
+    are_decimals = all(map(_NUMBER.fullmatch, commas)) and not all(map(_MAYBE_THOUSANDS.fullmatch, commas))
+    changes = {cell: cell.replace(",", ".") for cell in commas if are_decimals}
+    # Between -8 and -10, -9 is a measurement.
+    has_real_nines = {-8, -10} <= {as_number(cell) for cell in distinct if cell.startswith(("-8", "-10"))}
+    for cell in filter(None, distinct):
+        if is_missing(changes.get(cell, cell)) and not (has_real_nines and as_number(cell) == -9):
+            changes[cell] = ""
     return np.array([changes.get(cell, cell) for cell in cells.tolist()], object) if changes else cells
 
 

@@ -14,7 +14,7 @@ from typing import Self
 
 from episcan.engine.job import Job, Position
 from episcan.errors import DataError
-from episcan.io.bundle import DamagedError, bundle_chunks, parse_bundle
+from episcan.io.bundle import DamagedError, ForeignFileError, bundle_chunks, parse_bundle
 from episcan.io.files import FilePath, whole_file
 from episcan.version import __version__
 
@@ -38,7 +38,8 @@ class _Watched:
 class Checkpoint:
     """Saves a `Runner`'s jobs to `path` every so many `seconds`, and resumes the ones that are found there.
 
-    Use it in a `with` block, which removes the file unless an exception ends it.
+    Use it in a `with` block, which removes the file unless an exception ends it. A file at `path` that is no
+    checkpoint is never changed.
     """
 
     def __init__(self, path: FilePath, seconds: float = 20.0) -> None:
@@ -52,6 +53,9 @@ class Checkpoint:
     def __enter__(self) -> Self:
         try:
             self._stored = _read(self._path)
+        except ForeignFileError as error:
+            _log.warning(f"{error} It is left as it is, and this run saves no checkpoint.")
+            self._closed.set()
         except DamagedError as error:
             _log.warning(f"{error} Starting from the beginning.")
         threading.Thread(target=self._save_regularly, daemon=True).start()
@@ -61,10 +65,10 @@ class Checkpoint:
         if kind is not None and self._stored:
             self.save()
         with self._lock:
-            self._closed.set()
-            if kind is None:
+            if kind is None and not self._closed.is_set():
                 with contextlib.suppress(OSError):
                     Path(self._path).unlink()
+            self._closed.set()
 
     def resume(self, job: Job) -> Position:
         watched = _Watched(job, Position(job.empty()))

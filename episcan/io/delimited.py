@@ -1,15 +1,20 @@
-"""The reader of small delimited text files: phenotypes, covariates, sample lists, results and the like."""
+"""The one reader of side files: phenotypes, covariates, sample lists, SNP sets, genes, results and nulls.
+
+`read_delimited` gives a file as a table whose rows are all as long, and `read_lines` as lines that may differ.
+"""
 
 import csv
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import repeat
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Texts, distinguish
+from episcan.data.snps import distinguish
+from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.io.cells import as_number, find_name, is_missing
 from episcan.io.files import FilePath
@@ -92,6 +97,37 @@ def read_delimited(path: FilePath, *, header: bool = True, allow_empty: bool = F
     used = [at for at in range(width) if any(cells[:, at])]
     table = Delimited(name, [], cells[:, used or [0]], lines, checksums, layout.delimiter)
     return table.with_header() if header else table
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    cells: list[str]
+
+
+def read_lines(path: FilePath) -> tuple[list[Line], dict[str, str]]:
+    """The lines of a list that hold something, and the file's checksum by name.
+
+    A line is split at the file's delimiter or, if it lacks that, at any other. Comments, the track lines of a BED file
+    and the row numbers of R and pandas are left out.
+    """
+    text, checksums = read_text(path)
+    layout, lines = find_layout(io.StringIO(text)), []
+    delimiters = (layout.delimiter if layout else "\t", "\t", ";", ",")
+    for number, line in enumerate(map(str.strip, text.split("\n"), repeat(" ")), 1):
+        if line and not is_comment(line) and not line.startswith(("track ", "browser ")):
+            cells = split_line(line, next(filter(line.__contains__, delimiters), SPACES))
+            if any(cells):
+                lines.append(Line(number, line.strip(), cells))
+    if len(lines) > 1 and _has_row_numbers(lines[0].cells, lines[1].cells):
+        width = len(lines[1].cells) - 1
+        lines = [line._replace(cells=line.cells[-width:] if line is lines[0] else line.cells[1:]) for line in lines]
+    return lines, checksums
+
+
+def _has_row_numbers(header: list[str], row: list[str]) -> bool:
+    """Row numbers have an empty heading or, above the `x` by which R heads a plain vector, none."""
+    return len(row) > 1 and row[0].isdecimal() and (header == ["x"] or (not header[0] and len(header) == len(row)))
 
 
 def _rows(name: str, text: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:

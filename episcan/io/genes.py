@@ -1,29 +1,16 @@
 """Genes, as the named intervals of a BED file."""
 
-import re
-from collections import defaultdict
 from dataclasses import dataclass
 
-import numpy as np
-
-from episcan.data.chromosomes import by_chromosome, chromosome_key
-from episcan.data.dataset import Snps
+from episcan.data.chromosomes import chromosome_key
+from episcan.data.snp_index import Region, SnpIndex
+from episcan.data.snps import Snps
 from episcan.errors import DataError
-from episcan.io.cells import plain_name
+from episcan.io.delimited import Line, read_lines
 from episcan.io.files import FilePath
-from episcan.io.layout import SPACES, split_line
-from episcan.io.snp_sets import WHOLE_POSITION, Region, parse_region
-from episcan.io.text import read_text
+from episcan.io.headings import CHROMOSOME, END, GENE, START, find_column
+from episcan.io.snp_sets import WHOLE_POSITION, parse_region
 from episcan.wording import listed, option, quoted
-
-_DELIMITERS = ("\t", ";", ",", SPACES)
-_NOT_INTERVALS = ("#", "track ", "browser ")
-_HEADINGS = (
-    re.compile(r"chr|chrom|chromosome(scaffold)?(name)?|seqnames?"),
-    re.compile(r".*start.*"),
-    re.compile(r".*(end|stop).*"),
-    re.compile(r"(gene|hgnc)?(name|symbol)|gene"),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,44 +21,40 @@ class Genes:
 
     def at(self, snps: Snps) -> list[list[str]]:
         """For each SNP, the genes that cover it, in the order of their names."""
-        present = by_chromosome(snps.chromosomes)
-        if not any(present):
+        index, own = SnpIndex(snps), dict.fromkeys(chromosome_key(region.chromosome) for region in self.regions)
+        if not any(index.chromosomes):
             raise DataError(
                 f"{option('genes')} needs positions, and the data has none. Use a PLINK fileset or a .traw file."
             )
-        on = defaultdict(list)
-        for name, region in zip(self.names, self.regions, strict=True):
-            on[chromosome_key(region.chromosome)].append((name, region.start, region.end))
-        if not on.keys() & present.keys():
+        if own.keys().isdisjoint(index.chromosomes):
             raise DataError(
-                f"{self.file} has the chromosomes {listed(on, 3)}, and the data has {listed(present, 3)}. "
+                f"{self.file} has the chromosomes {listed(own, 3)}, and the data has {listed(index.chromosomes, 3)}. "
                 "Name them alike."
             )
-        covering: list[list[str]] = [[] for _ in snps.ids]
-        for key in on.keys() & present.keys():
-            members = present[key][np.argsort(snps.positions[present[key]])]
-            names, starts, ends = zip(*sorted(on[key]), strict=True)
-            positions = snps.positions[members]
-            spans = np.searchsorted(positions, starts).tolist(), np.searchsorted(positions, ends, "right").tolist()
-            for name, first, last in zip(names, *spans, strict=True):
-                for snp in members[first:last].tolist():
-                    if covering[snp][-1:] != [name]:
-                        covering[snp].append(name)
-        return covering
+        covering: list[set[str]] = [set() for _ in snps.ids]
+        for name, region in zip(self.names, self.regions, strict=True):
+            for snp in index.in_region(region).tolist():
+                covering[snp].add(name)
+        return list(map(sorted, covering))
 
 
 def read_genes(path: FilePath) -> Genes:
     """Read `chromosome start end name` lines, whose start counts from 0. A header may put them in another order."""
-    text, checksums = read_text(path)
-    (file,) = checksums
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;"')]
-    first, delimiter, places = _find_intervals(lines)
-    names, regions = [], []
-    for number, line in lines[first:]:
-        if line.startswith(_NOT_INTERVALS):
+    lines, checksums = read_lines(path)
+    (file,), places, header_width = checksums, [0, 1, 2, 3], -1
+    names: list[str] = []
+    regions: list[Region] = []
+    for line in lines:
+        # R leaves its row numbers without a heading.
+        cells = line.cells[len(line.cells) == header_width + 1 :]
+        chromosome, start, end, name = fields = [cells[at] if at < len(cells) else "" for at in places]
+        if not regions and (named := _header_places(line.cells)):
+            places, header_width = named, len(line.cells)
             continue
-        chromosome, start, end, name = fields = _fields(split_line(line, delimiter), places)
-        if not _is_interval(fields):
+        is_interval = chromosome and WHOLE_POSITION.fullmatch(start) and WHOLE_POSITION.fullmatch(end)
+        if line.text.startswith("#") or not (is_interval or regions or _is_damaged_interval(line, fields)):
+            continue
+        if not is_interval:
             problem = "is not `chromosome start end name`. Correct it"
         elif (region := parse_region(chromosome, start, end, shift=1)).start > region.end + 1:
             problem = "ends before it starts. Swap its ends"
@@ -81,44 +64,21 @@ def read_genes(path: FilePath) -> Genes:
             names.append(name)
             regions.append(region)
             continue
-        raise DataError(f"{file}, line {number}: {quoted(line)} {problem}.")
+        raise DataError(f"{file}, line {line.number}: {quoted(line.text)} {problem}.")
     if not regions:
         raise DataError(f"{file} has no intervals. Give a BED file, with lines of `chromosome start end name`.")
     return Genes(names, regions, file)
 
 
-def _find_intervals(lines: list[tuple[int, str]]) -> tuple[int, str, list[int]]:
-    """The first line past any titles and header, its delimiter, and which of its cells are the four fields."""
-    places, header_width = [0, 1, 2, 3], 0
-    for at, (_, line) in enumerate(lines):
-        for delimiter in _DELIMITERS:
-            cells = split_line(line, delimiter)
-            # R leaves its row numbers without a heading.
-            shifted = [place + (len(cells) == header_width + 1 > 1) for place in places]
-            fields = _fields(cells, shifted)
-            # A damaged interval must be refused, and not passed over as a title. Prose has spaces and stray numbers.
-            numeric = sum(field[:1].isdigit() for field in fields[1:3])
-            damaged = all(fields) and numeric > (delimiter == SPACES)
-            if header := _header_places(cells):
-                places, header_width = header, len(cells)
-                break
-            if (_is_interval(fields) or damaged) and not line.startswith(_NOT_INTERVALS):
-                return at, delimiter, shifted
-    return len(lines), SPACES, places
+def _is_damaged_interval(line: Line, fields: list[str]) -> bool:
+    """Such a line must be refused, and not passed over as a title. A title in prose may hold one stray number."""
+    is_prose = line.cells == line.text.split(" ")
+    return all(fields) and sum(field[0].isdigit() for field in fields[1:3]) > is_prose
 
 
-def _fields(cells: list[str], places: list[int]) -> list[str]:
-    return [cells[at] if at < len(cells) else "" for at in places]
-
-
-def _is_interval(fields: list[str]) -> bool:
-    return bool(fields[0]) and all(map(WHOLE_POSITION.fullmatch, fields[1:3]))
-
-
-def _header_places(cells: list[str]) -> list[int] | None:
-    """Where a header has the four fields."""
-    names = list(map(plain_name, cells))
-    if names[-4:] == ["v1", "v2", "v3", "v4"]:
-        return list(range(len(names) - 4, len(names)))
-    places = [next((at for at, name in enumerate(names) if heading.fullmatch(name)), -1) for heading in _HEADINGS]
-    return places if min(places) >= 0 else None
+def _header_places(cells: list[str]) -> list[int]:
+    """Where a header has the four fields; nothing if this is no header."""
+    if [cell.lower() for cell in cells[-4:]] == ["v1", "v2", "v3", "v4"]:
+        return list(range(len(cells) - 4, len(cells)))
+    places = [at for kind in (CHROMOSOME, START, END, GENE) if (at := find_column(cells, kind)) is not None]
+    return places if len(places) == 4 else []

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.data.provenance import Provenance
 from episcan.data.table import Table
 from episcan.io.files import STANDARD_OUTPUT, FilePath, is_stream, packed_for, whole_file, whole_files
-from episcan.io.provenance import Provenance, provenance_path
+from episcan.io.provenance import provenance_path
 
 MISSING = "NA"
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.chromosomes import OFF_AUTOSOMES, off_autosomes
-from episcan.data.dataset import UNKNOWN, Dataset, is_monomorphic
+from episcan.data.dataset import Dataset, is_monomorphic
 from episcan.data.genotypes import MISSING
 from episcan.errors import UsageError
 from episcan.kernels.quality import add_missing_calls, hardy_weinberg
@@ -38,13 +38,13 @@ class Filters:
 
 
 def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
-    """Apply the filters in PLINK's order: chromosomes, --mind, --geno, --hwe, --maf."""
+    """Apply the filters in PLINK's order: chromosomes, `mind`, `geno`, `hwe` and `maf`."""
     dataset = dataset.without_snps({OFF_AUTOSOMES: off_autosomes(dataset.snps.chromosomes, filters.autosomes)})
     if filters.mind is not None:
         too_many = _missing_calls(dataset) > (filters.mind + _ROUNDING) * dataset.n_snps
         dataset = dataset.without_samples({f"missing over {filters.mind:g} of calls ({option('mind')})": too_many})
     counts = dataset.counts.sum(axis=1, dtype=np.int32)
-    if (unknown := dataset.status == UNKNOWN).any():
+    if (unknown := ~dataset.trait.known).any():
         counts += dataset.genotypes.count(unknown[None])[:, 0]
     called = counts[:, :MISSING].sum(axis=1, dtype=np.int32)
     copies = counts[:, 1] + 2 * counts[:, 2]

@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import UNKNOWN, Dataset, Origin
+from episcan.data.dataset import Dataset, Origin
+from episcan.data.provenance import file_checksum
+from episcan.data.snp_index import ABSENT
+from episcan.data.trait import UNKNOWN, CaseControl
 from episcan.errors import DataError
 from episcan.io.cells import find_name, tidy
 from episcan.io.files import FilePath
-from episcan.io.genotypes.paths import plink_files, traw_fam
-from episcan.io.genotypes.plink import FAM_PHENOTYPE, read_plink
-from episcan.io.genotypes.text_table import read_table
-from episcan.io.provenance import file_checksum
+from episcan.io.genotypes.formats import GenotypeFile, read_genotypes
 from episcan.io.quality import Filters, control_quality
-from episcan.io.samples.joining import ABSENT, join_samples
+from episcan.io.samples.joining import join_samples
 from episcan.io.samples.phenotype import Labels, code_status, usual_phenotypes
 from episcan.io.snp_sets import on_chromosomes, read_snp_set
 from episcan.wording import listed, option, quoted, tally
@@ -50,27 +50,24 @@ def read_dataset(
     """
     filters = Filters(autosomes, maf, geno, mind, hwe, keep_monomorphic)
     labels = Labels(*(None if label is None else str(label) for label in (case, control)))
-    if files := plink_files(path):
-        dataset, name, is_plink = read_plink(*files), files[2], True
-        hashing = ThreadPoolExecutor(1)  # beside quality control, which reads the file too
-        bed_checksum = hashing.submit(file_checksum, files[0])
-        hashing.shutdown(wait=False)
-    else:
-        table = read_table(path, np.atleast_1d(not_snps).tolist(), pheno_name)
-        dataset, name, is_plink = table.dataset, table.name, table.is_plink
-        pheno = pheno or traw_fam(path)
+    source = read_genotypes(path, np.atleast_1d(not_snps).tolist(), pheno_name)
+    dataset, pheno = source.dataset, pheno or source.phenotype_file
+    hashing = ThreadPoolExecutor(1)  # beside quality control, which reads the same files
+    checksums = hashing.map(file_checksum, source.unhashed)
+    hashing.shutdown(wait=False)
+
     dropped = {}
     if pheno is not None:
         dataset, dropped[f"not in {pheno}"] = _join_phenotype(dataset, pheno, pheno_name, labels)
     else:
         try:
-            dataset = _own_phenotype(dataset, name, pheno_name or (FAM_PHENOTYPE if files else None), labels, is_plink)
+            dataset = _own_phenotype(source, pheno_name or source.phenotype_column, labels)
         except DataError as error:
             if require_phenotype or pheno_name or labels != Labels():
                 raise
             dataset = dataset.noting(Origin(notes=(f"No phenotype is used. {error}",)))
-    dataset = _tidy_columns(dataset, announce=not files)
-    dropped = dropped | {"without a phenotype": dataset.status == UNKNOWN} if require_phenotype else {}
+    dataset = _tidy_columns(dataset, announce=source.phenotype_column is None)
+    dropped = dropped | {"without a phenotype": ~dataset.trait.known} if require_phenotype else {}
     for keyword, file in (("remove", remove), ("keep", keep)):
         if file is not None:
             join = join_samples(file, dataset.samples, prefix=None, allow_empty=keyword == "remove")
@@ -81,22 +78,24 @@ def read_dataset(
     dataset = control_quality(dataset, filters)
     _require_samples(dataset, path, require_phenotype)
     _require_snps(dataset, path)
-    if files:
-        dataset = dataset.updated(origin=Origin({files[0]: bed_checksum.result()}) + dataset.origin)
+    dataset = dataset.updated(origin=Origin(dict(zip(source.unhashed, checksums, strict=True))) + dataset.origin)
     listed_chromosomes = None if chromosomes is None else ",".join(np.array(chromosomes, str).flat)
     dataset = _narrow(dataset, listed_chromosomes, extract, exclude)
     _require_snps(dataset, path)
     return dataset
 
 
-def _own_phenotype(dataset: Dataset, file: str, name: str | None, labels: Labels, is_plink: bool) -> Dataset:
+def _own_phenotype(source: GenotypeFile, name: str | None, labels: Labels) -> Dataset:
+    dataset, file = source.dataset, source.name
     columns = dict(dataset.samples.columns)
     if name is None:
         name = _usual_phenotype(list(columns), file, list(columns) or dataset.snps.ids[::-1].tolist())
     name = find_name(name, columns, file)
-    status, note = code_status(columns.pop(name), labels, f"column {quoted(name)} of {file}", plink=is_plink)
+    status, note = code_status(
+        columns.pop(name), labels, f"column {quoted(name)} of {file}", plink=source.has_plink_codes
+    )
     samples = replace(dataset.samples, columns=columns)
-    return replace(dataset, status=status, samples=samples).noting(Origin(notes=(note,)))
+    return replace(dataset, trait=CaseControl(status), samples=samples).noting(Origin(notes=(note,)))
 
 
 def _join_phenotype(
@@ -115,7 +114,7 @@ def _join_phenotype(
     columns = dataset.samples.columns | {other: join.aligned(other) for other in names if other != name}
     dataset = replace(
         dataset,
-        status=np.append(status, np.int8(UNKNOWN))[join.rows],
+        trait=CaseControl(np.append(status, np.int8(UNKNOWN))[join.rows]),
         samples=replace(dataset.samples, columns=columns),
     )
     return dataset.noting(join.origin + Origin(notes=(note,))), join.rows == ABSENT
@@ -142,7 +141,7 @@ def _usual_phenotype(names: list[str], file: str, candidates: list[str]) -> str:
 def _narrow(dataset: Dataset, chromosomes: str | None, extract: FilePath | None, exclude: FilePath | None) -> Dataset:
     reasons = {}
     if chromosomes is not None:
-        reasons[f"left out by {option('chromosomes')}"] = ~on_chromosomes(dataset.snps, chromosomes)
+        reasons[f"left out by {option('chromosomes')}"] = ~on_chromosomes(dataset, chromosomes)
     for keyword, file in (("extract", extract), ("exclude", exclude)):
         if file is not None:
             indices, origin = read_snp_set(file, dataset, allow_empty=keyword == "exclude")
@@ -154,10 +153,10 @@ def _narrow(dataset: Dataset, chromosomes: str | None, extract: FilePath | None,
     return narrowed.updated(unnarrowed=dataset) if narrowed.n_snps < dataset.n_snps else narrowed
 
 
-def _require_samples(dataset: Dataset, path: FilePath, both_classes: bool) -> None:
-    if not dataset.n_samples or (both_classes and not (dataset.n_cases and dataset.n_controls)):
+def _require_samples(dataset: Dataset, path: FilePath, needs_trait: bool) -> None:
+    if not dataset.n_samples or (needs_trait and not dataset.trait.varies):
         raise DataError(
-            f"{path} leaves {dataset.n_cases:,} cases and {dataset.n_controls:,} controls, and both groups are needed. "
+            f"{path} leaves {dataset.trait.describe()}, and the phenotype must vary. "
             f"{' '.join(dataset.origin.notes)} {_left_out(dataset.origin.dropped_samples)}"
             f"Check {option('pheno')}, {option('pheno_name')}, {option('case')}, {option('control')} and the sample "
             "filters."

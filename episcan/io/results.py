@@ -3,105 +3,91 @@
 import logging
 import math
 import re
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from dataclasses import fields
 from itertools import takewhile
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from episcan.data.dataset import Dataset, Texts, original_name
-from episcan.data.table import Table
+from episcan.data.dataset import Dataset
+from episcan.data.hits import Hits, Record, id_columns, ids_by_row
+from episcan.data.provenance import Provenance
+from episcan.data.snp_index import SnpIndex
+from episcan.data.table import Columns, Table, Texts
 from episcan.errors import DataError
 from episcan.io.cells import as_number, is_missing, plain_name
 from episcan.io.delimited import Delimited, read_delimited
 from episcan.io.files import FilePath
+from episcan.io.headings import SNP_OF_PAIR, is_heading
 from episcan.io.output import unescape_name
-from episcan.io.provenance import Provenance, provenance_path, read_provenance
+from episcan.io.provenance import provenance_path, read_provenance
+from episcan.io.rules.file import parse_rule
+from episcan.models.statistics import STATISTICS
 from episcan.wording import listed, quoted
 
-ABSENT = -1
-
-_ID_COLUMNS = ("snp1", "snp2", "snp3")
+_ID_COLUMN = re.compile(r"snp[1-9]")
 _NUMBERS = re.compile(
     r"n|g|joint_g|lrt(_unadjusted)?|log10p|locus|odds_ratio|ci_(low|high)|p_(search|nominal)|chi2|cases|controls"
     r"|fitness|sensitivity|specificity|cv_accuracy"
 )
-_HEADING = re.compile(r"(snp|rs|id|marker|variant|locus|first|second|name|col|column|v|x)*[12ab]?")
+_ONLY_IF_NUMBERS = re.compile(r"stat|pos\d")
 
 
-@dataclass(frozen=True, eq=False)
-class Results:
-    snps: list[tuple[str, ...]]
-    """Each row's SNP IDs."""
-    order: int
-    """How many SNPs a row has; 0 for the rules of a search, which differ."""
-    columns: dict[str, NDArray[Any]] = field(default_factory=dict)
-    record: Provenance | None = None
-    name: str = "the results"
-
-    @classmethod
-    def of(cls, table: Table, details: Mapping[str, Any] | None = None) -> Self:
-        """A result's `table` and `details()`, as if they had been written and read."""
-        record = None if details is None else Provenance(details=dict(details))
-        return cls(*_snps_of(table.columns, ()), table.columns, record)
-
-    def __len__(self) -> int:
-        return len(self.snps)
-
-    def detail(self, key: str, default: Any) -> Any:
-        """An entry of FILE.json, which must be of the kind of `default`."""
-        value = self.record.details.get(key) if self.record else None
-        if value is None:
-            return default
-        kind = int | float if isinstance(default, float) else type(default)
-        valid = isinstance(value, kind) and (not isinstance(value, int | float) or 0 <= value < 1e30)
-        if not valid or (key == "alpha" and not 0 < value < 1):
-            raise DataError(f"{provenance_path(self.name)} has {value!r:.40} for {key}. Make the results again.")
-        return value
-
-    def locate(self, data: Dataset) -> list[tuple[int, ...]]:
-        """Each row's SNPs as indices in `data`, or ABSENT. Results that share no SNP with it are refused."""
-        index = data.snps.index
-        located = [tuple(index.get(name, index.get(original_name(name), ABSENT)) for name in row) for row in self.snps]
-        if any(located) and max(map(max, filter(None, located))) == ABSENT:
-            raise DataError(
-                f"No SNP of {self.name} is in use in the data. It has {listed((row[0] for row in self.snps if row), 3)}"
-                f", and the data has {listed(data.snps.ids, 3)}. Check the IDs and the filters."
-            )
-        return located
+def hits_of(table: Table, provenance: Provenance | None = None, **known: Any) -> Hits:
+    """The hits in a table that has the columns snp1, snp2, ..., or a search's rules. `known` are fields of `Hits`."""
+    if "snp1" in table.columns:
+        snps = ids_by_row(table.columns)
+    else:
+        snps = [parse_rule(rule).snps for rule in table["rule"].tolist()]
+    return Hits(table=table, snps=snps, provenance=provenance, **known)
 
 
-def read_results(path: FilePath, data: Dataset) -> Results:
-    """Read results and, if it lies beside them, their FILE.json. The IDs in `data` tell a bare list from a header."""
-    known = set(data.snps.ids.tolist())
-    table = read_delimited(path, header=False)
-    record = read_provenance(path)
-    if record is not None and not record.describes(path):
+def read_results(path: FilePath, data: Dataset) -> Hits:
+    """Read results and, if it was written with them, their FILE.json. The IDs in `data` tell a list from a header."""
+    table, provenance = read_delimited(path, header=False), read_provenance(path)
+    if provenance is not None and not provenance.describes(path):
         logging.getLogger("episcan").warning(
-            f"{table.name} has changed since {provenance_path(path)} was written, which still sets the threshold. "
-            "Delete it if it belongs to another run."
+            f"{table.name} has changed since {provenance_path(path)} was written, so that record is not used."
         )
+        provenance = None
+    known = data.index
     columns = _typed_columns(table.with_header()) if _has_own_header(table, known) else _listed_ids(table, known)
-    return Results(*_snps_of(columns, known), columns, record, table.name)
+    record = _typed_record(provenance, path) if provenance else Record()
+    return hits_of(Table(columns), record=record, provenance=provenance, name=table.name)
 
 
-def _snps_of(columns: Mapping[str, NDArray[Any]], known: Container[str]) -> tuple[list[tuple[str, ...]], int]:
-    if "snp1" in columns:
-        ids = [columns[name].tolist() for name in _ID_COLUMNS if name in columns]
-        return list(zip(*ids, strict=True)), len(ids)
-    cells = columns["snps"].tolist()
-    return [(cell,) if cell in known else tuple(filter(None, map(str.strip, cell.split(",")))) for cell in cells], 0
+def _is_valid(name: str, value: Any) -> bool:
+    """Whether an entry of FILE.json can be that field of a `Record`."""
+    if name in ("leads", "scan"):
+        return isinstance(value, dict) if name == "scan" else _are_texts(value)
+    if name == "fingerprint":
+        return isinstance(value, list) and all(_are_texts(entry) and len(entry) == 3 for entry in value)
+    kind = type(getattr(Record(), name))
+    if kind in (int, float):
+        return isinstance(value, int | kind) and (0 < value < 1 if name == "alpha" else 0 <= value < 1e30)
+    return isinstance(value, kind) and (name != "statistic" or value in STATISTICS)
 
 
-def _has_own_header(table: Delimited, known: Container[str]) -> bool:
+def _are_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _typed_record(provenance: Provenance, path: FilePath) -> Record:
+    names = {field.name for field in fields(Record)}
+    entries = {name: value for name, value in provenance.details.items() if name in names and value is not None}
+    for name, value in entries.items():
+        if not _is_valid(name, value):
+            raise DataError(f"{provenance_path(path)} has {value!r:.40} for {name}. Make the results again.")
+    return Record(**entries)
+
+
+def _has_own_header(table: Delimited, known: SnpIndex) -> bool:
     first = table.cells[0].tolist()
     names = set(map(plain_name, first))
     if not all(cell in known for cell in first):
-        only_ids = any(cell in known and plain_name(cell) not in _ID_COLUMNS for cell in first)
+        only_ids = any(cell in known and not _ID_COLUMN.fullmatch(plain_name(cell)) for cell in first)
         return ("snp1" in names and not only_ids) or {"rule", "snps"} <= names
-    if tuple(map(plain_name, first)) != _ID_COLUMNS[: len(first)]:
+    if list(map(plain_name, first)) != id_columns(names):
         return False
     # Simulated SNPs are called as the columns are. A list that starts with them is likely to come back to them.
     is_header = len(table) > 1 and set(first).isdisjoint(table.cells[1:].ravel().tolist())
@@ -116,25 +102,29 @@ def _names(cells: Texts) -> Texts:
     return np.array(list(map(unescape_name, cells.tolist())), object)
 
 
-def _typed_columns(table: Delimited) -> dict[str, NDArray[Any]]:
-    columns: dict[str, NDArray[Any]] = {}
+def _typed_columns(table: Delimited) -> Columns:
+    columns: Columns = {}
     for heading in table.header:
         name, cells = re.sub(r"[ .]", "_", heading.lower()), table.column(heading)
-        if plain_name(name) in (*_ID_COLUMNS, "snps"):
+        if _ID_COLUMN.fullmatch(plain_name(name)):
             columns[plain_name(name)] = _names(cells)
         elif _NUMBERS.fullmatch(name):
             columns[name] = table.numbers(heading)
-        elif name == "stat":
-            # PLINK writes inf and nan for a fit that failed.
+        elif _ONLY_IF_NUMBERS.fullmatch(name):
+            # PLINK writes inf and nan for a fit that failed, and a position only ever settles which SNP is meant.
             columns[name] = np.array([as_number(cell) or math.nan for cell in cells.tolist()])
         else:
             # R reads a column of T alleles as logical.
             respelled = {"NA": ""} | ({"TRUE": "T"} if "allele" in name else {})
             columns[name] = _names(np.array([respelled.get(cell, cell) for cell in cells.tolist()], object))
-    for name in _ID_COLUMNS:
-        _require_ids(table, columns.get(name, ()))
-    if "snp1" not in columns and "snps" not in columns:
-        raise DataError(f"{table.name} has no column snp1 or snps, but {listed(table.header)}. Correct the header.")
+    named = sorted(filter(_ID_COLUMN.fullmatch, columns))
+    if named != id_columns(columns) or not (named or "rule" in columns):
+        raise DataError(
+            f"{table.name} needs the columns snp1, snp2 and so on without a gap, or a search's rule, but has "
+            f"{listed(table.header)}. Correct the header."
+        )
+    for name in named:
+        _require_ids(table, columns[name])
     return columns
 
 
@@ -144,12 +134,11 @@ def _require_ids(table: Delimited, ids: Any) -> None:
             raise table.error(row, "a SNP's ID is empty. Fill it in, or delete the line.")
 
 
-def _listed_ids(table: Delimited, known: Container[str]) -> dict[str, NDArray[Any]]:
+def _listed_ids(table: Delimited, known: SnpIndex) -> Columns:
     """The ID columns of a file whose header, if any, is not ours."""
     first = table.cells[0].tolist()
     has_header = not any(cell in known for cell in first) and (
-        all(_HEADING.fullmatch(plain_name(cell)) for cell in first)
-        or (len(first) > 2 and not any(map(as_number, first)))
+        all(is_heading(cell, SNP_OF_PAIR) for cell in first) or (len(first) > 2 and not any(map(as_number, first)))
     )
     if has_header:
         table = table.with_header()
@@ -158,7 +147,7 @@ def _listed_ids(table: Delimited, known: Container[str]) -> dict[str, NDArray[An
         # In rows that grep took from our results, the SNP after a verdict is not one of the pair.
         columns = list(takewhile(lambda cells: "phantom" not in cells, columns))
         columns = [cells for cells in columns if 2 * sum(cell in known for cell in cells.tolist()) >= len(cells)]
-        if len(columns) not in (2, 3):
+        if len(columns) < 2:
             shown = quoted(" ".join(cell for cell in first if not is_missing(cell)))
             raise DataError(
                 f"{table.name} has the data's SNP IDs in {len(columns)} of its columns, and starts with {shown}. "
@@ -166,4 +155,4 @@ def _listed_ids(table: Delimited, known: Container[str]) -> dict[str, NDArray[An
             )
     for cells in columns:
         _require_ids(table, cells)
-    return {name: _names(cells) for name, cells in zip(_ID_COLUMNS, columns, strict=False)}
+    return {f"snp{number}": _names(cells) for number, cells in enumerate(columns, 1)}

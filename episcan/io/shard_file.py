@@ -1,10 +1,11 @@
-"""The file that a run with --shard writes, and that `merge` reads."""
+"""The file that one shard of a run writes, and that `merge` reads."""
 
-import gzip
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+
+from xopen import xopen
 
 from episcan.engine.job import Part, Shard
 from episcan.errors import DataError
@@ -24,10 +25,8 @@ def part_chunks(part: Part) -> Iterator[bytes]:
 
 def read_part(path: FilePath) -> Part:
     name = os.fspath(path)
-    with reading(path):
-        content = Path(path).read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
+    with reading(path), Path(path).open("rb") as file:
+        content = xopen(file, "rb", threads=0).read()
     if bundle_kind(content) == checkpoint.KIND:
         raise DataError(f"{name} is the checkpoint of a run that has not finished. Repeat that run's command.")
     try:

@@ -2,20 +2,17 @@
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Container
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.chromosomes import by_chromosome, chromosome_key, chromosome_number
-from episcan.data.dataset import Dataset, Origin, Snps, original_name
+from episcan.data.chromosomes import chromosome_key, chromosome_number
+from episcan.data.dataset import Dataset, Origin
+from episcan.data.snp_index import Region, SnpIndex
 from episcan.errors import DataError, UsageError
-from episcan.io.cells import plain_name
+from episcan.io.delimited import Line, read_lines
 from episcan.io.files import FilePath
-from episcan.io.layout import SPACES, split_line
-from episcan.io.text import read_text
+from episcan.io.headings import CHROMOSOME, REGION, SNP_IN_LIST, is_heading
 from episcan.wording import listed, option, quoted
 
 _POSITION = r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.00?)?|\d(?:\.\d+)?[eE]\+?(?:0?\d|1[0-4]))"
@@ -23,28 +20,17 @@ _REGION = re.compile(rf'"?([^\s:,;"]+):{_POSITION} ?(?:-|\u2013|\.\.) ?{_POSITIO
 WHOLE_POSITION = re.compile(_POSITION, re.ASCII)
 _DIGITS_AND_MARKS = re.compile(r"\d[\d.,\seE+]*")
 _RS_NUMBER = re.compile(r"rs\d+")
-_ROW_NUMBERS = re.compile(r'(?:""|)[,;][^\n]*\n"?[01]"?[,;]|"x"\n"1"[ \t]')
-_HEADING = re.compile(r"x|v1|id|name|rs|(rs|snp|marker|variant)s?(id|ids|name)?|chr|chrom|chromosome|regions?")
 
 
-@dataclass(frozen=True)
-class Region:
-    """Base pairs `start` to `end` of a chromosome, both included, counted from 1."""
-
-    chromosome: str
-    start: int
-    end: int
-
-
-def on_chromosomes(snps: Snps, chromosomes: str) -> NDArray[np.bool_]:
+def on_chromosomes(dataset: Dataset, chromosomes: str) -> NDArray[np.bool_]:
     """Flag the SNPs on the chromosomes of a list such as `1,5-7`."""
-    present = by_chromosome(snps.chromosomes)
+    present = dataset.index.chromosomes
     if not any(present):
         raise DataError(
             f"{option('chromosomes')} needs chromosomes, and this table has none. Choose SNPs by name with "
             f"{option('extract')}."
         )
-    chosen = np.zeros(len(snps.ids), bool)
+    chosen = np.zeros(dataset.n_snps, bool)
     for part in chromosomes.replace(",", " ").split():
         keys = [chromosome_key(part)]
         if keys[0] not in present and (span := re.fullmatch(r"(\d{1,9})-(?:CHR)?(\d{1,9})", keys[0], re.ASCII)):
@@ -63,20 +49,18 @@ def on_chromosomes(snps: Snps, chromosomes: str) -> NDArray[np.bool_]:
 
 def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False) -> tuple[NDArray[np.intp], Origin]:
     """The ascending indices of the SNPs that a file lists by ID or region, and a record of what matched."""
-    text, checksums = read_text(path)
-    (name,) = checksums
-    snps = dataset.snps
-    indices = defaultdict(list)
-    for index, snp in enumerate(snps.ids.tolist()):
-        indices[snp].append(index)
-        if (original := original_name(snp)) != snp:
-            indices[original].append(index)
-    ids, regions = _parse(name, text, indices, zero_based=os.fspath(path).lower().endswith((".bed", ".bed.gz")))
+    lines, checksums = read_lines(path)
+    (name,), snps, index = checksums, dataset.snps, dataset.index
+    ids, regions = _parse(name, lines, index, zero_based=os.fspath(path).lower().endswith((".bed", ".bed.gz")))
     if regions and not any(snps.chromosomes):
         raise DataError(f"{name} lists regions, but the data has no chromosomes or positions. List SNP names instead.")
-    chosen, empty_regions = _in_regions(snps, regions)
-    chosen[[index for snp in ids for index in indices.get(snp, ())]] = True
-    absent = [snp for snp in ids if snp not in indices]
+    chosen, empty_regions = np.zeros(dataset.n_snps, bool), 0
+    for members in map(index.in_region, regions):
+        chosen[members] = True
+        empty_regions += not len(members)
+    named = list(map(index.all_named, ids))
+    chosen[[snp for found in named for snp in found]] = True
+    absent = [snp for snp, found in zip(ids, named, strict=True) if not found]
     if not chosen.any() and not allow_empty:
         entries = [*ids, *(f"{region.chromosome}:{region.start}-{region.end}" for region in regions)]
         raise DataError(
@@ -91,19 +75,14 @@ def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False)
     return np.flatnonzero(chosen), Origin(checksums, (note + ".",))
 
 
-def _parse(name: str, text: str, known: Container[str], zero_based: bool) -> tuple[list[str], list[Region]]:
+def _parse(name: str, lines: list[Line], known: SnpIndex, zero_based: bool) -> tuple[list[str], list[Region]]:
     ids: list[str] = []
     regions: list[Region] = []
-    has_row_numbers = _ROW_NUMBERS.match(text) is not None
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line, padded in lines:
         if line in known:
             ids.append(line)
             continue
-        if line.startswith(("#", "track ", "browser ")):
-            continue
-        delimiter = next((mark for mark in "\t;," if mark in line), SPACES)
-        cells = [cell for cell in split_line(line, delimiter)[has_row_numbers and number > 1 :] if cell]
-        if not cells:
+        if line.startswith("#") or not (cells := list(filter(None, padded))):
             continue
         if match := _REGION.match(line) or _REGION.match(cells[0]):
             region = parse_region(match[1], match[2], match[3], shift=0)
@@ -114,8 +93,8 @@ def _parse(name: str, text: str, known: Container[str], zero_based: bool) -> tup
                 )
             region = parse_region(cells[0], cells[1], cells[2], shift=zero_based)
         else:
-            is_heading = any(_HEADING.fullmatch(plain_name(cell)) and cell not in known for cell in cells)
-            if ids or regions or not is_heading:
+            is_header = any(is_heading(cell, SNP_IN_LIST, CHROMOSOME, REGION, known=known) for cell in cells)
+            if ids or regions or not is_header:
                 ids += _listed_ids(cells, known)
             continue
         if region.start > region.end + zero_based:
@@ -128,14 +107,14 @@ def _is_bim_line(cells: list[str]) -> bool:
     return len(cells) == 6 and cells[3].isdecimal() and cells[4].isalpha() and cells[5] not in "+-."
 
 
-def _is_region(cells: list[str], known: Container[str]) -> bool:
+def _is_region(cells: list[str], known: SnpIndex) -> bool:
     """`chr start end`, as against numeric SNP IDs in a row, `ID chr position`, or a line of a .bim."""
     if len(cells) < 3 or not all(map(_DIGITS_AND_MARKS.fullmatch, cells[1:3])) or _is_bim_line(cells):
         return False
     return not (cells[0].startswith("rs") or (cells[0] in known and not (cells[0].isdecimal() and len(cells[0]) < 3)))
 
 
-def _listed_ids(cells: list[str], known: Container[str]) -> list[str]:
+def _listed_ids(cells: list[str], known: SnpIndex) -> list[str]:
     """The IDs on a line: several in a row, or one among notes on it."""
     if _is_bim_line(cells):
         return cells[1:2]
@@ -147,20 +126,3 @@ def parse_region(chromosome: str, start: str, end: str, shift: int) -> Region:
     """A region from ends that match WHOLE_POSITION; `shift` is 1 where starts count from 0."""
     first, last = (int(float(position.replace(",", ""))) for position in (start, end))
     return Region(chromosome, first + shift, last)
-
-
-def _in_regions(snps: Snps, regions: list[Region]) -> tuple[NDArray[np.bool_], int]:
-    """Flags for the SNPs in any region, and the number of regions that hold none."""
-    chosen, empty = np.zeros(len(snps.ids), bool), len(regions)
-    spans = defaultdict(list)
-    for region in regions:
-        spans[chromosome_key(region.chromosome)].append((region.start, region.end))
-    for key, members in by_chromosome(snps.chromosomes).items() if regions else ():
-        if key in spans:
-            starts, ends = np.array(spans[key]).T
-            positions = snps.positions[members]
-            opened = np.searchsorted(np.sort(starts), positions, "right")
-            chosen[members] = opened > np.searchsorted(np.sort(ends), positions, "left")
-            positions.sort()
-            empty -= np.count_nonzero(np.searchsorted(positions, ends, "right") > np.searchsorted(positions, starts))
-    return chosen, empty

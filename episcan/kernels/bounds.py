@@ -17,9 +17,7 @@ from numpy.typing import NDArray
 
 from episcan.kernels.jit import helper
 from episcan.kernels.lanes import INDEX, Lanes, Variable
-
-INTERACTION, JOINT, ACCURACY = "interaction", "joint", "accuracy"
-"""The three screens: for `g` and `lrt`, for `joint_g`, and for balanced accuracy."""
+from episcan.kernels.screens import ACCURACY, INTERACTION, JOINT
 
 ROUNDING = 1e-5
 CHORD_SIZE = 5

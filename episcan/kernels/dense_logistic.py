@@ -6,29 +6,25 @@ constant over a cell, so it needs only the cell's sums, and a pass over the poin
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.kernels.bits import ONE, ZERO
-from episcan.kernels.cholesky import factor, solve_lower, solve_upper
-from episcan.kernels.grouped_logistic import Floats, genotype_design
+from episcan.kernels.cholesky import solve_lower
+from episcan.kernels.grouped_logistic import genotype_design
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.logistic_lanes import RUN_STEP, TILE, add_products, weigh
+from episcan.kernels.newton import factor_information, newton_solver
 from episcan.kernels.packing import Integers, Words
-from episcan.kernels.tables import Sets
+from episcan.kernels.tables import Floats, Sets
 
 Samples = NDArray[np.uint32]
 
 _BYTE_ONES = np.uint64(0x0101010101010101)
 _RUN = 200
 """So many points, with their weighted copy, stay in the first-level cache."""
-_MOST_STEPS = 200
-_MOST_HALVINGS = 100
-_BOLDEST_STEP = 6.0
-"""A step may worsen the worst-fitted sample by so much log odds. A longer one could leave a small group no weight."""
-_LONGEST_STRIDE = 10.0
 _START_TOLERANCE = 1e-3
 
 
@@ -79,17 +75,9 @@ def _group(
 
 
 @helper
-def _evaluate(
-    x: Floats,
-    counts: Floats,
-    starts: Integers,
-    terms: Floats,
-    beta: Floats,
-    weighted: Floats,
-    sums: Floats,
-    out: Floats,
-) -> tuple[float, float]:
-    """Fill `out` with the information and, in its last row, the score. Returns the deviance and `weigh`'s misfit."""
+def _evaluate(problem: Any, beta: Floats, out: Floats) -> tuple[float, float]:
+    """The `Evaluate` of what `_group` made, the genotype terms [cell, term] and two scratch arrays."""
+    x, counts, starts, terms, weighted, sums = problem
     size, base = len(beta), len(beta) - terms.shape[1]
     for matrix in (sums, out):
         for row in range(len(matrix)):
@@ -128,13 +116,7 @@ def _evaluate(
     return deviance, misfit
 
 
-@helper
-def _factor_copy(information: Floats, size: int, factored: Floats, score: Floats) -> None:
-    for row in range(size):
-        score[row] = information[len(information) - 1, row]
-        for column in range(row + 1):
-            factored[row, column] = information[row, column]
-    factor(factored, size)
+_solve = newton_solver(_evaluate, longest_step=math.inf, longest_stride=10.0)
 
 
 @kernel
@@ -165,36 +147,15 @@ def _fit_sets(
         beta = estimates[row]
         for k in range(size):
             beta[k] = start[k] if k < base else 0.0
-        deviance, misfit = _evaluate(x, counts, starts, terms, beta, weighted, sums, information)
+        problem = x, counts, starts, terms, weighted, sums
+        reached = _evaluate(problem, beta, information)
         # Judged before separation shrinks any weight, against the rounding error of the largest sum.
-        _factor_copy(information, size, factored, step)
+        factor_information(information, size, factored, step)
         for k in range(size):
             independent[row, k] = 0 < factored[k, k] ** 2 * information[0, 0] < 1e11
         for stage in range(len(stages)):
-            used = base + stages[stage]
-            deviances[row, stage], last_gain = math.nan, math.inf
-            for _ in range(_MOST_STEPS):
-                _factor_copy(information, used, factored, step)
-                expected_gain = solve_lower(factored, used, step)
-                if expected_gain < tolerance:
-                    deviances[row, stage] = deviance - expected_gain
-                    break
-                solve_upper(factored, used, step)
-                # Under separation each step takes the gain down by a factor of e, so several can be taken at once.
-                separating = abs(expected_gain / last_gain * math.e - 1) < 0.03
-                stride = min(_LONGEST_STRIDE, 1 + math.log(expected_gain / tolerance)) if separating else 1.0
-                last_gain = expected_gain
-                for k in range(used):
-                    step[k] *= stride
-                    beta[k] += step[k]
-                for _ in range(_MOST_HALVINGS):
-                    reached, worst = _evaluate(x, counts, starts, terms, beta, weighted, sums, information)
-                    if reached <= deviance * (1 + 1e-12) and worst <= misfit + _BOLDEST_STEP:
-                        break
-                    for k in range(used):
-                        step[k] /= 2
-                        beta[k] -= step[k]
-                deviance, misfit = reached, worst
+            work = information, factored, step
+            deviances[row, stage], reached = _solve(problem, base + stages[stage], tolerance, beta, reached, work)
         for term in range(base, size):
             for k in range(size):
                 step[k] = k == term
@@ -252,9 +213,3 @@ class DenseModel:
         """Fit the models with the first so many of `terms` [cell, term] for each of `nested`, and then with all."""
         fits, base = self._fit(planes, sets, terms, nested, tolerance), len(self.beta)
         return Fits(fits.deviances, fits.estimates[:, base:], fits.variances[:, base:], fits.independent[:, base:])
-
-    def likelihood_ratio(self, planes: Words, sets: Sets, tolerance: float) -> Floats:
-        """The test of each set's highest-order term, with the covariates in both models."""
-        terms, lower_terms = indicator_terms(sets.shape[1])
-        reduced, full = self.fit(planes, sets, terms, [lower_terms], tolerance).deviances.T
-        return np.maximum(reduced - full, 0)

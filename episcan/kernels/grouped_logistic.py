@@ -1,7 +1,6 @@
-"""Logistic regression on cells of samples whose predictors are all indicators.
+"""The likelihood-ratio test of a genotype table, by logistic regression on its cells.
 
-A design lists for each cell the parameters that apply to it, in rising order and ended by END. Nested models share
-one design: the model with `size` parameters ignores the later ones.
+A design lists for each cell the indicator terms that apply to it, in rising order and ended by END.
 """
 
 import functools
@@ -10,16 +9,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.cholesky import factor, solve_lower, solve_upper
 from episcan.kernels.jit import helper, kernel
-from episcan.kernels.tables import Tables, cell_genotypes, order_of
+from episcan.kernels.newton import factor_information, newton_solver
+from episcan.kernels.tables import Floats, Tables, cell_genotypes, order_of
 
 END = np.uint32(2**31)
 Design = NDArray[np.uint32]
-Floats = NDArray[np.float64]
-
-_MOST_STEPS = 200
-_LONGEST_STEP = 10.0
 
 
 @functools.cache
@@ -35,12 +30,11 @@ def genotype_design(order: int) -> tuple[Design, int, int]:
 
 
 @helper
-def _evaluate(
-    design: Design, counts: Floats, cells: int, size: int, beta: Floats, score: Floats, information: Floats
-) -> float:
-    """Fill in the score and the information, and return minus twice the log-likelihood."""
+def _evaluate(problem: tuple[Design, Floats, int], beta: Floats, information: Floats) -> tuple[float, float]:
+    """The `Evaluate` of a design, counts [cell, class] and the number of cells. Short steps make the misfit moot."""
+    (design, counts, cells), size = problem, len(beta)
     for row in range(size):
-        score[row] = 0
+        information[size, row] = 0
         for column in range(row + 1):
             information[row, column] = 0
     deviance = 0.0
@@ -58,58 +52,25 @@ def _evaluate(
         weight = (controls + cases) * rarer * (1 - rarer)
         for k in range(terms):
             row = design[cell, k]
-            score[row] += residual
+            information[size, row] += residual
             for j in range(k + 1):
                 information[row, design[cell, j]] += weight
-    return 2 * deviance
+    return 2 * deviance, 0.0
 
 
-@helper
-def fit(
-    design: Design,
-    counts: Floats,
-    cells: int,
-    size: int,
-    beta: Floats,
-    tolerance: float,
-    information: Floats,
-    work: Floats,
-) -> tuple[float, int]:
-    """Improve `beta` by Newton's method. Returns minus twice the log-likelihood, and the rank at the starting point.
-
-    Under separation the likelihood still converges to its limit. `work` has two rows as long as `beta`.
-    """
-    score, step = work[0], work[1]
-    deviance = _evaluate(design, counts, cells, size, beta, score, information)
-    rank = factor(information, size)
-    for _ in range(_MOST_STEPS):
-        expected_gain = solve_lower(information, size, score)
-        if expected_gain < tolerance:
-            return deviance - expected_gain, rank
-        solve_upper(information, size, score)
-        longest = _LONGEST_STEP
-        for k in range(size):
-            longest = max(longest, abs(score[k]))
-        for k in range(size):
-            step[k] = score[k] * (_LONGEST_STEP / longest)
-            beta[k] += step[k]
-        for _ in range(40):
-            reached = _evaluate(design, counts, cells, size, beta, score, information)
-            if reached <= deviance * (1 + 1e-13):
-                break
-            for k in range(size):
-                step[k] /= 2
-                beta[k] -= step[k]
-        deviance = reached
-        factor(information, size)
-    return deviance, rank
+_solve = newton_solver(_evaluate, longest_step=10.0, longest_stride=1.0)
 
 
 @kernel
 def _test_tables(tables: Tables, terms: Design, lower_terms: int, lrt: Floats, df: NDArray[np.int64]) -> None:
     size = 1 + lower_terms
     design, counts = np.zeros((len(terms), terms.shape[1] + 1), np.uint32), np.empty((len(terms), 2))
-    beta, information, work = np.empty(size), np.empty((size, size)), np.empty((2, size))
+    beta, information, factored, step = (
+        np.empty(size),
+        np.empty((size + 1, size)),
+        np.empty((size, size)),
+        np.empty(size),
+    )
     for row in range(len(tables)):
         cells, saturated, n_controls, n_cases = 0, 0.0, 0.5, 0.5
         for cell in range(len(terms)):
@@ -125,12 +86,11 @@ def _test_tables(tables: Tables, terms: Design, lower_terms: int, lrt: Floats, d
         for k in range(size):
             beta[k] = 0
         beta[0] = math.log(n_cases / n_controls)
-        # Sparse tables often leave nothing to test, and would take longest to converge.
-        deviance, rank = fit(design, counts, cells, size, beta, np.inf if cells <= size else 1e-9, information, work)
-        if rank < cells <= size:
-            deviance, _ = fit(design, counts, cells, size, beta, 1e-9, information, work)
-        df[row] = cells - rank
-        lrt[row] = max(0.0, deviance - saturated) if cells > rank else 0.0
+        start = _evaluate((design, counts, cells), beta, information)
+        df[row], lrt[row] = cells - factor_information(information, size, factored, step), 0.0
+        if df[row]:
+            least, last = _solve((design, counts, cells), size, 1e-9, beta, start, (information, factored, step))
+            lrt[row] = max(0.0, (last[0] if math.isnan(least) else least) - saturated)
 
 
 def likelihood_ratio(tables: Tables) -> tuple[Floats, NDArray[np.int64]]:

@@ -15,6 +15,7 @@ Tables = NDArray[np.int32]
 """Counts [set, cell, class]. The cell is the set's genotypes as a number in base 3, the first SNP's leading."""
 Sets = NDArray[np.int64]
 """SNP indices [set, position]."""
+Floats = NDArray[np.float64]
 
 # Integer sums do not depend on their order, so flipping alleles or swapping SNPs cannot change a last digit.
 _FIXED_POINT = 2.0**32

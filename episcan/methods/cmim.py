@@ -6,7 +6,7 @@ from episcan.data.dataset import Dataset
 from episcan.data.table import Table
 from episcan.errors import UsageError
 from episcan.kernels.tables import joint_g
-from episcan.models.binary.tables import count_tables
+from episcan.models.binary.tables import count_tables, single_snp_tables
 from episcan.stats import Floats, chi2_log10p, p_from_log10p
 
 
@@ -24,8 +24,8 @@ def cmim(data: Dataset, count: int) -> Table:
     """
     if count < 1:
         raise UsageError(f"The number of SNPs to pick must be at least 1, not {count}.")
-    data.require_two_classes()
-    scores = joint_g(data.tables)
+    data.require_trait()
+    scores = joint_g(single_snp_tables(data))
     picks: list[int] = []
     g = np.empty(min(count, data.n_snps))
     for step in range(len(g)):

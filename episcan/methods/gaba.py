@@ -1,35 +1,28 @@
 """GABA (Liang et al. 2006): a genetic algorithm that looks for the Boolean model that best predicts status."""
 
 import math
-from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
-from episcan.defaults import DEFAULT_SEED
-from episcan.engine.runner import Runner
-from episcan.errors import UsageError
-from episcan.inference.null import Null
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.best_rules import contents, empty_best_rules
 from episcan.kernels.search.boolean import TIE_BREAK, breed
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import PREDICTS, SIZE, TESTS, PackedStudy, apply_rule
 from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective, on_grid
-from episcan.methods.search.base import Found, Search, check_range, tests_of
+from episcan.methods.parameters import GabaParameters
+from episcan.methods.search.base import Found, Search, tests_of
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
 from episcan.methods.search.statistics import balanced_accuracy, confusion
 from episcan.methods.search.study import among, rule_cost, scored, steps_a_call, tables
 from episcan.stats import Floats
-from episcan.wording import option
 
 PUBLISHED_OBJECTIVE = Objective(SUM_AND_PRODUCT, TIE_BREAK)
-PUBLISHED_PATIENCE, PATIENCE = 10_000, 20
 
 # Single tests get a wider beam, since a pair without main effects gives no sign of where to start.
 _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM = 2e6, 1000
@@ -43,29 +36,7 @@ def _cost_of_a_test(n_snps: int) -> float:
     return float(on_grid(2 * math.log(4 * n_snps) + 4))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Gaba(Search):
-    """The parameters, which default to the paper's where it gives them."""
-
-    name: ClassVar[str] = "gaba"
-
-    population: int = 300
-    keep_models: int = 90
-    mutation_rate: float = 0.2
-    patience: int | None = None
-    """Stop after so many iterations without a better model."""
-    max_tests: int = 10
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range("population", self.population, 3, 100_000)
-        check_range("keep_models", self.keep_models, 2, self.population - 1)
-        check_range("mutation_rate", self.mutation_rate, 0.0, 1.0)
-        check_range("max_tests", self.max_tests, 1, 100)
-        if self.patience is None:
-            object.__setattr__(self, "patience", PUBLISHED_PATIENCE if self.as_published else PATIENCE)
-        check_range("patience", self.patience, 1, 10**12)
-
+class Gaba(GabaParameters, Search):
     def evolve(self, study: PackedStudy, objective: Objective, seed: int) -> tuple[Integers, Floats, int]:
         """The paper's algorithm: the preserved models, their scores, and the number of iterations."""
         kept, clock, state = (
@@ -111,7 +82,7 @@ class Gaba(Search):
         return [first, *[later] * most_tests][:most_tests]
 
     def _beams(self, study: PackedStudy, objective: Objective, seed: int) -> list[Beam]:
-        """A beam for models of cases and one for models of controls, stocked by the genetic algorithm."""
+        """A beam for models of cases and one for models of controls, which start from the genetic algorithm's best."""
         models, scores, _ = self.evolve(study, objective, seed)
         beams = {predicts: Beam(study, objective, predicts, self._widths(study, self.max_tests)) for predicts in (1, 0)}
         for predicts, beam in beams.items():
@@ -145,30 +116,12 @@ def _is_perfect(study: PackedStudy, model: Integers) -> bool:
     return bool(balanced_accuracy(confusion(tables(study, [model]), model[[PREDICTS]] == 1))[0] == 1)
 
 
-def gaba(
-    data: Dataset,
-    *,
-    as_published: bool = False,
-    folds: int = 10,
-    permutations: int | None = None,
-    null: Null | None = None,
-    within: NDArray[Any] | None = None,
-    alpha: float = 0.05,
-    seed: int = DEFAULT_SEED,
-    runner: Runner | None = None,
-    **parameters: Any,
-) -> SearchResult:
-    """Find the best Boolean model. `parameters` are the fields of `Gaba`.
+def gaba(data: Dataset, **options: Any) -> SearchResult:
+    """Find the best Boolean model. `cv_accuracy` repeats the search without each of `folds` parts of the samples.
 
-    `cv_accuracy` repeats the search without each of `folds` parts of the samples; 0 skips it. `p_search` comes from
-    a `null`, or from up to `permutations` shuffled searches: 99 by default, and none if 0.
+    `options` are the fields of `GabaParameters` and the keywords of `SearchRun`, which say how the rules are tested.
     """
-    check_range("folds", folds, 0, 100)
-    if folds == 1:
-        raise UsageError(f"{option('folds')} 1 leaves no samples to search. Give at least 2, or 0 for no cv_accuracy.")
-    run = SearchRun(
-        Gaba(as_published=as_published, **parameters), data, folds, permutations, null, within, alpha, seed, runner
-    )
+    run = SearchRun(Gaba, data, **options)
     result = run.result()
     complements = np.array([rule.complement() for rule in result.rules], object)
     return result.with_columns(cv_accuracy=run.cv_accuracy(len(result.rules)), complement=complements)

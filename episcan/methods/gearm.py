@@ -2,24 +2,22 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
 from episcan.data.table import Table
-from episcan.defaults import DEFAULT_SEED
-from episcan.engine.runner import Runner
-from episcan.inference.null import Null
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.best_rules import contents, empty_best_rules, offer_rules
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import SIZE, TESTS, PackedStudy
 from episcan.kernels.search.grammar import Breeding, Population, evolve
 from episcan.kernels.search.scores import PRODUCT, RULE_SET, Objective, on_grid
-from episcan.methods.search.base import Found, Search, check_range, snps_of
+from episcan.methods.parameters import GearmParameters
+from episcan.methods.search.base import Found, Search, snps_of
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.cells import high_risk_rule
 from episcan.methods.search.result import SearchResult
@@ -30,47 +28,13 @@ from episcan.stats import Floats
 # Single SNPs get a wider beam, since a pair without main effects gives no sign of where to start.
 _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM = 1e7, 1000
 _BEAM_NANOSECONDS, _WIDEST_BEAM = 5e5, 200
-_LONGEST_PUBLISHED_RULE = 30
 _EXPECTED_SNPS = 2
 _LONE_SNP_COST = math.log(4)
 """The search is for combinations, so its prior is against a single SNP. One with a clear effect still wins."""
 _OCCAMS_WINDOW = math.log(20)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Gearm(Search):
-    """The parameters, which default to the paper's."""
-
-    name: ClassVar[str] = "gearm"
-
-    population: int = 250
-    generations: int = 250
-    keep_rules: int = 150
-    """How many of each fold's best distinct rules the signals count."""
-    crossover_rate: float = 0.9
-    mutation_rate: float = 0.1
-    wraps: int = 2
-    min_codons: int = 10
-    max_codons: int = 100
-    folds: int = 10
-    max_order: int | None = None
-    """The most SNPs in a rule: 3 by default, and 30 tests as published."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range("population", self.population, 2, 100_000)
-        check_range("generations", self.generations, 1, 10**9)
-        check_range("keep_rules", self.keep_rules, 1, 100_000)
-        check_range("crossover_rate", self.crossover_rate, 0.0, 1.0)
-        check_range("mutation_rate", self.mutation_rate, 0.0, 1.0)
-        check_range("wraps", self.wraps, 0, 100)
-        check_range("max_codons", self.max_codons, 1, 1000)
-        check_range("min_codons", self.min_codons, 1, self.max_codons)
-        check_range("folds", self.folds, 2, 100)
-        if self.max_order is None:
-            object.__setattr__(self, "max_order", _LONGEST_PUBLISHED_RULE if self.as_published else 3)
-        check_range("max_order", self.max_order, 1, _LONGEST_PUBLISHED_RULE if self.as_published else 4)
-
+class Gearm(GearmParameters, Search):
     def _evolve(self, study: PackedStudy, objective: Objective, most_tests: int, seed: int) -> tuple[Integers, Floats]:
         shape = (2, self.population)
         codons, rules = np.zeros((*shape, self.max_codons), np.uint32), np.zeros((*shape, TESTS + most_tests), np.int64)
@@ -152,27 +116,13 @@ class Gearm(Search):
         return folds, shares
 
 
-def gearm(
-    data: Dataset,
-    *,
-    as_published: bool = False,
-    top: int = 10,
-    permutations: int | None = None,
-    null: Null | None = None,
-    within: NDArray[Any] | None = None,
-    alpha: float = 0.05,
-    seed: int = DEFAULT_SEED,
-    runner: Runner | None = None,
-    **parameters: Any,
-) -> SearchResult:
-    """Find the best `top` rules, and rank the SNPs in `signals`. `parameters` are the fields of `Gearm`.
+def gearm(data: Dataset, **options: Any) -> SearchResult:
+    """Find the best `top` rules, and rank the SNPs in `signals`.
 
-    `p_search` comes from a `null`, or from up to `permutations` shuffled searches: 99 by default, and none if 0.
+    `options` are the fields of `GearmParameters` and the keywords of `SearchRun`, which say how the rules are tested.
     """
-    check_range("top", top, 1, 100_000)
-    search = Gearm(as_published=as_published, **parameters)
-    run = SearchRun(search, data, search.folds, permutations, null, within, alpha, seed, runner)
-    result = run.result(top)
+    run = SearchRun(Gearm, data, **options)
+    search, result = run.search, run.result(run.search.top)
     folds, shares = search.signals(run.in_folds, data.n_snps)
     ranking = np.lexsort((-folds, -shares.round(12)))
     signals = Table(

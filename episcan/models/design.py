@@ -1,38 +1,25 @@
 """What a scan, or its permutations, will test."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.checks import check_choice
+from episcan.data.arrays import ID_LENGTH, short_id
 from episcan.data.dataset import Dataset
 from episcan.data.genotypes import MISSING
+from episcan.data.hits import UNITS
+from episcan.data.snp_index import SnpSet
+from episcan.defaults import HIGHEST_SCAN_ORDER
 from episcan.engine.space import SetSpace
 from episcan.errors import DataError, UsageError
-from episcan.inference.null import ID_LENGTH, short_id
 from episcan.kernels.packing import Words
 from episcan.kernels.tables import rank_planes
-from episcan.models.binary.tables import STATISTICS, Statistic
+from episcan.models.statistics import STATISTICS, Statistic
 from episcan.wording import option
-
-SnpSet = Sequence[str] | Sequence[int] | NDArray[Any]
-"""SNP IDs, or indices into the dataset."""
-
-UNITS = {1: "SNPs", 2: "pairs", 3: "triples"}
-
-
-def _members(data: Dataset, chosen: SnpSet | None) -> NDArray[np.bool_]:
-    flags = np.full(data.n_snps, chosen is None)
-    if chosen is not None:
-        for item in chosen:
-            snp = data.snps.index.get(item, -1) if isinstance(item, str) else int(item)
-            if not 0 <= snp < data.n_snps:
-                raise DataError(f"The SNP set names {item}, which is not among the data's {data.n_snps:,} SNPs.")
-            flags[snp] = True
-    return flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +28,19 @@ class ScanDesign:
     space: SetSpace
     statistic: Statistic
     sets_id: str
+    """A hash of the two candidate sets, or "all"."""
 
     @classmethod
     def of(cls, data: Dataset, order: int, stat: str, set1: SnpSet | None, set2: SnpSet | None) -> Self:
-        if order not in UNITS:
-            raise UsageError(f"The order must be 1, 2 or 3, not {order}.")
-        if stat not in STATISTICS:
-            raise UsageError(f"There is no statistic {stat!r}. Choose from {', '.join(STATISTICS)}.")
+        if order not in range(1, HIGHEST_SCAN_ORDER + 1):
+            raise UsageError(f"The order must be from 1 to {HIGHEST_SCAN_ORDER}, not {order}.")
+        check_choice("stat", stat, STATISTICS)
         if set2 is not None and (set1 is None or order == 1):
-            raise UsageError(f"{option('set2')} needs {option('set1')}, and an order of 2 or 3.")
-        data.require_two_classes()
-        first = _members(data, set1)
-        second = first if order == 1 else _members(data, set2)
+            raise UsageError(f"{option('set2')} needs {option('set1')}, and an order of 2 or more.")
+        data.require_trait()
+        every = np.ones(data.n_snps, bool)
+        first = every if set1 is None else data.index.flags(set1, "set1")
+        second = first if order == 1 else every if set2 is None else data.index.flags(set2, "set2")
         space = SetSpace.of(order, -data.counts.sum(1)[:, :MISSING].max(1), first, second)
         if not space.size():
             raise DataError(f"There are no {UNITS[order]} to test among the {len(space.snps):,} SNPs left.")

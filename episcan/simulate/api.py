@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import CASE, CONTROL, MAX_SAMPLES, Dataset, Samples, Snps
+from episcan.data.dataset import MAX_SAMPLES, Dataset, Samples
 from episcan.data.genotypes import Genotypes, pack_bed
+from episcan.data.snps import Snps
+from episcan.data.trait import CASE, CONTROL
 from episcan.defaults import DEFAULT_SEED
 from episcan.errors import UsageError
 from episcan.kernels.tables import cell_genotypes

@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Snps
 from episcan.data.genotypes import Genotypes
+from episcan.data.snps import Snps
 from episcan.kernels.packing import Words
 from episcan.kernels.sampling import CALLS_A_WORD, draw_genotypes, join_planes
 from episcan.simulate.design import StudyDesign

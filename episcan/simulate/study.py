@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from episcan.data.dataset import Dataset, Samples
 from episcan.data.genotypes import Genotypes
 from episcan.data.table import Table
+from episcan.data.trait import CaseControl
 from episcan.kernels.packing import Words
 from episcan.kernels.sampling import spoil_calls
 from episcan.simulate.design import StudyDesign
@@ -56,7 +57,7 @@ class Study:
         """The study in memory. Monomorphic SNPs stay, so that the indices in `planted` hold."""
         everything = range(self.n_snps)
         genotypes = Genotypes.from_bed(self.bed_rows(everything), self.n_snps, self.n_samples)
-        return Dataset(genotypes, self.source.snps(everything), self.samples, self.status)
+        return Dataset(genotypes, self.source.snps(everything), self.samples, CaseControl(self.status))
 
     def names(self, planted: Planted) -> list[str]:
         return [self.source.snps(range(snp, snp + 1)).ids[0] for snp in planted.snps]

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from episcan.data.genotypes import BED_MAGIC
+from episcan.data.provenance import Provenance
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.io.files import FilePath, whole_files
 from episcan.io.genotypes.writing import bim_lines, csv_header, csv_ids, csv_rows, fam_lines
 from episcan.io.output import tsv_chunks
-from episcan.io.provenance import Provenance
 from episcan.kernels.sampling import CALLS_A_WORD
 from episcan.simulate.sources import words_for
 from episcan.simulate.study import Study

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from episcan.data.hits import Record, ids_by_row
 from episcan.data.table import Table
 from episcan.engine.job import Part, State
 from episcan.errors import DataError, UsageError
@@ -16,12 +17,16 @@ from episcan.inference.null_shard import null_from
 from episcan.io.files import FilePath
 from episcan.io.output import write_result
 from episcan.io.shard_file import part_chunks, read_part
+from episcan.methods.registry import SCAN
 from episcan.methods.scan.result import ScanResult, cut_rows
 from episcan.methods.scan.retention import Retention
 from episcan.version import __version__
 from episcan.wording import option
 
-_SHARED_FIELDS = ("n_tests", "alpha", "threshold", "lrt_threshold", "permutations", "leads", "covariates")
+_RECORD_FIELDS = {"n_tests": "tests"} | {
+    name: name for name in ("alpha", "threshold", "lrt_threshold", "permutations", "leads", "covariates", "fingerprint")
+}
+"""The fields of a scan's record that a shard stores, by their names in its header."""
 _COLUMN = "column "
 _PARTS_AT_ONCE = 16
 _MISSING_NAMED = 20
@@ -56,7 +61,8 @@ def part_of(result: ScanResult | Null) -> Part:
         raise UsageError("This result is whole. Only one that was made with `shard` can be merged.")
     analysis, arrays = part.analysis | {"version": __version__}, dict(part.arrays)
     if isinstance(result, ScanResult):
-        analysis |= {name: getattr(result, name) for name in _SHARED_FIELDS} | {"formats": result.table.formats}
+        analysis |= {key: getattr(result.record, name) for key, name in _RECORD_FIELDS.items()}
+        analysis["formats"] = result.table.formats
         # Rows that are not shown still take up places among the best.
         for name, values in result.table.columns.items():
             arrays[_COLUMN + name] = np.zeros(len(arrays["shown"]), values.dtype)
@@ -78,7 +84,7 @@ def merge_parts(sources: Iterable[ShardInput]) -> tuple[ScanResult | Null, dict[
     """`merge`, and the provenance that the first part carries. Only a few parts are in memory at a time."""
     parts = _checked(sources)
     first = next(parts)
-    join = _join_scan if first.command == "ii-scan" else _join_null
+    join = _join_scan if first.command == SCAN else _join_null
     return join(first.analysis, (part.arrays for part in chain([first], parts))), first.record
 
 
@@ -96,13 +102,10 @@ def _join_scan(analysis: dict[str, Any], parts: Iterator[State]) -> ScanResult:
     while some := list(islice(parts, _PARTS_AT_ONCE)):
         hits = retention.combine(hits, *some)
     columns = {name.removeprefix(_COLUMN): values for name, values in hits.items() if name.startswith(_COLUMN)}
-    return ScanResult(
-        table=Table(columns, analysis["formats"]).take(hits["shown"]),
-        sets=hits["sets"][hits["shown"]],
-        statistic=analysis["statistic"],
-        cut=cut_rows(hits),
-        **{name: analysis[name] for name in _SHARED_FIELDS},
-    )
+    table = Table(columns, analysis["formats"]).take(hits["shown"])
+    stored = {name: analysis[key] for key, name in _RECORD_FIELDS.items() if key in analysis}
+    record = Record(statistic=analysis["statistic"], cut=cut_rows(hits), **stored)
+    return ScanResult(table=table, snps=ids_by_row(table.columns), sets=hits["sets"][hits["shown"]], record=record)
 
 
 def _checked(sources: Iterable[ShardInput]) -> Iterator[Part]:

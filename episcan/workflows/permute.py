@@ -4,27 +4,22 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from episcan.checks import permutation_numbers
+from episcan.checks import check_choice, permutation_numbers
 from episcan.data.dataset import Dataset
-from episcan.defaults import DEFAULT_SEED
+from episcan.defaults import DEFAULT_PERMUTATIONS, DEFAULT_SEED
 from episcan.engine.job import Shard
 from episcan.engine.runner import Runner
 from episcan.inference.null import Null
-from episcan.methods.dbmpso import Dbmpso
-from episcan.methods.gaba import Gaba
-from episcan.methods.gearm import Gearm
+from episcan.methods.registry import METHODS, SCAN, make_search
 from episcan.methods.scan.api import scan_null
-from episcan.methods.search.base import Search, check_choice
 from episcan.methods.search.significance import Shuffles, search_null
-
-SEARCHES: dict[str, type[Search]] = {"gearm": Gearm, "dbmpso": Dbmpso, "gaba": Gaba}
 
 
 def permute(
     data: Dataset,
-    permutations: int = 1000,
+    permutations: int = DEFAULT_PERMUTATIONS,
     *,
-    method: str = "ii-scan",
+    method: str = SCAN,
     within: NDArray[Any] | None = None,
     seed: int = DEFAULT_SEED,
     first: int = 1,
@@ -37,10 +32,10 @@ def permute(
     `within` gives each sample's stratum; labels then move only inside strata. `method_options` must be those of the
     analysis that will use the null. With `shard`, the result is for `merge`.
     """
-    check_choice("method", method, ["ii-scan", *SEARCHES])
-    if method == "ii-scan":
+    check_choice("method", method, METHODS)
+    if method == SCAN:
         return scan_null(
             data, permutations, within=within, seed=seed, first=first, shard=shard, runner=runner, **method_options
         )
-    shuffles = Shuffles.of(SEARCHES[method](**method_options), data, seed, within)
+    shuffles = Shuffles.of(make_search(method, **method_options), data, seed, within)
     return search_null(shuffles, permutation_numbers(first, permutations), shard, runner or Runner())

@@ -57,9 +57,9 @@ class Prediction:
                     "." if np.isnan(row["p"]) else f"; chi-square {row['chi2']:.4g}, p {row['p']:.3g}{direction}."
                 )
             sentences.append(sentence)
-        return sentences + [f"{option('confusion')} writes all {len(self.confusion):,} rules' tests."] * (
-            len(self.confusion) > most
-        )
+        if len(self.confusion) > most:
+            sentences.append(f"{option('confusion')} has the tests of all {len(self.confusion):,} rules.")
+        return sentences
 
 
 def _aligned_planes(data: Dataset, matches: list[Match]) -> Words:

@@ -42,7 +42,7 @@ def test_completion(cli_process, typed, offered):
 
 
 def test_every_public_name_is_typed_and_importable():
-    typed = set(re.findall(r"\b(\w+) as \1\b", Path(episcan.__file__).read_text())) - {"__version__"}
+    typed = set(re.findall(r"\b(\w+) as \1\b", Path(episcan.__file__).with_suffix(".pyi").read_text()))
     assert sorted(typed) == episcan.__all__
     assert all(getattr(episcan, name) is not None for name in typed)
     assert not hasattr(episcan, "absent")

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from episcan.workflows.permute import SEARCHES
+from episcan.methods.registry import SEARCHES
 
 COLUMNS = "rule snps order predicts fitness cases controls sensitivity specificity chi2 odds_ratio ci_low ci_high"
 QUICK = {"gearm": ["--generations", 5, "--folds", 2], "dbmpso": ["--order", 2, "--beam", 300], "gaba": ["--folds", 2]}

@@ -38,9 +38,10 @@ def command(run, source, extra, values, rows, fail, hang, seed, alpha):
 
     from episcan import Table
     from episcan.data.dataset import Origin
+    from episcan.data.trait import CaseControl
 
     origin = Origin({"study.bed": "ab12"}, ("Cases are [bold]2[/] :smile:.",), {}, {"monomorphic": 2, "on X": 0})
-    dataset = SimpleNamespace(origin=origin, n_snps=1200, n_samples=10, n_cases=4, n_controls=6)
+    dataset = SimpleNamespace(origin=origin, n_snps=1200, n_samples=10, trait=CaseControl(np.arange(10) < 4))
     run.read(SimpleNamespace(paths=["study.bed"], read=lambda: dataset))
     logging.getLogger("episcan").info("A notice.")
     logging.getLogger("episcan").warning("A doubt.")

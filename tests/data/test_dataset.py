@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from episcan.data.dataset import Dataset, distinguish
+from episcan.data.dataset import Dataset
+from episcan.data.snps import distinguish
 from episcan.errors import DataError
 from tests.reference.reading import random_study, write_fileset
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from episcan.data import genotypes as genotypes_module
-from episcan.data.genotypes import Genotypes, pack_bed, pack_bits, unpack_bits
+from episcan.data.genotypes import BedFile, Genotypes, pack_bed, pack_bits, unpack_bits
 from tests.reference.reading import bed_bytes, random_study, write_fileset
 
 SIZES = st.sampled_from([1, 3, 4, 5, 63, 64, 65, 127, 128, 129, 333])
@@ -45,4 +45,4 @@ def test_a_bed_file_equals_pandas_plinks_reading(tmp_path):
     codes, status = random_study(131, 7)
     bed = write_fileset(tmp_path / "s", codes, status + 1).with_suffix(".bed")
     calls = reference.read_plink1_bin(str(bed), verbose=False, ref="a0").fillna(3).values
-    np.testing.assert_array_equal(Genotypes.from_bed(bed, 7, 131).codes(), calls.T)
+    np.testing.assert_array_equal(Genotypes.of(BedFile(bed, 7, 131)).codes(), calls.T)

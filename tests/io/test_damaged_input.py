@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from episcan.errors import EpiscanError
 from episcan.io.read import read_dataset
-from episcan.io.samples.joining import read_sample_columns
+from episcan.io.samples.joining import with_sample_columns
 from tests.reference.reading import joined, random_study, table_rows, write_fileset
 
 CODES, STATUS = random_study(8, 3)
@@ -46,7 +46,7 @@ EDITS = st.lists(
 def read(prefix, path, option):
     if option == "covar":
         dataset = read_dataset(prefix)
-        assert all(len(values) == 8 for values in read_sample_columns(path, dataset)[0].values())
+        assert all(len(values) == 8 for values in with_sample_columns(path, dataset)[0].samples.columns.values())
         return dataset
     return read_dataset(prefix, **{option: path}) if option else read_dataset(path)
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import episcan
-from episcan.io.snp_sets import Region
+from episcan.data.snp_index import Region
 from tests.reference.follow_up import write_fileset
 
 RESULTS = "snp1\tsnp2\tlrt\tallele1\tverdict\nrs0\trs1\t12.5\tT\tphantom\nNA\t'=x\tNA\tT\tNA\n"
@@ -49,8 +49,8 @@ def saved(tmp_path_factory):
 def test_our_results_as_saved_again(data, saved, text):
     results = episcan.read_results(saved(text), data)
     assert results.snps == [("rs0", "rs1"), ("NA", "=x")]
-    assert results.columns["lrt"] == pytest.approx([12.5, np.nan], nan_ok=True)
-    assert (results.columns["allele1"].tolist(), results.columns["verdict"].tolist()) == (["T", "T"], ["phantom", ""])
+    assert results.table["lrt"] == pytest.approx([12.5, np.nan], nan_ok=True)
+    assert (results.table["allele1"].tolist(), results.table["verdict"].tolist()) == (["T", "T"], ["phantom", ""])
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def test_any_file_names_the_fileset(fileset, suffix):
     dataset = read_dataset(f"{fileset}{suffix}")
     np.testing.assert_array_equal(dataset.genotypes.codes(), CODES)
     np.testing.assert_array_equal(dataset.status, STATUS)
-    assert dataset.genotypes.source == fileset.with_suffix(".bed").resolve()
+    assert dataset.genotypes.source.path == fileset.with_suffix(".bed").resolve()
     assert dataset.samples.columns["sex"][:2].tolist() == ["1", "2"]
     assert dataset.origin.checksums == {
         str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in fileset.parent.iterdir()

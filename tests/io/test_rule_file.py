@@ -107,7 +107,7 @@ def test_and_binds_tighter_than_or():
         ("\n\nIF a = AG THEN sick", "line 3: 'sick' stands where case or control should"),
         ("IF a = AG THEN case\nhello", "line 2: 'hello' stands where IF or SNP"),
         ("IF a = 3 THEN case", "line 1: '3' is no genotype"),
-        ("IF a >= 1 THEN case", "line 1: '>' stands where '=' or 'in' after 'a' should"),
+        ("IF a >= AG THEN case", "line 1: 'AG' stands where 0, 1 or 2 should"),
         ("IF a in {} THEN case", "line 1: '}' stands where a genotype should"),
         ("IF a = AG THEN case\nIF a = CC THEN case", "line 2: 'a' has the alleles 'A', 'G', so not 'C'"),
         ("IF a = AG THEN case\nIF a = 1 THEN case", "line 2: which allele of 'a' is counted"),

@@ -4,7 +4,7 @@ import pytest
 from episcan.errors import DataError
 from episcan.io.read import read_dataset
 from episcan.io.samples.covariates import read_covariates
-from episcan.io.samples.joining import read_sample_columns, strata, with_sample_columns
+from episcan.io.samples.joining import strata, with_sample_columns
 from tests.reference.reading import joined, random_study, table_rows
 
 BACKWARDS = range(59, -1, -1)
@@ -87,15 +87,20 @@ def test_nobody_to_remove(fileset, save):
     assert read_dataset(fileset, remove=save("")).n_samples == 60
 
 
+def columns_of(path, fileset):
+    dataset, names = with_sample_columns(path, read_dataset(fileset))
+    return {name: dataset.samples.columns[name] for name in names}
+
+
 def test_covariates_and_strata(fileset, save):
     dataset = read_dataset(fileset)
     rows = [[f"S{at}", "-9" if at == 1 else f"{at},5", "ab"[at % 2]] for at in BACKWARDS[1:]]
     path = save(joined([["IID", "Age", "site"], *rows], ";"))
-    columns, origin = read_sample_columns(path, dataset, ["age"])
-    assert columns["Age"][[0, 1, 2, 59]].tolist() == ["0.5", "", "2.5", ""]
-    assert "59 of 60" in origin.notes[0]
+    joined_data, columns = read_covariates(dataset, path, ["age"])
+    np.testing.assert_array_equal(columns["Age"][[0, 1, 2, 59]], [0.5, np.nan, 2.5, np.nan])
+    assert "59 of 60" in joined_data.origin.notes[-1]
     with pytest.raises(DataError, match=r"no column 'bmi'.*'Age', 'site'"):
-        read_sample_columns(path, dataset, ["bmi"])
+        read_covariates(dataset, path, ["bmi"])
     dataset, names = with_sample_columns(path, dataset)
     assert names == ["Age", "site"]
     np.testing.assert_array_equal(strata(dataset, "site"), [*np.arange(59) % 2, 2])
@@ -103,7 +108,7 @@ def test_covariates_and_strata(fileset, save):
 
 def test_covariates_without_a_header(fileset, save):
     path = save(joined(([f"F{at}", f"S{at}", at, 0.5] for at in BACKWARDS), " "))
-    columns, _ = read_sample_columns(path, read_dataset(fileset))
+    columns = columns_of(path, fileset)
     assert {name: values[3] for name, values in columns.items()} == {"COV1": "3", "COV2": "0.5"}
 
 
@@ -117,7 +122,7 @@ def test_strata_are_the_categories_that_covariates_have(fileset, save):
 
 def test_a_space_between_the_ids_and_tabs_after_them(fileset, save):
     path = save("".join(f"F{at} S{at}\t{at % 4}\n" for at in BACKWARDS))
-    columns, _ = read_sample_columns(path, read_dataset(fileset))
+    columns = columns_of(path, fileset)
     assert {name: values.tolist() for name, values in columns.items()} == {"COV1": list("0123") * 15}
 
 
@@ -136,4 +141,18 @@ def test_a_list_on_one_line_does_not_lose_all_but_one(fileset, save, text):
 @pytest.mark.parametrize(("values", "read"), [(["-10", "-9", "-8"], "-9"), (["-10.5", "-9", "-8.5"], "")])
 def test_minus_nine_is_a_value_between_its_neighbours(fileset, save, values, read):
     path = save(joined([["IID", "change"], *([f"S{at}", values[at % 3]] for at in BACKWARDS)]))
-    assert read_sample_columns(path, read_dataset(fileset))[0]["change"][1] == read
+    assert columns_of(path, fileset)["change"][1] == read
+
+
+@pytest.mark.parametrize("code", ["-9.00", "-9.000000", "-9e0", "-9.0e+00", "-09", "-9,00", "-9,000"])
+def test_minus_nine_is_missing_however_it_is_printed(fileset, save, code):
+    mark = "," if "," in code else "."
+    path = save(joined([["IID", "age"], *([f"S{at}", code if at == 1 else f"{at}{mark}25"] for at in range(60))], ";"))
+    np.testing.assert_array_equal(read_covariates(read_dataset(fileset), path)[1]["age"][:3], [0.25, np.nan, 2.25])
+
+
+@pytest.mark.parametrize("keyword", ["pheno", "keep", "remove", "extract"])
+def test_a_file_in_latin_1_is_refused(fileset, save, keyword):
+    text = joined([["IID", "status"], ["Jos\u00e9", 1], *([f"S{at}", at % 2] for at in range(60))])
+    with pytest.raises(DataError, match=r"not UTF-8 text.*0xe9.*Jos"):
+        read_dataset(fileset, **{keyword: save(text.encode("latin-1"))})

@@ -38,7 +38,7 @@ def assert_same_scan(data, threads=1, **options):
     )
     assert len(on_cpu.table) > 0
     assert b"".join(tsv_chunks(on_gpu.table)) == b"".join(tsv_chunks(on_cpu.table))
-    assert on_gpu.cut == on_cpu.cut
+    assert on_gpu.record.cut == on_cpu.record.cut
     return on_gpu
 
 

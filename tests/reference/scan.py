@@ -7,8 +7,10 @@ from collections import Counter
 import numpy as np
 from scipy import special, stats
 
-from episcan.data.dataset import Dataset, Samples, Snps
+from episcan.data.dataset import Dataset, Samples
 from episcan.data.genotypes import MISSING, Genotypes
+from episcan.data.snps import Snps
+from episcan.data.trait import CaseControl
 
 
 def study(codes, status, chromosomes=None):
@@ -17,7 +19,7 @@ def study(codes, status, chromosomes=None):
     if chromosomes is not None:
         snps = Snps(snps.ids, np.array(chromosomes, object), snps.positions, snps.counted_alleles, snps.other_alleles)
     genotypes = Genotypes.from_codes(np.asarray(codes, np.uint8))
-    return Dataset(genotypes, snps, Samples.anonymous(len(status)), np.asarray(status, np.int8))
+    return Dataset(genotypes, snps, Samples.anonymous(len(status)), CaseControl(np.asarray(status, np.int8)))
 
 
 def random_study(seed, n_snps, n_samples, missing=0.0, case_share=0.5, maf=(0.05, 0.95), linkage=0.0):

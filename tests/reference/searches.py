@@ -8,8 +8,10 @@ import numpy as np
 from scipy.special import betaln
 from scipy.stats import chi2_contingency
 
-from episcan.data.dataset import Dataset, Samples, Snps
+from episcan.data.dataset import Dataset, Samples
 from episcan.data.genotypes import MISSING, Genotypes
+from episcan.data.snps import Snps
+from episcan.data.trait import CaseControl
 
 
 def dataset(codes, status, alleles=None):
@@ -20,7 +22,9 @@ def dataset(codes, status, alleles=None):
     if alleles:
         counted, other = np.array([list(pair) for pair in alleles], object).T
         snps = Snps(snps.ids, snps.chromosomes, snps.positions, counted, other)
-    return Dataset(Genotypes.from_codes(codes), snps, Samples.anonymous(codes.shape[1]), np.asarray(status, np.int8))
+    return Dataset(
+        Genotypes.from_codes(codes), snps, Samples.anonymous(codes.shape[1]), CaseControl(np.asarray(status, np.int8))
+    )
 
 
 def random_study(seed, n_snps, n_samples, missing=0.0):

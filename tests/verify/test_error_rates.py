@@ -6,6 +6,7 @@ from scipy import stats
 
 import episcan
 from episcan.data.dataset import Dataset
+from episcan.data.trait import CaseControl
 from tests.reference.scan import random_study, study
 
 ONE_THREAD = episcan.Runner(threads=1)
@@ -52,7 +53,9 @@ def mouse_region(shared_data):
 
 
 def relabelled(data, seed):
-    return Dataset(data.genotypes, data.snps, data.samples, np.random.default_rng(seed).permutation(data.status))
+    return Dataset(
+        data.genotypes, data.snps, data.samples, CaseControl(np.random.default_rng(seed).permutation(data.status))
+    )
 
 
 @pytest.mark.parametrize("linked", [False, True])

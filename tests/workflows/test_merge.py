@@ -58,7 +58,7 @@ def test_rows_that_find_no_room_are_counted_as_in_the_single_scan(study, monkeyp
     monkeypatch.setattr(retention, "MOST_ROWS", 30)
     options = {"stat": "joint", "least_rows": 4}
     whole = ii_scan(study, **options, runner=RUNNER)
-    assert sum(whole.cut.values()) > 100
+    assert sum(whole.record.cut.values()) > 100
     assert outcome(merge(in_shards(ii_scan, 3, study, **options))) == outcome(whole)
 
 

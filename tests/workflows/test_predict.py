@@ -66,7 +66,6 @@ def test_alleles_align(text, alleles, expected):
     [
         ("IF s0 = AA AND rs9 = AA THEN case", "AG", "lacks 'rs9'"),
         ("SNP s0 ALLELES G/A\nIF s0 = GG THEN case", "GT", "'s0' has the alleles 'G', 'A' in the rules and 'G', 'T'"),
-        ("IF s0 = AG THEN case", "TC", "other strand"),
         ("IF s0 = Aa THEN case", "AG", "'s0' has the alleles"),
         ("IF s0 = AG THEN case", None, "'s0' by allele, and the data has none"),
     ],
@@ -91,3 +90,8 @@ def test_alleles_that_cannot_be_aligned_are_checked_by_frequency(text, alleles):
     assert predictions(text, [2], alleles)[0] == "0"
     with pytest.raises(DataError, match="'s0' seems to be coded the other way round"):
         predictions(text, [2, 2, 2, 1] * 10, alleles)
+
+
+@pytest.mark.parametrize(("alleles", "labels"), [("AG", "001"), ("TC", "001"), ("CT", "100")])
+def test_the_other_strand_is_read_as_in_replication(alleles, labels):
+    assert predictions("SNP s0 ALLELES A/G\nIF s0 recessive THEN case", [0, 1, 2], alleles) == (labels, [])

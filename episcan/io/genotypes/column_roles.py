@@ -9,11 +9,12 @@ from itertools import filterfalse
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Texts, original_name
 from episcan.data.genotypes import MISSING
+from episcan.data.snps import original_name
+from episcan.data.table import Texts
 from episcan.io.cells import as_number, is_missing, plain_name
 from episcan.io.genotypes.calls import Coding, find_coding, likeliest_coding, parse_call
-from episcan.io.samples.joining import id_columns
+from episcan.io.headings import sample_id_columns
 from episcan.io.samples.phenotype import usual_phenotypes
 from episcan.wording import quoted
 
@@ -48,7 +49,7 @@ def named_otherwise(names: list[str]) -> list[int]:
         if name in phenotypes
         or name == f"column {at + 1}"
         or _COVARIATE_NAME.fullmatch(plain_name(name))
-        or id_columns([name]) != (None, None)
+        or sample_id_columns([name]) != (None, None)
     ]
 
 

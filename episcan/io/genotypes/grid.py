@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Texts
+from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.io.delimited import open_quote_error, width_error
 from episcan.io.genotypes.calls import parse_call
 from episcan.io.layout import SPACES, Layout, find_layout
-from episcan.io.text import Source, decode
+from episcan.io.text import InputStream, decode
 from episcan.kernels import tokens
 from episcan.kernels.tokens import TEXT, Bytes
 
@@ -36,7 +36,7 @@ class _Block:
 class Grid:
     """The rows below a table's header. Its tokens are the cells that could be genotypes; the rest are kept as text."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputStream) -> None:
         self.name = source.name
         self._chunks = _whole_lines(source)
         self.layout, self._pending = self._read_header()
@@ -104,7 +104,7 @@ class Grid:
                 for match in _LINE.finditer(chunk):
                     lines.append(match[0])
                     unread = memoryview(chunk)[match.end() :]
-                    yield decode(match[0])
+                    yield decode(match[0], self.name)
 
         layout = find_layout(first_lines())
         if layout is None:
@@ -125,7 +125,7 @@ class Grid:
         )
         if stop == tokens.WRONG_WIDTH:
             raise width_error(self.name, self._line + n_lines, found, self.layout)
-        return cells[:rows], lines[:rows], decode(spare[:used].tobytes()), taken, n_lines
+        return cells[:rows], lines[:rows], decode(spare[:used].tobytes(), self.name), taken, n_lines
 
     def _take_rows(self, text: bytes) -> int:
         """Store the whole rows at the start of `text`, and return their size."""
@@ -173,7 +173,7 @@ def _byte_roles(delimiter: str) -> Bytes:
     return roles
 
 
-def _whole_lines(source: Source) -> Iterator[bytes]:
+def _whole_lines(source: InputStream) -> Iterator[bytes]:
     """The file in chunks that end with a line end. The first are small, to learn the tokens cheaply."""
     size, rest = _FIRST_CHUNK, b""
     while content := source.read(max(size, len(rest))):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Texts
+from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.io.cells import as_number
 from episcan.io.genotypes.calls import Coding

@@ -1,44 +1,52 @@
 """PLINK 1 binary filesets."""
 
-import io
 import math
+import re
 import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import UNKNOWN, Dataset, Origin, Samples, Snps, Texts, check_sample_count
-from episcan.data.genotypes import BED_MAGIC, Genotypes, pack_bed
+from episcan.data.dataset import Dataset, Origin, Samples, check_sample_count
+from episcan.data.genotypes import BED_MAGIC, MISSING, BedFile, Genotypes, pack_bed
+from episcan.data.snps import NO_POSITION, Snps
+from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.io.cells import as_number, is_missing, tidy
+from episcan.io.genotypes.formats import GenotypeFile
 from episcan.io.layout import SPACES, split_line
-from episcan.io.text import decode, open_source, reading
+from episcan.io.text import read_text, reading
 from episcan.wording import option, quoted
 
 FAM_PHENOTYPE = "phenotype"
 """The name under which the sixth column of a .fam stands among the sample columns."""
 
 _SAMPLE_MAJOR_MAGIC = b"\x6c\x1b\x00"
-_BIM = {"chromosome": "O", "ID": "O", "cM": "U1", "position": "f8", "allele 1": "O", "allele 2": "O"}
-_FAM = {"FID": "O", "IID": "O", "father": "U1", "mother": "U1", "sex": "O", "phenotype": "O"}
+_BIM = ("chromosome", "ID", "cM", "position", "allele 1", "allele 2")
+_FAM = ("FID", "IID", "father", "mother", "sex", "phenotype")
 _LARGEST_POSITION = 2.0**53
 
 
-def read_plink(bed: str, bim: str, fam: str) -> Dataset:
-    """A fileset as it stands, with every status UNKNOWN. An ordinary .bed stays on disk."""
+def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | None) -> GenotypeFile:
+    """A fileset as it stands. An ordinary .bed stays on disk."""
+    bed, bim, fam = files
     with reading(bed), Path(bed).open("rb") as stream:
         magic, size = stream.read(len(BED_MAGIC)), Path(bed).stat().st_size
     _check_magic(bed, magic)
     for file in (bim, fam):
         if not Path(file).exists():
             raise DataError(f"{file} is missing. Put the .bed, .bim and .fam of a PLINK fileset side by side.")
-    people, fam_checksum = _read_columns(fam, _FAM)
-    if people["IID"][0] == "IID":
+    (families, ids, _, sexes, phenotypes), fam_checksum = _read_columns(fam, _FAM)
+    check_sample_count(len(ids), fam)
+    if ids[0] == "IID":
         raise DataError(f"{fam}, line 1: a .fam has no header. Delete that line.")
-    markers, bim_checksum = _read_columns(bim, _BIM)
-    n_snps, n_samples = len(markers), len(people)
+    (chromosomes, names, positions, counted, other), bim_checksum = _read_columns(bim, _BIM)
+    n_snps, n_samples = len(names), len(ids)
     n_rows, row_size = (n_snps, n_samples) if magic == BED_MAGIC else (n_samples, n_snps)
     if size != (expected := len(BED_MAGIC) + n_rows * -(-row_size // 4)):
         raise DataError(
@@ -51,23 +59,22 @@ def read_plink(bed: str, bim: str, fam: str) -> Dataset:
             f"{bed} holds calls of more {items} than the {row_size:,} of {short}. Restore its lost lines, and leave "
             f"{items} out with {option(keyword)}. If none was lost, write the fileset again with `plink --make-bed`."
         )
-    source = Path(bed).resolve() if magic == BED_MAGIC else _transpose(bed, n_snps, n_samples)
-    snps = Snps.from_map(
-        markers["ID"], markers["chromosome"], markers["position"], markers["allele 1"], markers["allele 2"]
-    )
-    columns = {"sex": plink_sex(people["sex"]), FAM_PHENOTYPE: people["phenotype"].copy()}
-    return Dataset.unphenotyped(
-        Genotypes.from_bed(source, n_snps, n_samples),
-        snps,
-        Samples(people["FID"].copy(), people["IID"].copy(), columns),
-        Origin(bim_checksum | fam_checksum),
-    )
+    if magic == BED_MAGIC:
+        genotypes = Genotypes.of(BedFile(Path(bed).resolve(), n_snps, n_samples))
+    else:
+        genotypes = _read_sample_major(bed, n_snps, n_samples)
+    samples = Samples(families, ids, {"sex": plink_sex(sexes), FAM_PHENOTYPE: phenotypes})
+    snps = Snps.from_map(names, chromosomes, positions, counted, other)
+    dataset = Dataset.unphenotyped(genotypes, snps, samples, Origin(bim_checksum | fam_checksum))
+    return GenotypeFile(dataset, fam, has_plink_codes=True, phenotype_column=FAM_PHENOTYPE, unhashed=[bed])
 
 
 def parse_position(cell: str) -> float:
-    """A base-pair position; UNKNOWN if it is missing, and NaN if it is neither."""
-    number = UNKNOWN if is_missing(cell) else None if "," in cell else as_number(cell)
-    return number if number is not None and _are_positions(number) else math.nan
+    """A base-pair position; NO_POSITION if it is missing, and NaN if it is neither."""
+    if cell.isdecimal() and len(cell) < 16:  # for speed
+        return int(cell)
+    number = NO_POSITION if is_missing(cell) else None if "," in cell else as_number(cell)
+    return number if number is not None and abs(number) < _LARGEST_POSITION and number % 1 == 0 else math.nan
 
 
 def plink_sex(codes: Texts) -> Texts:
@@ -90,59 +97,48 @@ def _check_magic(bed: str, magic: bytes) -> None:
         )
 
 
-def _read_columns(path: str, types: dict[str, str]) -> tuple[NDArray[Any], dict[str, str]]:
-    with open_source(path) as source:
-        content = source.read().rstrip()
-    n_lines = content.count(b"\n") + 1
-    if types is _FAM:
-        check_sample_count(n_lines, path)
-    rows = _read_quickly(content, types, n_lines) if content else None
-    return _read_by_line(path, decode(content), types) if rows is None else rows, source.checksums
+def _split(line: str) -> list[str]:
+    """Cells lie between tabs, so that a name may hold a space, unless that leaves fewer than PLINK's six."""
+    cells = split_line(line.strip(), "\t")
+    return cells if len(cells) >= 6 and all(cells[:6]) else split_line(line.strip(), SPACES)
 
 
-def _read_quickly(content: bytes, types: dict[str, str], n_lines: int) -> NDArray[Any] | None:
-    """The rows of a regular file; None if it needs reading line by line."""
-    if not content.isascii() or (b" " in content and content.count(b"\t") >= 5 * n_lines):
-        return None
-    # Shared strings keep a long .bim small.
-    extras: dict[str, Any] = {"usecols": range(len(types))} if types is _FAM else {"converters": {0: sys.intern}}
-    try:
-        rows = np.loadtxt(
-            io.BytesIO(content), list(types.items()), comments=None, quotechar='"', ndmin=1, encoding="ascii", **extras
-        )
-    except ValueError:
-        return None
-    return rows if len(rows) == n_lines and (types is _FAM or _are_positions(rows["position"]).all()) else None
+def _read_columns(path: str, names: tuple[str, ...]) -> tuple[list[NDArray[Any]], dict[str, str]]:
+    """The first two and the last three of the six columns of a .bim or a .fam, and the file's checksum.
+
+    The fourth column of a .fam is left empty, and those past the sixth are ignored.
+    """
+    text, checksums = read_text(path)
+    split = _split if '"' in text or (" " in text and "\t" in text) else str.split
+    parts, number = [], 0
+    # A part at a time, so that the cells that repeat or are not kept never fill the memory.
+    for part in re.finditer(r"(?s).{1,500000}[^\n]*\n?", text):
+        lines = part[0].removesuffix("\n").split("\n")
+        rows = {at: cells for at, cells in enumerate(map(split, lines), number + 1) if any(cells)}
+        number += len(lines)
+        if rows:
+            parts.append(_as_columns(path, names, rows))
+    if not parts:
+        raise DataError(f"{path} is empty. Write the fileset again with `plink --make-bed`.")
+    return [np.concatenate(column) for column in zip(*parts, strict=True)], checksums
 
 
-def _are_positions(numbers: Any) -> Any:
-    return (np.abs(numbers) < _LARGEST_POSITION) & (np.floor(numbers) == numbers)
-
-
-def _read_by_line(path: str, text: str, types: dict[str, str]) -> NDArray[Any]:
-    rows = []
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        cells: list[Any] = split_line(line.strip(), "\t")
-        if len(cells) < len(types) or not all(cells[: len(types)]):
-            cells = split_line(line.strip(), SPACES)
-        if not any(cells):
-            continue
-        if len(cells) < len(types) or (len(cells) > len(types) and types is not _FAM):
+def _as_columns(path: str, names: tuple[str, ...], rows: dict[int, list[str]]) -> list[NDArray[Any]]:
+    for line, cells in rows.items():
+        if len(cells) != len(names) and (len(cells) < len(names) or names is _BIM):
             raise DataError(
-                f"{path}, line {number}: {len(cells)} columns where PLINK has {len(types)} ({', '.join(types)}). "
+                f"{path}, line {line}: {len(cells)} columns where PLINK has {len(names)} ({', '.join(names)}). "
                 "Correct the line, with tabs or spaces between the columns."
             )
-        if "position" in types:
-            if math.isnan(position := parse_position(cells[3])):
-                raise DataError(
-                    f"{path}, line {number}: the position {quoted(cells[3])} is not a base-pair number. "
-                    "Write 0 if it is unknown; a .bim has no header."
-                )
-            cells[3] = position
-        rows.append(tuple(cells[: len(types)]))
-    if not rows:
-        raise DataError(f"{path} is empty. Write the fileset again with `plink --make-bed`.")
-    return np.array(rows, list(types.items()))
+    first, ids, _, fourth, fifth, sixth = islice(zip(*rows.values(), strict=False), len(names))
+    positions = np.fromiter(map(parse_position, fourth), float) if names is _BIM else np.empty(0)
+    for at in np.flatnonzero(np.isnan(positions))[:1].tolist():
+        raise DataError(
+            f"{path}, line {list(rows)[at]}: the position {quoted(fourth[at])} is not a base-pair number. "
+            "Write 0 if it is unknown; a .bim has no header."
+        )
+    texts = [np.array(cells, object) for cells in (list(map(sys.intern, first)), ids, fifth, sixth)]
+    return [*texts[:2], positions, *texts[2:]]
 
 
 def _has_calls_in_padding(bed: str, n_rows: int, row_size: int) -> bool:
@@ -155,11 +151,16 @@ def _has_calls_in_padding(bed: str, n_rows: int, row_size: int) -> bool:
         return len(set((ends[:: n_rows // 100 + 1] >> 2 * (row_size % 4)).tolist())) > 1
 
 
-def _transpose(bed: str, n_snps: int, n_samples: int) -> NDArray[np.uint8]:
-    """The SNP-major rows of a sample-major .bed."""
-    by_sample = Genotypes.from_bed(Path(bed), n_samples, n_snps)
-    rows = np.empty((n_snps, -(-n_samples // 4)), np.uint8)
+def _read_sample_major(bed: str, n_snps: int, n_samples: int) -> Genotypes:
+    """The genotypes of a .bed that has a row for each sample, turned into a row for each SNP."""
     step = 4 * max(1, (1 << 21) // n_snps)
-    for start in range(0, n_samples, step):
-        rows[:, start // 4 : (start + step) // 4] = pack_bed(by_sample.codes(slice(start, start + step)).T)
-    return rows
+    if find_spec("pandas_plink"):
+        from pandas_plink._allele import Allele
+        from pandas_plink._bed_read import read_bed
+
+        counts = read_bed(bed, n_samples, n_snps, step, n_snps, Allele.a0)
+        blocks = (np.nan_to_num(block.compute(), nan=MISSING).astype(np.uint8) for block in counts.blocks)
+    else:  # pandas-plink has no release for Python 3.13 or later
+        by_sample = Genotypes.of(BedFile(Path(bed), n_samples, n_snps))
+        blocks = (by_sample.codes(slice(start, start + step)) for start in range(0, n_samples, step))
+    return Genotypes.from_bed(np.hstack([pack_bed(codes.T) for codes in blocks]), n_snps, n_samples)

@@ -1,21 +1,21 @@
 """Tables of genotypes: a sample a row (CSV and the like, .raw) or a SNP a row (.traw, BitEpi)."""
 
 import contextlib
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from episcan.data.dataset import Dataset, Origin, Samples, Snps, Texts, check_sample_count, distinguish
+from episcan.data.dataset import Dataset, Origin, Samples, check_sample_count
 from episcan.data.genotypes import MISSING, Genotypes
+from episcan.data.snps import Snps, distinguish
+from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.io.cells import as_number, find_name, is_missing, plain_name
 from episcan.io.delimited import column_names
-from episcan.io.files import FilePath
 from episcan.io.genotypes.calls import likeliest_coding, parse_call
 from episcan.io.genotypes.column_roles import (
     ColumnRoles,
@@ -26,36 +26,29 @@ from episcan.io.genotypes.column_roles import (
     says_snp,
 )
 from episcan.io.genotypes.foreign import dosage_error, refuse_by_content, refuse_by_name
+from episcan.io.genotypes.formats import GenotypeFile
 from episcan.io.genotypes.grid import Grid
 from episcan.io.genotypes.miscoded import refuse_allele_columns, refuse_centred_codes
 from episcan.io.genotypes.plink import FAM_PHENOTYPE, parse_position, plink_sex
 from episcan.io.genotypes.variables import Variables, count_genotypes, count_minor_alleles
-from episcan.io.samples.joining import are_row_numbers, id_columns
+from episcan.io.headings import SNP, are_row_numbers, is_heading, sample_id_columns
 from episcan.io.samples.phenotype import is_group_word
-from episcan.io.text import open_source
+from episcan.io.text import open_input
 from episcan.wording import listed, option, quoted
 
 _RAW_START = ["fid", "iid", "pat", "mat", "sex"]
 _TRAW_START = ["chr", "snp", "cm", "pos", "counted", "alt"]
 _PLINK_COLUMNS = 6
 _RAW_NAME = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
-_SNP_HEADING = re.compile(r"(snp|rs|marker|variant)s?(id|name)?")
 _MOST_TEXTS = 1_000_000
 
 
-@dataclass(frozen=True)
-class GenotypeTable:
-    dataset: Dataset
-    """With every status UNKNOWN, and the phenotype among the sample columns."""
-    name: str
-    is_plink: bool
-
-
-def read_table(path: FilePath, not_snps: Sequence[str] = (), phenotype: str | None = None) -> GenotypeTable:
+def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | None) -> GenotypeFile:
     """Read a table as it stands. The columns `not_snps`, and `phenotype` if it is there, are not genotypes."""
-    refuse_by_name(os.fspath(path))
+    path, *fam = files
+    refuse_by_name(path)
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(open_source(path))
+        source = stack.enter_context(open_input(path))
         refuse_by_content(source.name, source.start)
         grid = stack.enter_context(contextlib.closing(Grid(source)))
         _read_rows(grid)
@@ -69,7 +62,8 @@ def read_table(path: FilePath, not_snps: Sequence[str] = (), phenotype: str | No
             dataset = _read_snp_rows(grid)
         else:
             dataset = _read_sample_rows(grid, not_snps, phenotype)
-        return GenotypeTable(dataset.noting(Origin(source.checksums)), source.name, is_raw)
+        dataset = dataset.noting(Origin(source.checksums))
+        return GenotypeFile(dataset, source.name, has_plink_codes=is_raw, phenotype_file=fam[0] if fam else None)
 
 
 def _read_rows(grid: Grid) -> None:
@@ -96,7 +90,7 @@ def _has_a_snp_a_row(grid: Grid) -> bool:
     """Whether the first row holds labels or sample IDs. A first row of genotypes is refused."""
     corner, labels = grid.header[0], [cell for cell in grid.header[1:] if cell]
     first = grid.cut(np.arange(1), np.arange(1))[0, 0]
-    if _SNP_HEADING.fullmatch(plain_name(corner)) and parse_call(first) is None and labels:
+    if is_heading(corner, SNP) and parse_call(first) is None and labels:
         return True
     distinct, calls = set(labels), [parse_call(cell) for cell in labels[:1000]]
     if len(distinct) == len(labels):
@@ -248,7 +242,7 @@ def _read_sample_rows(grid: Grid, not_snps: Sequence[str], phenotype: str | None
 def _find_ids(columns: dict[str, Texts], n_samples: int, named: list[str]) -> tuple[Samples, *tuple[str, ...]]:
     """The samples, with the IDs taken out of `columns`, and a note on which those were."""
     names = list(columns)
-    family, individual = (None if at is None else names[at] for at in id_columns(names))
+    family, individual = (None if at is None else names[at] for at in sample_id_columns(names))
     if names[:1] == ["column 1"] and are_row_numbers(columns["column 1"]):
         del columns["column 1"]
     if individual is None:
@@ -262,7 +256,7 @@ def _find_ids(columns: dict[str, Texts], n_samples: int, named: list[str]) -> tu
     ids = columns.pop(individual)
     families = samples.family_ids if family is None else columns.pop(family)
     repeats = n_samples - len(set(ids if family is None else zip(families, ids, strict=True)))
-    repeated = f" Rows that repeat an earlier ID, and count as samples of their own: {repeats:,}." * (repeats > 0)
+    repeated = f" Rows that repeat an earlier ID, and count as samples of their own: {repeats:,}." if repeats else ""
     return Samples(families, ids, columns), f"Sample IDs from {listed(filter(None, (family, individual)))}.{repeated}"
 
 

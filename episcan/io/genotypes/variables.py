@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Texts
 from episcan.data.genotypes import MISSING, Genotypes, pack_bed
+from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.io.genotypes.calls import Coding, find_coding
 from episcan.io.genotypes.grid import Grid

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Samples, Snps, Texts, distinguish
+from episcan.data.dataset import Samples
+from episcan.data.snps import Snps, distinguish
+from episcan.data.table import Texts
 from episcan.io.output import escape_name
 from episcan.kernels.packing import Words
 from episcan.kernels.sampling import spell_calls

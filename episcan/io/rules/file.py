@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from episcan.data.alleles import spelled_as
 from episcan.data.rules import ANY_GENOTYPE, Condition, Locus, Rule, quote
 from episcan.errors import DataError
 from episcan.io.files import FilePath, write_text
@@ -34,12 +35,6 @@ def rules_text(rules: Sequence[Rule], remarks: Sequence[str] = ()) -> str:
 def write_rules(rules: Sequence[Rule], path: FilePath, remarks: Sequence[str] = ()) -> None:
     """Write rules whole or not at all, each under its remark."""
     write_text(path, rules_text(rules, remarks))
-
-
-def spelled_as(allele: str, known: Sequence[str]) -> str:
-    """The one of `known` that `allele` is, whatever its case; otherwise `allele` itself."""
-    alike = [other for other in known if other.upper() == allele.upper()]
-    return alike[0] if len(alike) == 1 else allele
 
 
 def _locus(name: str, tests: list[WrittenTest], declared: WrittenSnp | None, source: str) -> Locus:

@@ -4,6 +4,7 @@ statement := SNP name [ALLELES allele/allele] [FREQUENCY number] | IF any THEN c
 any       := all {OR all}
 all       := one {AND one}
 one       := NOT one | (any) | name = genotype | name != genotype | name [NOT] in {genotype, ...}
+           | name dominant | name recessive | name comparison copies
 """
 
 import json
@@ -33,12 +34,15 @@ _QUOTED_CELL = re.compile(r'\s*"((?:[^"]|"")*)"(?:[\s,;]|"")*')
 _STATEMENT = re.compile(r"\s*($|#|(IF|SNP|episcan)\s)", re.IGNORECASE)
 _EQUALS, _DIFFERS = ("=", "==", "is", "in"), ("!=", "<>", "\u2260")
 _COPIES = {"0": 0, "1": 1, "2": 2}
+_INHERITANCE = {"dominant": (1, 2), "recessive": (2,)}
 
 
 class Token(NamedTuple):
     kind: str
     text: str
     line: int
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -75,13 +79,13 @@ def _tokens(text: str, source: str) -> Iterator[Token]:
         for match in _TOKEN.finditer(line.rstrip(",; \t") if "{" not in line.rpartition("}")[2] else line):
             if match.lastgroup == "text":
                 try:
-                    yield Token("text", json.loads(match[0]), number)
+                    yield Token("text", json.loads(match[0]), number, *match.span())
                 except ValueError:
                     raise line_error(
                         source, number, f"{quoted(match[0])} has a bad escape. Write \\\\ for \\."
                     ) from None
             elif match.lastgroup:
-                yield Token(match.lastgroup.removeprefix("plain_"), match[match.lastgroup], number)
+                yield Token(match.lastgroup.removeprefix("plain_"), match[match.lastgroup], number, *match.span())
 
 
 class Parser:
@@ -89,7 +93,9 @@ class Parser:
 
     def __init__(self, text: str, source: str) -> None:
         self._source, self._tokens = source, _tokens(text, source)
-        self._line = 1
+        self._line, self._end = 1, 0
+        self.tests: list[tuple[WrittenTest, slice]] = []
+        """Each test so far as it was written, with where it stands on its line."""
         self._next = next(self._tokens, None)
 
     def version(self) -> int | None:
@@ -115,6 +121,13 @@ class Parser:
             elif not self._accept(";", "."):
                 self._line = self._next.line
                 raise self._unexpected("IF or SNP (start a remark with #)")
+
+    def condition(self) -> list[list[WrittenTest]]:
+        """The terms of a text that is only what stands between IF and THEN."""
+        terms = self._any(False, 0)
+        if self._next:
+            raise self._unexpected("AND or OR")
+        return terms
 
     def _snp(self) -> WrittenSnp:
         name, line, alleles, frequency = self._name(), self._line, ("", ""), None
@@ -167,11 +180,18 @@ class Parser:
             terms = self._any(negated, depth + 1)
             self._expect("AND, OR or ')'", ")")
             return terms
-        test = self._test()
+        start, test = self._next.start if self._next else 0, self._test()
+        self.tests.append((test, slice(start, self._end)))
         return [[replace(test, is_negated=test.is_negated != negated)]]
 
     def _test(self) -> WrittenTest:
         name, line = self._name(), self._line
+        if inheritance := self._accept(*_INHERITANCE):
+            return WrittenTest(name, _INHERITANCE[inheritance], False, line)
+        if sign := self._accept("<", ">"):
+            or_equal, bound = self._accept("="), _COPIES[self._expect("0, 1 or 2", *_COPIES)]
+            beyond = range(bound) if sign == "<" else range(bound + 1, 3)
+            return WrittenTest(name, (*beyond, bound) if or_equal else tuple(beyond), False, line)
         is_negated = bool(self._accept("not"))
         if not is_negated and self._accept(*_DIFFERS):
             is_negated = True
@@ -212,7 +232,8 @@ class Parser:
         return token
 
     def _advance(self) -> None:
-        self._line = self._next.line if self._next else self._line
+        if self._next:
+            self._line, self._end = self._next.line, self._next.end
         self._next = next(self._tokens, None)
 
     def _accept(self, *words: str) -> str:

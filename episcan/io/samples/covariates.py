@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Dataset, Texts
+from episcan.data.dataset import Dataset
+from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.io.cells import as_categories, as_number, find_name
 from episcan.io.files import FilePath
 from episcan.io.samples.joining import with_sample_columns
+from episcan.models.adjustment import MOST_CODES
 from episcan.wording import option, quoted
 
 Covariates = dict[str, NDArray[Any]]
 """Columns in the order of a dataset's samples: numbers with NaN, or categories with "", for missing values."""
 
-MOST_CODES = 10
-"""Beside text, so many different numbers can be codes of categories. More are measurements."""
+
 _FORMATTED_NUMBER = re.compile(r"[(+\-\u2212$\u20ac\u00a3<>~]*\s?(\d[\d.,:/'\s-]*)(\D*)")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 

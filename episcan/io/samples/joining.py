@@ -1,42 +1,22 @@
-"""Files with a row for each sample (--pheno, --covar, --keep, --remove), joined to a dataset by ID."""
+"""Files with a row for each sample (phenotypes, covariates and sample lists), joined to a dataset by ID."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Dataset, Origin, Samples, Texts
+from episcan.data.dataset import Dataset, Origin, Samples
+from episcan.data.snp_index import ABSENT
+from episcan.data.table import Texts
 from episcan.errors import DataError
-from episcan.io.cells import as_categories, as_number, find_name, plain_name, tidy
+from episcan.io.cells import as_categories, as_number, find_name, tidy
 from episcan.io.delimited import Delimited, read_delimited
 from episcan.io.files import FilePath
+from episcan.io.headings import are_row_numbers, sample_id_columns
 from episcan.io.layout import SPACES, holds_data
 from episcan.stats import numbered
 from episcan.wording import listed, option, quoted
-
-_FAMILY_NAME = re.compile(r"fid|fam(ily)?(id)?|ped(igree)?id")
-_ID_NAME = re.compile(
-    r"iid|[es]?id|(sample|subject|subj|individual|indiv|ind|patient|participant|person|animal|mouse)"
-    r"(id|name|no|number)?|name"
-)
-ABSENT = -1
-
-
-def id_columns(names: Sequence[str]) -> tuple[int | None, int | None]:
-    """Which of `names` are the family ID and the individual ID, if any."""
-    plain = {at: plain_name(name) for at, name in enumerate(names) if not name[-1:].isdigit()}
-    family = [at for at, name in plain.items() if _FAMILY_NAME.fullmatch(name)]
-    individual = sorted((name != "iid", name == "name", at) for at, name in plain.items() if _ID_NAME.fullmatch(name))
-    return family[0] if family else None, individual[0][-1] if individual else None
-
-
-def are_row_numbers(cells: Texts) -> bool:
-    """R numbers rows from 1 and pandas from 0. Joining on those would be joining by order."""
-    first = int(cells[:1].tolist() == ["1"])
-    return cells.tolist() == list(map(str, range(first, first + len(cells))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +77,7 @@ def join_samples(path: FilePath, samples: Samples, *, prefix: str | None, allow_
     if prefix is None and len(table) == len(key.columns) == 1 and not table.header:
         _refuse_ids_on_one_line(table, samples)
     file_keys = key.file_keys(table)
-    ids = set(key.columns) | {at for at in id_columns(table.header) if at is not None}
+    ids = set(key.columns) | {at for at in sample_id_columns(table.header) if at is not None}
     if not table.header:
         ids |= set(range(max(ids)))
     elif table.header[0] == "column 1":
@@ -114,26 +94,18 @@ def join_samples(path: FilePath, samples: Samples, *, prefix: str | None, allow_
     return Join(table, rows, columns, plink_style=(has_both_ids or is_plink_2) and table.delimiter in (SPACES, "\t"))
 
 
-def read_sample_columns(
-    path: FilePath, dataset: Dataset, names: Sequence[str] | None = None
-) -> tuple[dict[str, Texts], Origin]:
-    """The columns `names` (by default all) of a covariate file in the dataset's order, and a record of the join."""
+def with_sample_columns(path: FilePath, dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """The dataset with the columns of a covariate file added to its own, and their names."""
     join = join_samples(path, dataset.samples, prefix="COV")
     if not join.columns:
         raise DataError(f"{join.table.name} has IDs only. Add a column for each covariate.")
-    chosen = [find_name(name, join.columns, join.table.name) for name in names] if names else join.columns
-    return {name: join.aligned(name) for name in chosen}, join.origin
-
-
-def with_sample_columns(path: FilePath, dataset: Dataset) -> tuple[Dataset, list[str]]:
-    """The dataset with the columns of a covariate file added to its own, and their names."""
-    columns, origin = read_sample_columns(path, dataset)
-    samples = replace(dataset.samples, columns=dataset.samples.columns | columns)
-    return dataset.updated(samples=samples, origin=dataset.origin + origin), list(columns)
+    columns = dataset.samples.columns | {name: join.aligned(name) for name in join.columns}
+    samples = replace(dataset.samples, columns=columns)
+    return dataset.updated(samples=samples, origin=dataset.origin + join.origin), list(join.columns)
 
 
 def strata(dataset: Dataset, column: str) -> NDArray[np.intp]:
-    """Each sample's stratum for --within, numbered from 0. Samples with no value form a stratum of their own."""
+    """Each sample's stratum for permutations, numbered from 0. Samples with no value form a stratum of their own."""
     columns = dataset.samples.columns
     if any(dataset.samples.family_ids):
         columns = {"FID": dataset.samples.family_ids} | columns
@@ -156,15 +128,15 @@ def _with_spaced_ids_split(table: Delimited, samples: Samples) -> Delimited:
 
 def _has_header(table: Delimited, samples: Samples, prefix: str | None) -> bool:
     first = table.cells[0].tolist()
-    if first[0] and not {*first[:2]}.isdisjoint(samples.ids.tolist()) and id_columns(first) == (None, None):
+    if first[0] and not {*first[:2]}.isdisjoint(samples.ids.tolist()) and sample_id_columns(first) == (None, None):
         return False
-    return id_columns(first) != (None, None) or not first[0] or (prefix is not None and not holds_data(first))
+    return sample_id_columns(first) != (None, None) or not first[0] or (prefix is not None and not holds_data(first))
 
 
 def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
     ids, families = samples.ids.tolist(), samples.family_ids.tolist()
     width = table.cells.shape[1]
-    family, individual = id_columns(table.header)
+    family, individual = sample_id_columns(table.header)
     if not table.header and width >= (2 if prefix is None else 3):
         family, individual = 0, 1
     unique = [keys for keys in (ids, families) if len(set(keys)) == len(keys)]

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import CASE, CONTROL, UNKNOWN, Texts, original_name
+from episcan.data.snps import original_name
+from episcan.data.table import Texts
+from episcan.data.trait import CASE, CONTROL, UNKNOWN
 from episcan.errors import DataError, UsageError
 from episcan.io.cells import as_number, is_missing, plain_name
 from episcan.wording import listed, option, quoted

@@ -7,28 +7,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.data.arrays import short_id
+from episcan.data.hits import UNITS
 from episcan.engine.job import Shard, State
 from episcan.engine.memo import Memo
 from episcan.engine.space import Tile
-from episcan.inference.null import short_id
-from episcan.kernels.bounds import screening_floors
-from episcan.kernels.packing import Words
-from episcan.kernels.shuffle import shuffled_cases
-from episcan.models.binary.device import NullScreen
-from episcan.models.binary.tables import count_tables
-from episcan.models.design import UNITS, ScanDesign
+from episcan.models.base import NullScreen, TraitModel
+from episcan.models.design import ScanDesign
 from episcan.stats import Floats
 
 
 @dataclass(frozen=True, eq=False)
 class NullJob:
+    model: TraitModel
     design: ScanDesign
     permutations: range
     seed: int
     strata: NDArray[np.int64] | None
     screen: NullScreen
     shard: Shard
-    _labels: Memo[Words] = field(default_factory=Memo)
+    _traits: Memo[Any] = field(default_factory=Memo)
 
     @property
     def unit(self) -> str:
@@ -68,14 +66,10 @@ class NullJob:
         return state | {"latest": tile_state["latest"]}
 
     def run(self, tile: tuple[Tile, range], hint: tuple[int, Floats]) -> State:
-        (sets_tile, batch), data, statistic = tile, self.design.data, self.design.statistic
+        (sets_tile, batch), model, screening = tile, self.model, self.model.screening(self.design)
         start = batch.start - self.permutations.start
         maxima = hint[1].copy() if hint[0] == start and len(hint[1]) else np.full(len(batch), -np.inf)
-        cases = self._labels.get(batch, lambda: shuffled_cases(data.classes[1], self.seed, batch, self.strata))
-
-        def floors() -> NDArray[np.float32]:
-            return screening_floors(statistic.screen, maxima, data.n_samples)
-
-        for sets, labels in self.screen.candidates(sets_tile, batch, cases, floors):
-            np.maximum.at(maxima, labels, statistic.score(count_tables(data, sets, cases, labels)))
+        traits = self._traits.get(batch, lambda: model.resample(self.seed, batch, self.strata))
+        for sets, rows in self.screen.candidates(sets_tile, batch, traits, lambda: screening.floors(maxima)):
+            np.maximum.at(maxima, rows, model.score_resampled(sets, self.design.statistic, traits, rows))
         return {"maxima": maxima, "latest": np.array([start, start + len(batch)])}

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.engine.job import State
-from episcan.inference.verdicts import NO_LEAD, Verdict
+from episcan.inference.judge import NO_LEAD
+from episcan.inference.verdicts import Verdict
 from episcan.kernels.tables import Sets
 from episcan.stats import Floats
 
@@ -16,7 +17,11 @@ UNJUDGED = -1
 
 
 def unjudged(sets: Sets, scores: Floats) -> State:
-    """Hits that are kept only for their rank. `cut` counts, by verdict, the passing rows that found no room."""
+    """Top-ranked rows that did not pass the threshold, so have no verdict yet.
+
+    Every entry has a value for each row, except `cut`, which counts by verdict the passing rows that were left out
+    because the output is limited.
+    """
     return {
         "sets": sets,
         "scores": scores,

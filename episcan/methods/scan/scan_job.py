@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.data.arrays import short_id
+from episcan.data.hits import UNITS
 from episcan.engine.job import Shard, State
 from episcan.engine.space import Tile
-from episcan.inference.null import short_id
-from episcan.inference.verdicts import Judge
-from episcan.kernels.bounds import screening_floors
-from episcan.kernels.tables import Sets, joint_g
+from episcan.inference.judge import Judge
+from episcan.kernels.tables import Sets
 from episcan.methods.scan.retention import Retention, unjudged
-from episcan.models.binary.device import ScanScreen
-from episcan.models.binary.tables import STATISTICS, count_tables, rounded
-from episcan.models.design import UNITS, ScanDesign
+from episcan.models.base import ScanScreen
+from episcan.models.design import ScanDesign
+from episcan.models.statistics import INFORMATION, LRT
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +43,9 @@ class ScanJob:
         return self.design.describe() | {
             "best": self.retention.best,
             "keeps_passing": self.retention.keeps_passing,
-            "thresholds": [repr(judge.ranked.threshold), repr(judge.interaction.threshold)],
+            "thresholds": [repr(judge.ranked.value), repr(judge.interaction.value)],
             "null": judge.ranked.null and short_id(judge.ranked.null.maxima),
-            "leads": short_id(judge.lead_codes),
+            "leads": short_id(*(lead.codes for lead in judge.leads)),
             "chromosomes": short_id(self.design.data.snps.chromosomes.astype(str)),
             "tiles": [*self.screen.tile_shape, self.shard.number, self.shard.count],
         }
@@ -81,30 +81,23 @@ class ScanJob:
         """The values of the ranked statistic and of `lrt` from which a row is kept whatever its rank."""
         if not self.retention.keeps_passing:
             return np.inf, np.inf
-        by_lrt_too = self.design.statistic.name == "ii" and self.design.order > 1
-        return self.judge.ranked.threshold, self.judge.interaction.threshold if by_lrt_too else np.inf
+        by_lrt_too = self.design.statistic == INFORMATION and self.design.order > 1
+        return self.judge.ranked.value, self.judge.interaction.value if by_lrt_too else np.inf
 
     def _screening_floors(self, floor: float) -> NDArray[np.float32]:
         """Floors for the ranked statistic, for `lrt`, and for a bound that covers both."""
         statistic, own, lrt = self.design.statistic, min(floor, self._thresholds[0]), self._thresholds[1]
-        if statistic.name == "lrt":
+        if statistic == LRT:
             own, lrt = np.inf, own
-        return screening_floors(statistic.screen, [own, lrt, min(own, lrt)], self.design.data.n_samples)
+        return self.judge.model.screening(self.design).floors([own, lrt, min(own, lrt)])
 
     def _score(self, sets: Sets, floor: float) -> State:
-        statistic = self.design.statistic
-        counts = count_tables(self.design.data, sets)
-        scores = statistic.score(counts)
-        threshold, lrt_threshold = self._thresholds
-        passing = scores >= threshold
+        tests, (threshold, lrt_threshold) = self.judge.test(sets), self._thresholds
+        passing = tests.scores >= threshold
         if lrt_threshold < np.inf:
-            unsure = ~passing & (rounded(joint_g(counts)) >= lrt_threshold)
-            passing[unsure] = STATISTICS["lrt"].score(counts[unsure]) >= lrt_threshold
-        kept = passing | (scores >= floor)
-        hits = unjudged(sets[kept], scores[kept])
+            passing[~passing] = tests.take(~passing).lrt_reaches(lrt_threshold)
+        kept = passing | (tests.scores >= floor)
+        hits = unjudged(sets[kept], tests.scores[kept])
         if passing.any():
-            judged = passing[kept]
-            hits["verdicts"][judged], hits["explained_by"][judged] = self.judge(
-                sets[passing], counts[passing], scores[passing]
-            )
+            hits["verdicts"][passing[kept]], hits["explained_by"][passing[kept]] = self.judge(tests.take(passing))
         return hits

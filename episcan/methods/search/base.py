@@ -3,19 +3,16 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from numbers import Integral
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from episcan.data.arrays import ID_LENGTH, short_id
 from episcan.data.dataset import Dataset
-from episcan.errors import UsageError
-from episcan.inference.null import ID_LENGTH, short_id
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.evaluate import SIZE, SNP_SHIFT, TESTS, PackedStudy
+from episcan.methods.parameters import SearchParameters
 from episcan.stats import DECIMALS, Floats
-from episcan.wording import option
 
 
 class Found(NamedTuple):
@@ -41,37 +38,8 @@ def snps_of(rule: Integers) -> tuple[int, ...]:
     return tuple(sorted({test >> SNP_SHIFT for test in tests_of(rule)}))
 
 
-def check_range(name: str, value: Any, low: float, high: float) -> None:
-    """Refuse a value outside the limits, or one that is not whole where they are."""
-    is_whole = isinstance(low, int)
-    if not low <= value <= high or (is_whole and not isinstance(value, Integral)):
-        kind = "a whole number" if is_whole else "a number"
-        raise UsageError(f"{option(name)} must be {kind} from {low:,} to {high:,}, not {value}.")
-
-
-def check_choice(name: str, value: str, choices: Iterable[str]) -> None:
-    if value not in choices:
-        raise UsageError(f"There is no {option(name)} {value!r}. Choose from: {', '.join(choices)}.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Search(ABC):
-    """A method with its parameters."""
-
-    name: ClassVar[str]
-
-    as_published: bool = False
-    beam: int | None = None
-    """How many rules of each size the local search extends; by default, fewer in a larger study."""
-
-    def __post_init__(self) -> None:
-        if self.beam is not None:
-            check_range("beam", self.beam, 1, 100_000)
-            if self.as_published:
-                raise UsageError(
-                    f"{option('as_published')} has no local search, so it takes no {option('beam')}. Leave one of "
-                    "them out."
-                )
+class Search(SearchParameters, ABC):
+    """A method's algorithm. A subclass also inherits from the class of that method's parameters."""
 
     @abstractmethod
     def fit(self, study: PackedStudy, seed: int) -> Found:
@@ -88,9 +56,6 @@ class Search(ABC):
     def report(self, study: PackedStudy, found: Found, most: int | None) -> Found:
         """The best `most` of what was found, as the rules that users get."""
         return Found(found.rules[:most], found.scores[:most])
-
-    def options(self) -> dict[str, Any]:
-        return json.loads(json.dumps(asdict(self), default=int))
 
     def describe(self, data: Dataset) -> dict[str, str]:
         """What a null must share with this search."""

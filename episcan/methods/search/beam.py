@@ -20,7 +20,7 @@ def sweep_cost(study: PackedStudy) -> int:
 
 
 def affordable_width(study: PackedStudy, nanoseconds: float, widest: int) -> int:
-    """The beam that an allowance of work buys. It never depends on a clock, so results do not either."""
+    """The widest beam that should take about so long. No clock is read, so results are the same on every machine."""
     return min(max(int(nanoseconds / sweep_cost(study)), _NARROWEST), widest)
 
 

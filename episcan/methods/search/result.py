@@ -6,29 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.data.hits import Hits
 from episcan.data.rules import Rule
 from episcan.data.table import Table
 
 
-@dataclass(frozen=True, eq=False)
-class SearchResult:
-    method: str
-    options: dict[str, Any]
-    table: Table
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SearchResult(Hits):
     """A row for each rule, best first."""
+
     rules: list[Rule]
     sets: list[tuple[int, ...]]
     """Each rule's SNPs, as indices into the dataset."""
     ranking: list[int]
     """SNP indices, strongest first: by GEARM's signals, or else as the rules name them."""
-    alpha: float
-    permutations: int
-    """How many shuffled searches `p_search` rests on."""
     signals: Table | None = None
 
     @property
     def significant(self) -> NDArray[np.bool_]:
-        return np.asarray(self.table["p_search"] <= self.alpha + 1e-12)
+        return np.asarray(self.table["p_search"] <= self.record.alpha + 1e-12)
 
     @property
     def cv_accuracy(self) -> float | None:
@@ -40,16 +36,11 @@ class SearchResult:
         return replace(self, table=replace(self.table, columns=self.table.columns | columns))
 
     def details(self) -> dict[str, Any]:
-        """What the provenance record says of this result."""
-        return {
-            "method": self.method,
-            "as_published": self.options["as_published"],
-            "options": self.options,
-            "alpha": self.alpha,
-            "permutations": self.permutations,
-            "significant": int(self.significant.sum()),
-            "cv_accuracy": self.cv_accuracy,
-        }
+        """What FILE.json says of this search."""
+        details = self.record.entries("method") | {"as_published": self.record.options["as_published"]}
+        details |= self.record.entries("options", "alpha", "permutations")
+        details |= {"significant": int(self.significant.sum()), "cv_accuracy": self.cv_accuracy}
+        return details | self.record.entries("fingerprint")
 
     def remarks(self) -> list[str]:
         """For each rule, a line of its figures."""
@@ -71,11 +62,11 @@ class SearchResult:
             sentences.append(f"On the samples that chose it: {', '.join(figures)}.")
         if self.cv_accuracy is not None:
             sentences.append(f"Balanced accuracy on held-out folds: {self.cv_accuracy:.1%}, where chance is 50%.")
-        if not self.permutations:
+        if not self.record.permutations:
             return [*sentences, "Significance was not tested: p_nominal ignores the search, and is far too small."]
-        evidence = f"p_search {best['p_search']:.3g}, from {self.permutations:,} shuffled searches"
+        evidence = f"p_search {best['p_search']:.3g}, from {self.record.permutations:,} shuffled searches"
         if count := int(self.significant.sum()):
-            verdict = f"Significant at {self.alpha:g}: {count:,} of {len(self.rules):,} rules"
+            verdict = f"Significant at {self.record.alpha:g}: {count:,} of {len(self.rules):,} rules"
         else:
-            verdict = f"No rule is significant at {self.alpha:g}"
+            verdict = f"No rule is significant at {self.record.alpha:g}"
         return [*sentences, f"{verdict} (the best has {evidence})."]

@@ -1,14 +1,18 @@
 """Runs a search on a dataset, with its held-out folds and permutations, and describes the rules."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.checks import check_significance
 from episcan.data.dataset import Dataset
+from episcan.data.fingerprint import cohort_fingerprint
+from episcan.data.hits import Record
 from episcan.data.rules import CLASSES, Condition, Locus, Rule, quote
 from episcan.data.table import Table
+from episcan.defaults import DEFAULT_ALPHA, DEFAULT_SEARCH_PERMUTATIONS, DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.inference.null import Null
 from episcan.kernels.packing import Integers
@@ -20,20 +24,12 @@ from episcan.methods.search.statistics import accuracies, association, balanced_
 from episcan.methods.search.study import split, study_of, tables
 from episcan.stats import Floats
 
-DEFAULT_PERMUTATIONS = 99
-
-
-def _check_options(alpha: float, permutations: int | None, null: Null | None, has_strata: bool) -> int:
-    """The most permutations to run."""
-    if permutations is None:
-        permutations = DEFAULT_PERMUTATIONS if null is None else 0
-    check_significance(alpha, permutations, null, has_strata)
-    return permutations
+SomeSearch = TypeVar("SomeSearch", bound=Search)
 
 
 def _locus(data: Dataset, snp: int) -> Locus:
     none, one, two, _ = data.counts[snp].sum(axis=0).tolist()
-    alleles = data.snps.counted_alleles[snp], data.snps.other_alleles[snp]
+    alleles = data.index.alleles(snp)
     if not all(alleles) or alleles[0] == alleles[1]:
         alleles = "", ""
     return Locus(data.snps.ids[snp], *alleles, (one + 2 * two) / max(2 * (none + one + two), 1))
@@ -61,28 +57,37 @@ def _confusions(study: PackedStudy, rules: list[Integers]) -> Integers:
     return confusion(tables(study, rules), np.array([rule[PREDICTS] for rule in rules], bool))
 
 
-class SearchRun:
+class SearchRun(Generic[SomeSearch]):
     """One search of one dataset: `found`, and the fit to each fold's training samples in `in_folds`."""
 
     def __init__(
         self,
-        search: Search,
+        method: type[SomeSearch],
         data: Dataset,
-        folds: int,
-        permutations: int | None,
-        null: Null | None,
-        within: NDArray[Any] | None,
-        alpha: float,
-        seed: int,
-        runner: Runner | None,
+        *,
+        permutations: int | None = None,
+        null: Null | None = None,
+        within: NDArray[Any] | None = None,
+        alpha: float = DEFAULT_ALPHA,
+        seed: int = DEFAULT_SEED,
+        runner: Runner | None = None,
+        **parameters: Any,
     ) -> None:
-        self._most_permutations = _check_options(alpha, permutations, null, within is not None)
-        self._shuffles = Shuffles.of(search, data, seed, within)
+        """Run `method` with its `parameters`.
+
+        `p_search` comes from a `null`, or from up to `permutations` searches of shuffled labels; 0 skips the test.
+        `within` gives each sample's stratum, and labels then move only inside strata.
+        """
+        self.search = search = method(**parameters)
+        if permutations is None:
+            permutations = DEFAULT_SEARCH_PERMUTATIONS if null is None else 0
+        check_significance(alpha, permutations, null, within is not None)
+        self._most_permutations, self._shuffles = permutations, Shuffles.of(search, data, seed, within)
         if null is not None:
             null.check_design(search.describe(data))
-        self._search, self._data, self._null, self._alpha, self._runner = search, data, null, alpha, runner or Runner()
+        self._data, self._null, self._alpha, self._runner = data, null, alpha, runner or Runner()
         self.study = study_of(data)
-        self._folds = split(self.study, folds, seed)
+        self._folds = split(self.study, getattr(search, "folds", 0), seed)
         self.in_folds: list[Found] = []
         self._runner.progress("searches", 0, len(self._folds) + 1)
         for found in self._runner.map(lambda fold: search.fit(fold.train, fold.seed), self._folds):
@@ -95,13 +100,13 @@ class SearchRun:
         """For each of `count` ranks, the balanced accuracy of the folds' rules of that rank on their test samples."""
         pooled = np.zeros((4, count), np.int64)
         for fold, found in zip(self._folds, self.in_folds, strict=True):
-            rules = self._search.report(fold.train, found, count).rules
+            rules = self.search.report(fold.train, found, count).rules
             pooled[:, : len(rules)] += _confusions(fold.test, rules)
         return balanced_accuracy(pooled)
 
     def result(self, most: int | None = None, pad_chi2: bool = False) -> SearchResult:
         """The best rules, at most `most`, with their statistics and significance."""
-        search = self._search
+        search = self.search
         packed, scores = search.report(self.study, self.found, most)
         rules, sets = [unpack(self._data, rule) for rule in packed], [snps_of(rule) for rule in packed]
         counts, measures = tables(self.study, packed), accuracies(_confusions(self.study, packed))
@@ -119,7 +124,10 @@ class SearchRun:
         }
         table = Table(columns | measures | association(counts, pad_chi2) | {"p_search": p_search}, {"score": ".6f"})
         ranking = list(dict.fromkeys(snp for snps in sets for snp in snps))
-        return SearchResult(search.name, search.options(), table, rules, sets, ranking, self._alpha, permutations)
+        record = Record(method=search.name, options=search.options(), alpha=self._alpha, permutations=permutations)
+        record = replace(record, fingerprint=cohort_fingerprint(self._data))
+        snps = [rule.snps for rule in rules]
+        return SearchResult(table=table, snps=snps, record=record, rules=rules, sets=sets, ranking=ranking)
 
     def _significance(self, scores: Floats) -> tuple[Floats, int]:
         if self._null is not None:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.data.arrays import short_id
 from episcan.data.dataset import Dataset
 from episcan.engine.job import Shard, State
 from episcan.engine.memo import Memo
 from episcan.engine.runner import Runner
-from episcan.inference.null import Null, short_id, strata_numbers
+from episcan.inference.null import Null, strata_numbers
 from episcan.inference.null_shard import null_from
 from episcan.kernels.search.evaluate import PackedStudy
 from episcan.kernels.shuffle import shuffled_cases
@@ -35,7 +36,7 @@ class Shuffles:
     @classmethod
     def of(cls, search: Search, data: Dataset, seed: int, within: NDArray[Any] | None) -> "Shuffles":
         check_labels(data)
-        return cls(search, data, seed, None if within is None else strata_numbers(within, data.classes[1]))
+        return cls(search, data, seed, None if within is None else strata_numbers(within, data.trait))
 
     def best_score(self, study: PackedStudy, number: int) -> float:
         """Under permutation `number`; 0 if the search finds no rule."""

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from episcan.data.dataset import UNKNOWN, Dataset
+from episcan.data.dataset import Dataset
 from episcan.data.genotypes import MISSING, pack_bits, unpack_bits
+from episcan.data.trait import UNKNOWN
 from episcan.errors import DataError
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import aligned_zeros
@@ -53,13 +54,13 @@ def study_of(data: Dataset) -> PackedStudy:
 
 
 def relabelled(study: PackedStudy, cases: Words) -> PackedStudy:
-    """The study with as many other samples as its cases."""
+    """The same study with its labels shuffled, so that `cases` flags the new cases."""
     everyone = (study.labels[0] | study.labels[1])[: len(cases)]
     return study._replace(labels=in_blocks(np.stack([everyone & ~cases, cases])))
 
 
 def among(study: PackedStudy, samples: Words) -> PackedStudy:
-    """The study with labels for these samples only."""
+    """The study restricted to some samples, which the others leave by losing their labels."""
     labels = in_blocks(study.labels & samples)
     controls, cases = np.count_nonzero(np.unpackbits(labels.view(np.uint8), axis=1), axis=1).tolist()
     return study._replace(labels=labels, n_controls=controls, n_cases=cases)

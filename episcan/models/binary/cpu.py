@@ -18,10 +18,8 @@ from episcan.kernels.packing import Words
 from episcan.kernels.panels import STRIDE, Totals, aligned_zeros, empty_panels, fill_panel, total_type
 from episcan.kernels.scan_screen import PREFIX_CELL_SIZE, list_prefixes, scan_kernel
 from episcan.kernels.tables import Sets
+from episcan.models.base import Floors
 from episcan.models.design import ScanDesign
-
-Floors = Callable[[], NDArray[np.float32]]
-"""The current screening floors. They rise as candidates are scored, so a screen asks again after each batch."""
 
 _STRIPE_BYTES = 64 << 20
 _CANDIDATES = 1 << 11

@@ -5,7 +5,7 @@ import logging
 from episcan.engine.resources import default_threads
 from episcan.errors import UsageError
 from episcan.kernels.cuda.card import CardError, NoCardError, open_card
-from episcan.methods.scan.cost import expected_seconds
+from episcan.models.binary.cost import expected_seconds
 from episcan.models.binary.cpu import CpuNullScreen, CpuScanScreen
 from episcan.models.binary.gpu import GpuNullScreen, GpuScanScreen, variant_of
 from episcan.models.binary.gpu_check import check_card

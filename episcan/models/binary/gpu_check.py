@@ -12,8 +12,9 @@ from episcan.kernels.bounds import screening_floors
 from episcan.kernels.cuda.card import Card, CardError
 from episcan.kernels.cuda.pairs import Variant
 from episcan.models.binary.gpu_sweep import Sweeper
-from episcan.models.binary.tables import STATISTICS, count_tables
+from episcan.models.binary.tables import count_tables, score_tables
 from episcan.models.design import ScanDesign
+from episcan.models.statistics import STATISTICS
 from episcan.wording import option
 
 _SNPS, _CONTROLS, _CASES = 80, 270, 130
@@ -38,7 +39,7 @@ def check_card(card: Card, variant: Variant) -> None:
     data, places = design.data, range(_SNPS)
     cases = pack_bits(np.array([rng.permutation(data.classes[1]) for _ in _PASSING_SHARES]))
     every = np.array([(*pair, label) for label in range(len(cases)) for pair in itertools.combinations(places, 2)])
-    scores = design.statistic.score(count_tables(data, design.space.snps[every[:, :2]], cases, every[:, 2]))
+    scores = score_tables(design.statistic, count_tables(data, design.space.snps[every[:, :2]], cases, every[:, 2]))
     scores = scores.reshape(len(cases), -1)
     floors = np.array([np.quantile(row, 1 - share) for row, share in zip(scores, _PASSING_SHARES, strict=True)])
     limits = screening_floors(variant.screen, [[floor, np.inf, floor] for floor in floors], data.n_samples)

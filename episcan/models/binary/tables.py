@@ -1,83 +1,53 @@
-"""The statistics that a scan can rank by, computed exactly from genotype tables."""
+"""Tests of SNP sets without covariates, computed exactly from their tables of cases and controls."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
-from episcan.data.genotypes import pack_bits
-from episcan.kernels import bounds, tables
+from episcan.data.genotypes import MISSING, pack_bits
+from episcan.kernels import tables
 from episcan.kernels.grouped_logistic import likelihood_ratio
-from episcan.kernels.packing import Words
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.tables import Sets, Tables
-from episcan.stats import DECIMALS, Floats, williams_factor
+from episcan.models.base import SetTests
+from episcan.models.batches import with_planes
+from episcan.models.statistics import INFORMATION, JOINT_TEST, LRT, MDR, Statistic
+from episcan.stats import Floats, chi2_log10p, rounded, williams_factor
 
-_PLANE_BYTES = 1 << 25
-# With 1.1, triples of common SNPs in 200 samples were called in 8.6% of null studies.
+# With 1.1, triples of common SNPs in 200 samples were called in 8.6% of null studies. Larger sets have no cap.
 _WILLIAMS_CAPS = {1: 1.1, 2: 1.1, 3: 1.16}
 
-
-def rounded(scores: Floats) -> Floats:
-    return np.round(scores, DECIMALS) + 0.0
-
-
-def lrt_of(counts: Tables) -> Floats:
-    return likelihood_ratio(counts)[0]
-
-
-@dataclass(frozen=True)
-class Statistic:
-    name: str
-    column: str
-    screen: str
-    exact: Callable[[Tables], Floats]
-
-    def score(self, counts: Tables) -> Floats:
-        return rounded(self.exact(counts))
-
-    def df(self, order: int) -> int | None:
-        """The degrees of freedom of its chi-square null, if it has one."""
-        return {bounds.INTERACTION: 2**order, bounds.JOINT: 3**order - 1}.get(self.screen)
-
-
-STATISTICS = {
-    statistic.name: statistic
-    for statistic in (
-        Statistic("ii", "g", bounds.INTERACTION, tables.interaction_g),
-        Statistic("lrt", "lrt", bounds.INTERACTION, lrt_of),
-        Statistic("joint", "joint_g", bounds.JOINT, tables.joint_g),
-        Statistic("mdr", "balanced_accuracy", bounds.ACCURACY, tables.balanced_accuracy),
-    )
+_EXACT: dict[Statistic, Callable[[Tables], Floats]] = {
+    INFORMATION: tables.interaction_g,
+    LRT: lambda counts: likelihood_ratio(counts)[0],
+    JOINT_TEST: tables.joint_g,
+    MDR: tables.balanced_accuracy,
 }
 
 
-def with_planes(data: Dataset, sets: Sets, compute: Callable[[Words, Sets, slice], NDArray]) -> NDArray:
-    """Call `compute` on batches of `sets`, with their SNPs' planes and the sets renumbered to match."""
-    snps_at_once = max(8, _PLANE_BYTES // (data.n_samples // 4 + 16))
-    batch = len(sets) + 1 if data.n_snps <= snps_at_once else snps_at_once // sets.shape[1]
-    parts = []
-    for start in range(0, max(len(sets), 1), batch):
-        rows = slice(start, start + batch)
-        snps, renumbered = np.unique(sets[rows].ravel(), return_inverse=True)
-        parts.append(compute(data.genotypes.planes(snps), renumbered.reshape(-1, sets.shape[1]), rows))
-    return np.concatenate(parts)
+def score_tables(statistic: Statistic, counts: Tables) -> Floats:
+    return rounded(_EXACT[statistic](counts))
 
 
-def count_tables(
-    data: Dataset, sets: Sets, cases: Words | None = None, labels: NDArray[np.int64] | None = None
-) -> Tables:
+def single_snp_tables(data: Dataset) -> Tables:
+    """Each SNP's table, from the counts that the dataset holds already."""
+    return np.ascontiguousarray(data.counts[:, :, :MISSING].transpose(0, 2, 1))
+
+
+def count_tables(data: Dataset, sets: Sets, cases: Words | None = None, labels: Integers | None = None) -> Tables:
     """Each set's table under the true status, or else under its row `labels` of the packed flags `cases`."""
     flags = pack_bits(data.classes[1:]) if cases is None else cases
     chosen = np.zeros(len(sets), np.int64) if labels is None else np.ascontiguousarray(labels)
-
-    def count(planes: Words, renumbered: Sets, rows: slice) -> Tables:
-        out = np.empty((len(renumbered), 3 ** sets.shape[1], 2), np.int32)
-        tables.count_tables(planes, renumbered, data.everyone, flags, chosen[rows], out)
-        return out
-
-    return with_planes(data, sets, count)
+    counts = np.empty((len(sets), 3 ** sets.shape[1], 2), np.int32)
+    for planes, renumbered, rows in with_planes(data, sets):
+        tables.count_tables(planes, renumbered, data.everyone, flags, chosen[rows], counts[rows])
+    return counts
 
 
 def margin(counts: Tables, *positions: int) -> Floats:
@@ -94,4 +64,52 @@ def small_sample_factor(counts: Tables, df: int) -> Floats:
     order = tables.order_of(counts)
     is_joint = df == counts.shape[1] - 1
     variables = [counts] if is_joint else [margin(counts, position) for position in range(order)]
-    return williams_factor([*(totals @ np.ones(2) for totals in variables), margin(counts)], df, _WILLIAMS_CAPS[order])
+    margins = [*(totals @ np.ones(2) for totals in variables), margin(counts)]
+    return williams_factor(margins, df, _WILLIAMS_CAPS.get(order, math.inf))
+
+
+@dataclass(frozen=True, eq=False)
+class TableTests(SetTests):
+    sets: Sets
+    statistic: Statistic
+    counts: Tables
+
+    @property
+    def n(self) -> Integers:
+        return self.counts.sum((1, 2))
+
+    @cached_property
+    def _lrt_and_df(self) -> tuple[Floats, Integers]:
+        return likelihood_ratio(self.counts)
+
+    @property
+    def lrt(self) -> Floats:
+        return rounded(self._lrt_and_df[0])
+
+    @property
+    def df(self) -> Integers:
+        return self._lrt_and_df[1]
+
+    def score(self, statistic: Statistic) -> Floats:
+        return self.lrt if statistic == LRT else score_tables(statistic, self.counts)
+
+    def lrt_reaches(self, threshold: float) -> NDArray[np.bool_]:
+        # The joint statistic needs no fit, and `lrt` never exceeds it.
+        reaches = self.score(JOINT_TEST) >= threshold
+        reaches[reaches] = self.take(reaches).lrt >= threshold
+        return reaches
+
+    def cutoffs(self, chi2: float, df: int) -> Floats:
+        return chi2 * small_sample_factor(self.counts, df)
+
+    def log10p(self, values: Floats, df: Integers | int, full_df: int) -> Floats:
+        return chi2_log10p(values / small_sample_factor(self.counts, full_df), df)
+
+    def pair_counts(self, first: int, second: int) -> Floats:
+        return margin(self.counts, first, second)
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        taken = replace(self, sets=self.sets[rows], counts=self.counts[rows])
+        if "_lrt_and_df" in vars(self):
+            vars(taken)["_lrt_and_df"] = tuple(values[rows] for values in self._lrt_and_df)
+        return taken

@@ -1,88 +1,84 @@
-"""Whether a dataset is the cohort that some results came from."""
+"""Whether a dataset is the cohort that some hits came from.
+
+The fingerprint in their record settles it. Hits without one, such as a redirected result or PLINK's, are recognised
+by whether the data reproduces their statistics.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
+from episcan.data.fingerprint import is_same_cohort
+from episcan.data.hits import Hits
+from episcan.data.table import Columns
 from episcan.errors import DataError
-from episcan.io.results import Results
 from episcan.kernels.tables import Sets
-from episcan.models.binary.tables import STATISTICS, count_tables
+from episcan.models.registry import model_of
+from episcan.models.statistics import INFORMATION, LRT
 from episcan.stats import Floats
 from episcan.wording import option
-from episcan.workflows.follow_up.refit import Columns
 
 _ROWS_COMPARED = 200
 _OUR_PRECISION, _PLINK_PRECISION, _SPREADSHEET_PRECISION = 2e-6, 1e-4, 0.01
 
 
 def _agree(theirs: Floats, ours: Floats, precision: float) -> bool | None:
+    """Whether most of the statistics are the same; None if all are too near zero to tell."""
     telling = np.abs(theirs) > 0.5
     return bool(np.isclose(ours, theirs, precision, precision)[telling].mean() > 0.5) if telling.any() else None
 
 
-def _unadjusted_agree(
-    data: Dataset, results: Results, rows: NDArray[np.intp], sets: Sets, precision: float
-) -> bool | None:
-    """Whether `data` gives the statistics that episcan's own results hold; None if they hold none to tell by."""
-    name = next((name for name in ("g", "lrt_unadjusted", "lrt") if name in results.columns), None)
-    if name is None:
+def _is_source(data: Dataset, hits: Hits, rows: NDArray[np.intp], sets: Sets, precision: float) -> bool | None:
+    """Whether `rows` of the hits, whose SNPs are `sets`, were computed from `data`; None if nothing tells."""
+    if (is_same := is_same_cohort(data, hits.record.fingerprint)) is not None:
+        return is_same
+    columns = hits.table.take(rows[:_ROWS_COMPARED]).columns
+    if (name := next((name for name in ("g", "lrt_unadjusted", "lrt") if name in columns), None)) is None:
         return None
-    rows, counts = rows[:_ROWS_COMPARED], count_tables(data, sets[:_ROWS_COMPARED])
-    theirs = results.columns[name][rows]
-    if name == "lrt_unadjusted" and "n" in results.columns:
+    tests, theirs = model_of(data).test(sets[:_ROWS_COMPARED], INFORMATION if name == "g" else LRT), columns[name]
+    if name == "lrt_unadjusted" and "n" in columns:
         # A row that lost samples for want of covariates tells nothing.
-        theirs = np.where(results.columns["n"][rows] < counts.sum((1, 2)), 0, theirs)
-    return _agree(theirs, STATISTICS["ii" if name == "g" else "lrt"].score(counts), precision)
+        theirs = np.where(columns["n"] < tests.n, 0, theirs)
+    return _agree(theirs, tests.scores, precision)
 
 
-def mismatch(data: Dataset, results: Results, rows: NDArray[np.intp], sets: Sets) -> str:
-    """A sentence if `data` plainly has other samples or phenotypes than `rows` of the results were computed from."""
-    return _unless_agreed(results, _unadjusted_agree(data, results, rows, sets, _SPREADSHEET_PRECISION))
+def other_cohort(hits: Hits) -> str:
+    """The sentence that says that the data is not the cohort of `hits`."""
+    made_by = f", made by `{hits.provenance.command}`" if hits.provenance and hits.provenance.command else ""
+    return f"The data's samples or phenotypes are not those behind {hits.name}{made_by}."
 
 
-def rule_mismatch(data: Dataset, results: Results, row: int) -> str:
-    """`mismatch` for a rule that a search found."""
-    from episcan.io.rules.file import parse_rule
-    from episcan.workflows.predict import predict
-
-    chi2 = predict([parse_rule(results.columns["rule"][row])], data).confusion["chi2"]
-    return _unless_agreed(results, _agree(results.columns["chi2"][[row]], chi2[:1], _SPREADSHEET_PRECISION))
+def is_other_cohort(data: Dataset, hits: Hits, rows: NDArray[np.intp], sets: Sets) -> bool:
+    """Whether `data` plainly has other samples or phenotypes than `rows` of the hits were computed from."""
+    return _is_source(data, hits, rows, sets, _SPREADSHEET_PRECISION) is False
 
 
-def _unless_agreed(results: Results, agreed: bool | None) -> str:
-    if agreed is not False:
-        return ""
-    made_by = f", made by `{results.record.command}`" if results.record and results.record.command else ""
-    return f"The data's samples or phenotypes are not those behind {results.name}{made_by}."
-
-
-def _same_cohort(results: Results, sign: str) -> DataError:
+def _same_cohort(hits: Hits, sign: str) -> DataError:
     return DataError(
-        f"The data is the cohort that {results.name} came from: {sign}. Give an independent cohort, "
+        f"The data is the cohort that {hits.name} came from: {sign}. Give an independent cohort, "
         f"or leave out {option('replication')}."
     )
 
 
-def refuse_same_file(data: Dataset, results: Results) -> None:
+def refuse_same_file(data: Dataset, hits: Hits) -> None:
     """The same file can hold a second cohort only if the discovery left out enough of its samples."""
-    record, (path, checksum) = results.record, next(iter(data.origin.checksums.items()), ("", ""))
-    if record is not None and checksum in record.input_checksums.values():
-        left_out = sum(count for count in record.dropped_samples.values() if isinstance(count, int))
+    discovery, (path, checksum) = hits.provenance, next(iter(data.origin.checksums.items()), ("", ""))
+    if discovery is not None and checksum in discovery.input_checksums.values():
+        left_out = sum(count for count in discovery.dropped_samples.values() if isinstance(count, int))
         if left_out < data.n_samples:
-            raise _same_cohort(results, f"both used samples of {path}")
+            raise _same_cohort(hits, f"both used samples of {path}")
 
 
-def refuse_same_statistics(data: Dataset, results: Results, rows: NDArray[np.intp], sets: Sets, own: Columns) -> None:
-    """Whatever its file, a cohort that gives the very same statistics is the same."""
-    refitted = (
-        ("lrt", own["lrt"], _OUR_PRECISION),
-        ("stat", own["lrt"], _PLINK_PRECISION),
-        ("stat", own["wald"], _PLINK_PRECISION),
+def refuse_same_cohort(data: Dataset, hits: Hits, rows: NDArray[np.intp], sets: Sets, refitted: Columns) -> None:
+    """Refuse the discovery cohort in any file. `refitted` also shows it for adjusted results and for PLINK's."""
+    comparisons = (
+        ("lrt", "lrt", _OUR_PRECISION),
+        ("stat", "lrt", _PLINK_PRECISION),
+        ("stat", "wald", _PLINK_PRECISION),
     )
-    if _unadjusted_agree(data, results, rows, sets, _OUR_PRECISION) or any(
-        _agree(results.columns[name][rows], ours, precision)
-        for name, ours, precision in refitted
-        if name in results.columns
+    if _is_source(data, hits, rows, sets, _OUR_PRECISION) or any(
+        _agree(hits.table[theirs][rows], refitted[ours], precision)
+        for theirs, ours, precision in comparisons
+        if theirs in hits.table.columns
     ):
-        raise _same_cohort(results, "it gives the same statistics")
+        raise _same_cohort(hits, "it gives the same statistics")

@@ -1,76 +1,61 @@
 """Comparing a replication cohort's effects with the discovery's, allele for allele."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from episcan.io.results import Results
-from episcan.stats import Floats
-from episcan.workflows.alignment import other_strand
-from episcan.workflows.follow_up.refit import Columns
+from episcan.data.alleles import Alignment, Alleles, Evidence
+from episcan.data.table import Columns, Table
+from episcan.inference.verdicts import Verdict
+from episcan.kernels.tables import Sets
+from episcan.models.base import TraitModel
 
-Alleles = tuple[str, str]
-"""The counted allele and the other."""
-
-
-def _orientation(discovery: Alleles, own: Alleles) -> float:
-    """1 if the same allele is counted, -1 if the other is, and NaN if the alleles differ."""
-    return 1.0 if own == discovery else -1.0 if own == discovery[::-1] else np.nan
+_CLEAR_REVERSAL_P = 0.05
 
 
-def _align(names: list[str], discovery: list[Alleles], own: list[Alleles]) -> tuple[Floats, list[str]]:
-    """Each SNP's `_orientation`, on either strand, and what a reader should know of it."""
-    flipped = [
-        _orientation(theirs, (other_strand(a), other_strand(b))) for theirs, (a, b) in zip(discovery, own, strict=True)
-    ]
-    signs = np.array(list(map(_orientation, discovery, own)))
-    strands_differ = bool((np.isnan(signs) & ~np.isnan(flipped)).any())
-    notes = [""] * len(names)
-    for at, (name, theirs, ours) in enumerate(zip(names, discovery, own, strict=True)):
-        if not any(theirs + ours):
-            signs[at], notes[at] = 1, f"neither cohort names the alleles of {name}: compared as coded"
-        elif not all(theirs + ours):
-            signs[at], notes[at] = np.nan, f"only one cohort names the alleles of {name}: no direction"
-        elif np.isnan(signs[at]):
-            signs[at] = flipped[at]
-            if np.isnan(flipped[at]):
-                notes[at] = f"{name} is {'/'.join(ours)} here and {'/'.join(theirs)} in the discovery"
-        elif not np.isnan(flipped[at]) and strands_differ:
-            signs[at], notes[at] = np.nan, f"{name} is {'/'.join(ours)} and the cohorts' strands differ: no direction"
-        elif not np.isnan(flipped[at]):
-            notes[at] = f"{name} is {'/'.join(ours)}: taken to be on the same strand"
-    return signs, notes
+def allele_columns(order: int) -> list[tuple[str, str]]:
+    """For each SNP of a set, the columns of its counted and its other allele."""
+    return [(f"allele{number}", f"other_allele{number}") for number in range(1, order + 1)]
 
 
-def compare_with_discovery(results: Results, rows: NDArray[np.intp], own: Columns) -> tuple[Columns, list[list[str]]]:
+def _orientation(name: str, theirs: Alleles, ours: Alleles, alignment: Alignment) -> tuple[float, str]:
+    """1 if both cohorts count the same allele, -1 if not, NaN if that is unknown; and what a reader should know."""
+    sign, own = -1 if alignment.is_swapped else 1, f"{name} is {'/'.join(ours).upper()}"
+    if not any(theirs + ours):
+        return 1, f"neither cohort names the alleles of {name}: compared as coded"
+    if not all(theirs + ours):
+        return np.nan, f"only one cohort names the alleles of {name}: no direction"
+    return {
+        Evidence.CONFLICT: (np.nan, f"{own} here and {'/'.join(theirs).upper()} in the discovery"),
+        Evidence.UNKNOWN_STRAND: (np.nan, f"{own} and the cohorts' strands differ: no direction"),
+        Evidence.EITHER_STRAND: (sign, f"{own}: taken to be on the same strand"),
+    }.get(alignment.evidence, (sign, ""))
+
+
+def compare_with_discovery(
+    model: TraitModel, discovery: Table, sets: Sets, own: Columns
+) -> tuple[Columns, list[list[str]]]:
     """`own` columns restated for the discovery's counted alleles, with the comparison; and notes [row][SNP]."""
-    order, blank = results.order, np.full(len(results), "", object)
-    keys = [(f"allele{number}", f"other_allele{number}") for number in range(1, order + 1)]
-    names = [results.snps[row][position] for position in range(order) for row in rows.tolist()]
-
-    def alleles(columns: Columns) -> list[Alleles]:
-        return [(a.upper(), b.upper()) for pair in keys for a, b in zip(*(columns[key] for key in pair), strict=True)]
-
-    theirs = {key: results.columns.get(key, blank)[rows] for pair in keys for key in pair}
-    flat_signs, flat_notes = _align(names, alleles(theirs), alleles(own))
-    signs, columns = flat_signs.reshape(order, -1), dict(own)
+    index, effect, keys = model.data.index, model.effect, allele_columns(sets.shape[1])
+    blank, snps = np.full(len(sets), "", object), sets.T.ravel().tolist()
+    theirs = [pair for two in keys for pair in zip(*(discovery.columns.get(key, blank) for key in two), strict=True)]
+    names, ours = model.data.snps.ids[snps], map(index.alleles, snps)
+    orientations = list(map(_orientation, names, theirs, ours, index.align(snps, theirs)))
+    signs, columns = np.array([sign for sign, _ in orientations]).reshape(len(keys), -1), dict(own)
     for (counted, other), swapped in zip(keys, signs < 0, strict=True):
-        columns[counted], columns[other] = (
-            np.where(swapped, own[b], own[a]) for a, b in ((counted, other), (other, counted))
+        columns[counted] = np.where(swapped, own[other], own[counted])
+        columns[other] = np.where(swapped, own[counted], own[other])
+    discovered = discovery.columns.get(effect.column, np.full(len(sets), np.nan))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for name, source in ((effect.column, effect.column), ("ci_low", "ci_high"), ("ci_high", "ci_low")):
+            columns[name] = np.where(np.nanprod(signs, axis=0) < 0, effect.reverse(own[source]), own[name])
+        agreement = (
+            (discovered - effect.no_effect) * (columns[effect.column] - effect.no_effect) * np.abs(signs.prod(0))
         )
-    inverted = np.nanprod(signs, axis=0) < 0
-    with np.errstate(divide="ignore"):
-        for name, source in (("odds_ratio", "odds_ratio"), ("ci_low", "ci_high"), ("ci_high", "ci_low")):
-            columns[name] = np.where(inverted, 1 / own[source], own[name])
-    discovered = results.columns.get("odds_ratio", np.full(len(results), np.nan))[rows]
-    with np.errstate(invalid="ignore"):
-        agreement = (discovered - 1) * (columns["odds_ratio"] - 1) * np.abs(signs.prod(0))
     # An interaction with no additive part has no direction to keep, so only a clear reversal counts against it.
-    contradicted = (agreement < 0) & (own["p_additive"] < 0.05)
-    passes = own["verdict"] == ("interaction" if order > 1 else "associated")
+    contradicted = (agreement < 0) & (own["p_additive"] < _CLEAR_REVERSAL_P)
     columns |= {
-        "discovery_odds_ratio": discovered,
+        f"discovery_{effect.column}": discovered,
         "direction": np.select([agreement > 0, agreement < 0], ["same", "opposite"], "").astype(object),
-        "replicated": passes & ~contradicted,
+        "replicated": (own["verdict"] == Verdict.sought(len(keys)).label) & ~contradicted,
     }
-    notes = [flat_notes[row :: len(rows)] if np.isfinite(discovered[row]) else [] for row in range(len(rows))]
-    return columns, notes
+    notes = [note for _, note in orientations]
+    return columns, [notes[row :: len(sets)] if np.isfinite(discovered[row]) else [] for row in range(len(sets))]

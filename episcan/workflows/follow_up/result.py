@@ -7,20 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.table import Table
+from episcan.data.hits import UNITS, Hits
+from episcan.data.table import Columns, Table
 from episcan.inference.clumping import best_first
-from episcan.kernels.tables import Sets
-from episcan.methods.scan.result import FORMATS, count_verdicts, strongest
-from episcan.models.adjustment import Adjustment
-from episcan.models.binary.effects import cell_effects
-from episcan.models.design import UNITS
+from episcan.inference.judge import FORMATS
+from episcan.inference.verdicts import Verdict, conclusion, count_verdicts
+from episcan.kernels.tables import Sets, cell_genotypes
+from episcan.methods.scan.result import STANDARD
+from episcan.models.base import TraitModel
 from episcan.wording import counted, tally
-
-FOLLOW_UP_FORMATS = (
-    FORMATS
-    | {"lrt_unadjusted": FORMATS["lrt"]}
-    | dict.fromkeys(("odds_ratio", "ci_low", "ci_high", "discovery_odds_ratio"), ".8g")
-)
 
 _NETWORK_COLUMNS = {
     "source": object,
@@ -32,39 +27,52 @@ _NETWORK_COLUMNS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class FollowUpResult:
-    table: Table
-    """A row for each row of the results, in their order."""
+def formats_of(model: TraitModel) -> dict[str, str]:
+    """How the columns of a follow-up are written."""
+    effect = model.effect.column
+    return FORMATS | dict.fromkeys((effect, "ci_low", "ci_high", f"discovery_{effect}"), ".8g")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FollowUpResult(Hits):
+    """A row for each row of the hits that were followed up, in their order."""
+
     tested: NDArray[np.intp]
     """The rows whose SNPs are all in use."""
     sets: Sets
     """For each of those, its SNPs' indices in the dataset."""
-    adjustment: Adjustment
-    standard: dict[str, Any]
-    """The number of tests, the threshold and the lead SNPs."""
-    is_replication: bool
+    model: TraitModel
     genes: dict[int, list[str]]
     """By SNP index, where a gene list was given."""
 
     def details(self) -> dict[str, Any]:
-        """What the provenance record says of this follow-up."""
-        counts = {"verdicts": count_verdicts(self.table["verdict"]), "loci": int(self.table["lead"].sum())}
-        adjusted = {"covariates": self.adjustment.details()} if self.adjustment else {}
-        return self.standard | counts | adjusted | {"replication": self.is_replication}
+        """What FILE.json says of this follow-up."""
+        details = {"order": self.order, **self.record.entries(*STANDARD, "scan")}
+        details |= {"verdicts": count_verdicts(self.table["verdict"]), "loci": int(self.table["lead"].sum())}
+        adjusted = ["covariates"] if self.record.covariates else []
+        return details | self.record.entries(*adjusted, "replication", "fingerprint")
 
     def leads(self) -> Table:
-        """The lead row of each clump, best first."""
-        leads = self.table.take(self.table["lead"])
-        return leads.take(np.argsort(leads["locus"]))
+        """The best row of each clump, with the best clump first."""
+        best_rows = self.table.take(self.table["lead"])
+        return best_rows.take(np.argsort(best_rows["locus"]))
 
     def cells(self) -> Table:
-        """The counts and the adjusted odds ratio of every genotype cell of every tested row."""
-        return Table(cell_effects(self.adjustment, self.sets), FOLLOW_UP_FORMATS)
+        """The trait, adjusted for the covariates, in every genotype cell of every tested row."""
+        data, genotypes = self.model.data, cell_genotypes(self.order)
+        levels = {snp: data.genotype_names(snp) for snp in np.unique(self.sets).tolist()}
+        columns: Columns = {
+            f"snp{at + 1}": data.snps.ids[snps].repeat(len(genotypes)) for at, snps in enumerate(self.sets.T)
+        }
+        for at, snps in enumerate(self.sets.T):
+            names = np.array([levels[snp] for snp in snps.tolist()], object).reshape(-1, 3)
+            columns[f"genotype{at + 1}"] = names[:, genotypes[:, at]]
+        columns |= self.model.cell_effects(self.sets)
+        return Table({name: values.ravel() for name, values in columns.items()}, formats_of(self.model))
 
     def network(self) -> Table:
         """An edge for each two genes that interact, strongest first. A SNP in no gene stands for itself."""
-        found, ids = self.table.take(self.tested), self.adjustment.data.snps.ids
+        found, ids = self.table.take(self.tested), self.model.data.snps.ids
         edges: dict[tuple[str, ...], list[Any]] = {}
         for row in best_first(found["verdict"], found["log10p"])[: np.count_nonzero(found["verdict"] == "interaction")]:
             snps = self.sets[row].tolist()
@@ -80,20 +88,18 @@ class FollowUpResult:
 
     def summary(self) -> list[str]:
         """The result in a few sentences."""
-        table, standard = self.table, self.standard
-        order, unit = standard["order"], UNITS[standard["order"]]
+        table, record, sought = self.table, self.record, Verdict.sought(self.order)
         sentences = [
-            f"Refitted {len(self.tested):,} of {len(table):,} {unit}; the threshold of lrt is "
-            f"{standard['lrt_threshold']:.4g} ({counted(standard['tests'], 'test')}, alpha {standard['alpha']:g}).",
+            f"Refitted {len(self.tested):,} of {len(table):,} {UNITS[self.order]}; the threshold of lrt is "
+            f"{record.lrt_threshold:.4g} ({counted(record.tests, 'test')}, alpha {record.alpha:g}).",
             f"Verdicts: {tally(count_verdicts(table['verdict'])) or 'none'}.",
         ]
         if len(table):
-            leads = count_verdicts(table["verdict"][table["lead"]])
-            sentences.append(f"Clumped by LD, under their leads' verdicts: {tally(leads) or 'none'}.")
+            clumps = count_verdicts(table["verdict"][table["lead"]])
+            sentences.append(f"Clumps of rows in LD, by the verdict of their best row: {tally(clumps) or 'none'}.")
         if noted := np.count_nonzero(table["note"] != ""):
             sentences.append(f"Rows with a note: {noted:,}.")
-        wanted = "association" if order == 1 else "interaction"
-        found = table["verdict"] == ("associated" if order == 1 else "interaction")
-        if self.is_replication:
-            wanted, found = f"replicated {wanted}", table["replicated"]
-        return [*sentences, strongest(table, found, wanted)]
+        noun, found = sought.noun, table["verdict"] == sought.label
+        if record.replication:
+            noun, found = f"replicated {noun}", table["replicated"]
+        return [*sentences, conclusion(table, found, noun, self.model.effect)]

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.checks import check_alpha
+from episcan.data.snp_index import as_flags
 from episcan.data.table import Table
-from episcan.defaults import DEFAULT_SEED
+from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_REPLICATES, DEFAULT_SEED, DEFAULT_STATISTIC
 from episcan.engine.job import State
 from episcan.engine.resources import Footprint, memory_limits
 from episcan.engine.runner import Runner
@@ -96,15 +97,15 @@ def _tabulate(job: PowerJob, state: State) -> Table:
     return Table(columns)
 
 
-def _candidates(chosen: Sequence[int] | NDArray[Any] | None, n_snps: int, flag: str) -> NDArray[np.int64] | None:
+def _candidates(chosen: Sequence[int] | NDArray[Any] | None, n_snps: int, keyword: str) -> NDArray[np.int64] | None:
     if chosen is None:
         return None
-    snps = np.unique(np.asarray(chosen, np.int64))
-    if not len(snps) or snps[0] < 0 or snps[-1] >= n_snps:
+    if not len(chosen) or np.min(chosen) < 0 or np.max(chosen) >= n_snps:
         raise UsageError(
-            f"{flag} must hold from 1 to {n_snps:,} of the study's SNPs. Change it, or raise {option('snps')}."
+            f"{option(keyword)} must hold from 1 to {n_snps:,} of the study's SNPs. Change it, or raise "
+            f"{option('snps')}."
         )
-    return snps
+    return np.flatnonzero(as_flags(chosen, n_snps, keyword))
 
 
 def _run(job: PowerJob, runner: Runner, portable: bool) -> State:
@@ -122,11 +123,11 @@ def power(
     methods: str | Sequence[str] | Mapping[str, Method],
     designs: Sequence[StudyDesign],
     *,
-    replicates: int = 100,
-    alpha: float = 0.05,
+    replicates: int = DEFAULT_REPLICATES,
+    alpha: float = DEFAULT_ALPHA,
     permutations: int | None = None,
-    order: int = 2,
-    stat: str = "ii",
+    order: int = DEFAULT_ORDER,
+    stat: str = DEFAULT_STATISTIC,
     set1: Sequence[int] | NDArray[Any] | None = None,
     set2: Sequence[int] | NDArray[Any] | None = None,
     as_published: bool = False,
@@ -147,7 +148,7 @@ def power(
     named = dict(methods) if isinstance(methods, Mapping) else {name: method_named(name) for name in methods}
     settings, runner = list(dict.fromkeys(map(spelled_out, designs))), runner or Runner()
     fewest = min(design.n_snps for design in settings)
-    sets = _candidates(set1, fewest, f"{option('set1')}"), _candidates(set2, fewest, f"{option('set2')}")
+    sets = _candidates(set1, fewest, "set1"), _candidates(set2, fewest, "set2")
     job = PowerJob(
         settings, named, MethodOptions(alpha, permutations, order, stat, *sets, as_published), replicates, seed
     )

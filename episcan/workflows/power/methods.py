@@ -3,35 +3,30 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.checks import check_choice
 from episcan.data.dataset import Dataset
+from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_SEARCH_PERMUTATIONS, DEFAULT_STATISTIC
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.methods.cmim import cmim
-from episcan.methods.dbmpso import dbmpso
-from episcan.methods.gaba import gaba
-from episcan.methods.gearm import gearm
+from episcan.methods.registry import SCAN, SEARCHES, search_function
 from episcan.methods.scan.api import ii_scan
-from episcan.methods.search.result import SearchResult
-from episcan.models.binary.tables import STATISTICS
+from episcan.models.statistics import STATISTICS
 
 SnpSets = Sequence[Sequence[int]]
-
-_SEARCHES: dict[str, Callable[..., SearchResult]] = {"gearm": gearm, "dbmpso": dbmpso, "gaba": gaba}
-_MDR_PERMUTATIONS = 99
 
 
 @dataclass(frozen=True, eq=False)
 class MethodOptions:
-    alpha: float = 0.05
+    alpha: float = DEFAULT_ALPHA
     permutations: int | None = None
     """None takes Bonferroni's threshold where there is one, and otherwise 99 permutations."""
-    order: int = 2
-    stat: str = "ii"
+    order: int = DEFAULT_ORDER
+    stat: str = DEFAULT_STATISTIC
     set1: NDArray[np.int64] | None = None
     set2: NDArray[np.int64] | None = None
     as_published: bool = False
@@ -71,6 +66,9 @@ Method = Callable[[Trial], Finding]
 def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Finding:
     options = trial.options
     stat, permutations = stat or options.stat, options.permutations
+    if permutations is None:
+        check_choice("stat", stat, STATISTICS)
+        permutations = 0 if STATISTICS[stat].is_chi_square else DEFAULT_SEARCH_PERMUTATIONS
     result = ii_scan(
         trial.data,
         order=order or options.order,
@@ -79,7 +77,7 @@ def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Fi
         alpha=options.alpha,
         set1=None if order else options.set1,
         set2=None if order else options.set2,
-        permutations=_MDR_PERMUTATIONS * (stat == "mdr") if permutations is None else permutations,
+        permutations=permutations,
         seed=trial.seed,
         force=True,
         runner=trial.runner,
@@ -95,33 +93,28 @@ def _cmim(trial: Trial) -> Finding:
     return Finding(singles.tolist(), singles[picks["p_fwer"] <= trial.options.alpha].tolist())
 
 
-def _search(trial: Trial, search: Callable[..., SearchResult], as_published: bool = False) -> Finding:
+def _search(trial: Trial, name: str, as_published: bool = False) -> Finding:
     options = trial.options
-    # The swarm must be told the order, and no column here needs GABA's cross-validation.
-    own: dict[Any, dict[str, int]] = {dbmpso: {"order": max(trial.order, 2)}, gaba: {"folds": 0}}
-    result = search(
+    result = search_function(name)(
         trial.data,
         as_published=as_published or options.as_published,
         permutations=options.permutations,
         alpha=options.alpha,
         seed=trial.seed,
         runner=trial.runner,
-        **own.get(search, {}),
+        **SEARCHES[name].for_power_study(trial.order),
     )
     called = [snps for snps, passes in zip(result.sets, result.significant, strict=True) if passes]
     return Finding([[snp] for snp in result.ranking], called, tested=options.permutations != 0)
 
 
 METHODS: dict[str, Method] = {
-    "ii-scan": _scan,
+    SCAN: _scan,
     "mi": functools.partial(_scan, stat="ii", order=1),
     "cmim": _cmim,
-    **{name: functools.partial(_search, search=search) for name, search in _SEARCHES.items()},
-    **{f"ii-scan:{stat}": functools.partial(_scan, stat=stat) for stat in STATISTICS},
-    **{
-        f"{name}:published": functools.partial(_search, search=search, as_published=True)
-        for name, search in _SEARCHES.items()
-    },
+    **{name: functools.partial(_search, name=name) for name in SEARCHES},
+    **{f"{SCAN}:{stat}": functools.partial(_scan, stat=stat) for stat in STATISTICS},
+    **{f"{name}:published": functools.partial(_search, name=name, as_published=True) for name in SEARCHES},
 }
 
 

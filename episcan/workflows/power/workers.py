@@ -1,19 +1,15 @@
-"""Worker processes for long runs of small replicates, which spend too much time in Python for threads to scale.
+"""Worker processes for long runs of small replicates, which spend too much time in Python for threads to scale."""
 
-A worker reads its work and then tiles from standard input, so it ends when its parent does, however that happens.
-"""
-
-import contextlib
 import os
-import pickle
-import subprocess
-import sys
+import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from typing import Any, Self
 
 from episcan.engine.job import State
+from episcan.errors import EpiscanError
 
 Work = Callable[[Any], State]
 
@@ -23,9 +19,11 @@ _TRIAL_SECONDS = 0.3
 _WORTH_STARTING_SECONDS = 4.0
 _BUSY_ENOUGH = 0.85
 
+_work_of_this_process: list[Work] = []
+
 
 class Workers:
-    """Runs tiles on the calling threads, and gives each thread a process once that is seen to pay."""
+    """Runs tiles on the calling threads, and moves them to a pool of processes once the threads leave cores idle."""
 
     def __init__(self, work: Work, tiles: int, threads: int) -> None:
         self._work, self._tiles, self._threads = work, tiles, threads
@@ -33,29 +31,28 @@ class Workers:
         self._done = 0
         self._start = (0.0, 0.0)
         self._wanted: bool | None = None
-        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._pool: Any = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._wanted = False
-        for process in list(self._processes.values()):
-            with contextlib.suppress(OSError), process:
-                process.kill()
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
 
     def run(self, tile: Any) -> State:
         if self._wanted:
             try:
-                return self._in_process(tile)
-            except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+                return self._pool.submit(_run_in_worker, tile).result()
+            except (BrokenExecutor, EpiscanError):
                 # If the tile was at fault, it now raises its own error here.
                 self._wanted = False
         state = self._work(tile)
         with self._lock:
             self._done += 1
             if self._wanted is None:
-                self._wanted = self._pays()
+                self._wanted = self._start_pool() if (pays := self._pays()) else pays
         return state
 
     def _pays(self) -> bool | None:
@@ -68,29 +65,26 @@ class Workers:
         left = wall * (self._tiles - self._done) / (self._done - self._threads)
         return left > _WORTH_STARTING_SECONDS and cpu < _BUSY_ENOUGH * self._threads * wall
 
-    def _in_process(self, tile: Any) -> State:
-        messages, thread = [tile], threading.get_ident()
-        if thread not in self._processes:
-            messages.insert(0, self._work)
-            self._processes[thread] = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-            )
-        process: Any = self._processes[thread]
-        process.stdin.writelines(map(pickle.dumps, messages))
-        process.stdin.flush()
-        return pickle.load(process.stdout)
+    def _start_pool(self) -> bool:
+        from loky import ProcessPoolExecutor
+
+        setup = {"initializer": _start_worker, "initargs": (self._work, os.getpid())}
+        self._pool = ProcessPoolExecutor(self._threads, env={"OPENBLAS_NUM_THREADS": "1"}, **setup)
+        return True
 
 
-def _serve() -> None:
-    work = pickle.load(sys.stdin.buffer)
-    while True:
-        pickle.dump(work(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-        sys.stdout.flush()
+def _start_worker(work: Work, parent: int) -> None:
+    """Keep the work for all later tiles, and end this process when its parent ends, however that happens."""
+
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _work_of_this_process.append(work)
+    threading.Thread(target=follow_parent, daemon=True).start()
 
 
-if __name__ == "__main__":
-    _serve()
+def _run_in_worker(tile: Any) -> State:
+    return _work_of_this_process[0](tile)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -14,7 +13,7 @@ from episcan.data.dataset import Dataset
 from episcan.engine.runner import Runner
 from episcan.io.files import FilePath, whole_file
 from episcan.workflows.figure_style import figure_bytes, figure_style
-from episcan.workflows.follow_up.api import as_results
+from episcan.workflows.follow_up.api import HitsLike, as_hits
 from episcan.workflows.report.findings import Findings
 from episcan.workflows.report.genome_map import draw_map
 from episcan.workflows.report.network_plot import draw_network
@@ -76,12 +75,12 @@ def _drawings(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
         yield "network", partial(draw_network, findings)
     drawable = [row for row in findings.featured if len(findings.sets[row]) <= 3]
     for row in drawable[:MOST_RISK_PLOTS]:
-        yield f"risk-{findings.leads.index(row) + 1}", partial(draw_risk, findings, row)
+        yield f"risk-{findings.best_rows.index(row) + 1}", partial(draw_risk, findings, row)
 
 
-def report(data: Dataset, results: Any, *, runner: Runner | None = None) -> Report:
+def report(data: Dataset, results: HitsLike, *, runner: Runner | None = None) -> Report:
     """A report on what a scan, follow-up or search of `data` returned, or on what `read_results` read.
 
     Results that have no verdicts, such as PLINK's, are first refitted by `follow_up`.
     """
-    return Report(Findings.of(data, as_results(results), runner or Runner()))
+    return Report(Findings.of(data, as_hits(results), runner or Runner()))

@@ -11,53 +11,70 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
+from episcan.data.fingerprint import is_same_cohort
+from episcan.data.hits import UNITS, Hits
+from episcan.data.snp_index import ABSENT
 from episcan.data.table import Table
+from episcan.defaults import LINKED_R2
 from episcan.engine.runner import Runner
 from episcan.errors import DataError
 from episcan.inference.clumping import best_first, clump
-from episcan.inference.verdicts import LINKED_R2, Verdict
-from episcan.io.results import ABSENT, Results
-from episcan.models.design import UNITS
+from episcan.inference.verdicts import Verdict
+from episcan.io.rules.file import parse_rule
+from episcan.models.base import TraitModel
+from episcan.models.registry import model_of
 from episcan.stats import SMALLEST_P, Floats
 from episcan.wording import option
 from episcan.workflows.follow_up.api import follow_up
-from episcan.workflows.follow_up.cohort import mismatch, rule_mismatch
+from episcan.workflows.follow_up.cohort import is_other_cohort, other_cohort
+from episcan.workflows.predict import predict
 
 SIGNIFICANT, UNTESTED = "significant", "untested"
 """A search's verdicts, beside the scan's not-significant."""
 FAILING = (Verdict.NOT_SIGNIFICANT.label, UNTESTED)
 
 _SHOWN_OF_NOTHING = 3
-_SAME_DATA = f"Give the same DATA, {option('pheno')} and sample filters."
+
+
+def _other_cohort_error(hits: Hits) -> DataError:
+    return DataError(f"{other_cohort(hits)} Give the same DATA, {option('pheno')} and sample filters.")
+
+
+def _is_other_cohort_of_rule(data: Dataset, hits: Hits, row: int) -> bool:
+    """Without a fingerprint, a rule's table tells: unlike its chi-square, it is the same however the search was run."""
+    if (is_same := is_same_cohort(data, hits.record.fingerprint)) is not None:
+        return not is_same
+    rule, theirs = parse_rule(hits.table["rule"][row]), hits.table.take([row]).columns
+    own = predict([rule], data).confusion.columns
+    own["cases"], own["controls"] = (own["tp"], own["fp"]) if rule.predicts == "case" else (own["fn"], own["tn"])
+    return any(theirs[name][0] != own[name][0] for name in ("n", "cases", "controls") if name in theirs)
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
     data: Dataset
-    results: Results
+    hits: Hits
     rows: Table
     """The rows that were tested and whose SNPs are in the data, with at least `verdict` and `log10p`."""
     sets: list[tuple[int, ...]]
-    leads: list[int]
-    """The lead row of each clump, best first; of a search, every rule."""
+    best_rows: list[int]
+    """The best row of each clump, best first; of a search, every rule."""
     clump_sizes: list[int]
 
     @classmethod
-    def of(cls, data: Dataset, results: Results, runner: Runner) -> Self:
-        if not results.order:
-            return cls._of_search(data, results)
-        if not {"verdict", "log10p", "lrt"} <= results.columns.keys():
-            refitted = follow_up(data, results, runner=runner)
-            judged = replace(Results.of(refitted.table, refitted.details()), name=results.name)
-            return cls.of(data, judged, runner)
-        located = np.array(results.locate(data), np.int64).reshape(-1, results.order)
-        verdicts = results.columns["verdict"]
+    def of(cls, data: Dataset, hits: Hits, runner: Runner) -> Self:
+        if not hits.order:
+            return cls._of_search(data, hits)
+        if not {"verdict", "log10p", "lrt"} <= hits.table.columns.keys():
+            return cls.of(data, replace(follow_up(data, hits, runner=runner), name=hits.name), runner)
+        located = np.array(hits.locate(data), np.int64).reshape(-1, hits.order)
+        verdicts = hits.table["verdict"]
         if unknown := set(verdicts.tolist()) - {"", *(verdict.label for verdict in Verdict)}:
-            raise DataError(f"{results.name} has the verdict {min(unknown)!r}, which is none of episcan's. Correct it.")
-        usable = np.flatnonzero((located != ABSENT).all(1) & (verdicts != "") & ~np.isnan(results.columns["log10p"]))
-        rows, sets = Table(results.columns).take(usable), located[usable]
-        if difference := mismatch(data, results, usable, sets):
-            raise DataError(f"{difference} {_SAME_DATA}")
+            raise DataError(f"{hits.name} has the verdict {min(unknown)!r}, which is none of episcan's. Correct it.")
+        usable = np.flatnonzero((located != ABSENT).all(1) & (verdicts != "") & ~np.isnan(hits.table["log10p"]))
+        rows, sets = hits.table.take(usable), located[usable]
+        if is_other_cohort(data, hits, usable, sets):
+            raise _other_cohort_error(hits)
         ranked = best_first(rows["verdict"], rows["log10p"])
         if "locus" in rows.columns:
             clumps = np.nan_to_num(rows["locus"])
@@ -66,33 +83,35 @@ class Findings:
             clumps = clump(data, sets, ranked, explained_by, LINKED_R2)[0]
         _, firsts, sizes = np.unique(clumps[ranked], return_index=True, return_counts=True)
         in_order = np.argsort(firsts)
-        leads = ranked[firsts[in_order]].tolist()
-        return cls(data, results, rows, list(map(tuple, sets.tolist())), leads, sizes[in_order].tolist())
+        best_rows = ranked[firsts[in_order]].tolist()
+        return cls(data, hits, rows, list(map(tuple, sets.tolist())), best_rows, sizes[in_order].tolist())
 
     @classmethod
-    def _of_search(cls, data: Dataset, results: Results) -> Self:
-        if absent := [name for name in ("rule", "chi2", "p_search", "p_nominal") if name not in results.columns]:
-            raise DataError(f"{results.name} has no column {absent[0]}. Give a search's whole output.")
-        located, p_search = results.locate(data), results.columns["p_search"]
-        verdicts = np.select(
-            [np.isnan(p_search), p_search <= results.detail("alpha", 0.05)], [UNTESTED, SIGNIFICANT], FAILING[0]
-        )
-        log10p = -np.log10(np.clip(np.nan_to_num(results.columns["p_nominal"], nan=1), SMALLEST_P, 1))
+    def _of_search(cls, data: Dataset, hits: Hits) -> Self:
+        if absent := [name for name in ("rule", "chi2", "p_search", "p_nominal") if name not in hits.table.columns]:
+            raise DataError(f"{hits.name} has no column {absent[0]}. Give a search's whole output.")
+        located, p_search = [tuple(sorted(snps)) for snps in hits.locate(data)], hits.table["p_search"]
+        verdicts = np.select([np.isnan(p_search), p_search <= hits.record.alpha], [UNTESTED, SIGNIFICANT], FAILING[0])
+        log10p = -np.log10(np.clip(np.nan_to_num(hits.table["p_nominal"], nan=1), SMALLEST_P, 1))
         usable = [row for row, snps in enumerate(located) if snps and ABSENT not in snps]
-        if usable and (difference := rule_mismatch(data, results, usable[0])):
-            raise DataError(f"{difference} {_SAME_DATA}")
-        rows = Table(results.columns | {"verdict": verdicts.astype(object), "log10p": log10p}).take(
+        if usable and _is_other_cohort_of_rule(data, hits, usable[0]):
+            raise _other_cohort_error(hits)
+        rows = Table(hits.table.columns | {"verdict": verdicts.astype(object), "log10p": log10p}).take(
             np.array(usable, int)
         )
-        return cls(data, results, rows, [located[row] for row in usable], list(range(len(rows))), [1] * len(rows))
+        return cls(data, hits, rows, [located[row] for row in usable], list(range(len(rows))), [1] * len(rows))
+
+    @cached_property
+    def model(self) -> TraitModel:
+        return model_of(self.data)
 
     @property
     def is_search(self) -> bool:
-        return not self.results.order
+        return not self.hits.order
 
     @property
     def unit(self) -> str:
-        return UNITS.get(self.results.order, "rules")
+        return UNITS.get(self.hits.order, "rules")
 
     @property
     def verdict_counts(self) -> Counter[str]:
@@ -101,16 +120,16 @@ class Findings:
     @property
     def n_tests(self) -> int:
         """The scan's number of tests or, if that was not recorded, that of a scan of all the data."""
-        return self.results.detail("tests", 0) or max(math.comb(self.data.n_snps, self.results.order), 1)
+        return self.hits.record.tests or max(math.comb(self.data.n_snps, self.hits.order), 1)
 
     @cached_property
-    def passing_leads(self) -> list[int]:
-        return [row for row in self.leads if self.rows["verdict"][row] not in FAILING]
+    def passing(self) -> list[int]:
+        return [row for row in self.best_rows if self.rows["verdict"][row] not in FAILING]
 
     @property
     def featured(self) -> list[int]:
-        """The leads that pass or, if none does, the few that come nearest."""
-        return self.passing_leads or self.leads[:_SHOWN_OF_NOTHING]
+        """The best rows of the clumps that pass or, if none does, the few that come nearest."""
+        return self.passing or self.best_rows[:_SHOWN_OF_NOTHING]
 
     def numbers(self, name: str) -> Floats:
         return self.rows.columns.get(name, np.full(len(self.rows), np.nan))

@@ -8,7 +8,7 @@ from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 from episcan.data.chromosomes import by_chromosome
-from episcan.data.dataset import Snps
+from episcan.data.snps import Snps
 from episcan.stats import Floats
 from episcan.workflows.report.findings import Findings
 from episcan.workflows.report.marks import label, legend_entries, scatter
@@ -66,7 +66,7 @@ def draw_map(findings: Findings) -> Figure:
     figure = Figure(figsize=(6.4, 6.4))
     axes = figure.add_axes((0.12, 0.08, 0.84, 0.84), xlim=(0, 1), ylim=(0, 1))
     genome.mark(axes.xaxis)
-    if findings.results.order == 1:
+    if findings.hits.order == 1:
         strength = findings.rows["log10p"]
         axes.set(ylabel="\u2212log10 p", ylim=(0, 1.05 * strength.max(initial=1)))
         scatter(axes, genome.places[[snp for (snp,) in findings.sets]], strength, verdicts)

@@ -1,4 +1,4 @@
-"""The lead rows as chords between loci on a circle."""
+"""The best rows of the clumps as chords between loci on a circle."""
 
 import math
 from typing import Any
@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
+from episcan.defaults import LINKED_R2
 from episcan.inference.clumping import index_snps
-from episcan.inference.verdicts import LINKED_R2
 from episcan.workflows.report.findings import SIGNIFICANT, Findings
 from episcan.workflows.report.genome_map import Genome
 from episcan.workflows.report.marks import MARKS, label

@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from episcan.inference.thresholds import full_df
+from episcan.models.statistics import JOINT_TEST, STATISTICS
 from episcan.stats import chi2_log10p
 from episcan.workflows.report.findings import Findings
 from episcan.workflows.report.marks import legend_entries, scatter
@@ -17,9 +19,9 @@ _LINEAR_UP_TO = 4
 
 
 def _observed(findings: Findings) -> tuple[np.ndarray, str]:
-    order = findings.results.order
-    if findings.results.detail("statistic", "ii") in ("joint", "mdr") and "joint_g" in findings.rows.columns:
-        return chi2_log10p(np.nan_to_num(findings.rows["joint_g"]), 3**order - 1), "joint association"
+    order = findings.hits.order
+    if not STATISTICS[findings.hits.record.statistic].tests_interaction and "joint_g" in findings.rows.columns:
+        return chi2_log10p(np.nan_to_num(findings.rows["joint_g"]), full_df(JOINT_TEST, order)), "joint association"
     return findings.rows["log10p"], "association" if order == 1 else "interaction"
 
 
@@ -33,7 +35,7 @@ def draw_tail(findings: Findings) -> Figure:
     ranks = np.unique(np.geomspace(1, min(tests, max(len(ranked), 10)), 60).round())
     centre = -np.log10(ranks / (tests + 1))
     high, low = (-np.log10(betaincinv(ranks, float(tests) + 1 - ranks, level)) for level in (0.025, 0.975))
-    bonferroni = math.log10(tests / findings.results.detail("alpha", 0.05))
+    bonferroni = math.log10(tests) - math.log10(findings.hits.record.alpha)
 
     figure = Figure(figsize=(6.4, 6.4))
     axes = figure.add_axes((0.12, 0.08, 0.84, 0.8), xlabel="Expected \u2212log10 p")

@@ -7,7 +7,8 @@ from scipy import stats
 import episcan
 from episcan.data.genotypes import MISSING
 from episcan.models.binary import cpu
-from episcan.models.binary.tables import STATISTICS, count_tables
+from episcan.models.binary.tables import count_tables, score_tables
+from episcan.models.statistics import STATISTICS
 from tests.reference import scan as reference
 from tests.reference.scan import random_study, study
 
@@ -61,7 +62,7 @@ def test_every_column_equals_the_reference(shape, order):
         assert row["joint_g"] == pytest.approx(reference.association_g(genotypes, labels), abs=1e-6)
         assert row["ii"] * 2 * len(labels) * np.log(2) == pytest.approx(row["g"], abs=1e-5)
         assert row["p"] == pytest.approx(stats.chi2.sf(corrected, df) if df else 1)
-        assert row["p_fwer"] == pytest.approx(min(1, result.n_tests * stats.chi2.sf(corrected, 2**order)))
+        assert row["p_fwer"] == pytest.approx(min(1, result.record.tests * stats.chi2.sf(corrected, 2**order)))
         if order == 2 and len(labels) and genotypes.std(1).all():
             assert row["r2"] == pytest.approx(np.corrcoef(genotypes)[0, 1] ** 2, abs=1e-9)
 
@@ -76,7 +77,7 @@ def test_the_screens_lose_nothing(order, n_snps, stat, shape, main_effects):
     if main_effects:
         status[2:] |= (codes[3, 2:] == 1) & (codes[5, 2:] > 0)
     data, sets = study(codes, status), reference.all_sets(n_snps, order)
-    expected = dict(zip(sets, STATISTICS[stat].score(count_tables(data, np.array(sets))), strict=True))
+    expected = dict(zip(sets, score_tables(STATISTICS[stat], count_tables(data, np.array(sets))), strict=True))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cpu, "_CANDIDATES", 1)
         result = episcan.ii_scan(data, order=order, stat=stat, top=40, runner=ONE_THREAD)
@@ -86,7 +87,7 @@ def test_the_screens_lose_nothing(order, n_snps, stat, shape, main_effects):
 def test_several_panels_stripes_and_threads_give_one_result(monkeypatch):
     data = study(*random_study(1, 1100, 150, missing=0.02))
     sets = np.column_stack(np.triu_indices(1100, 1))
-    g = STATISTICS["ii"].score(count_tables(data, sets))
+    g = score_tables(STATISTICS["ii"], count_tables(data, sets))
     expected = sets[np.argsort(-g, kind="stable")[:1000]]
     np.testing.assert_array_equal(episcan.ii_scan(data, runner=ONE_THREAD).sets, expected)
     monkeypatch.setattr(cpu.CpuScanScreen, "tile_shape", (97, 512))
@@ -98,7 +99,7 @@ def test_more_than_65535_samples_in_a_class(missing):
     codes, status = random_study(2, 70, 150_000, missing, case_share=0.9, maf=(0.3, 0.5))
     data, sets = study(codes, status), reference.all_sets(70, 2)
     result = episcan.ii_scan(data, top=3, runner=ONE_THREAD)
-    g = STATISTICS["ii"].score(count_tables(data, np.array(sets)))
+    g = score_tables(STATISTICS["ii"], count_tables(data, np.array(sets)))
     assert rows_of(result) == [sets[at] for at in np.argsort(-g)[:3]]
     assert_best(result, reference.scores(codes, status, rows_of(result), "ii"), "ii", 3)
 
@@ -132,8 +133,8 @@ def test_sets_hold_each_combination_once(order, first, second):
             episcan.ii_scan(study(codes, status), **options)
         return
     result = episcan.ii_scan(study(codes, status), **options)
-    assert result.n_tests == len(sets)
-    assert result.threshold == pytest.approx(stats.chi2.isf(0.05 / len(sets), 2**order))
+    assert result.record.tests == len(sets)
+    assert result.record.threshold == pytest.approx(stats.chi2.isf(0.05 / len(sets), 2**order))
     assert_best(result, reference.scores(codes, status, sets, "ii"), "ii", 1000)
 
 

@@ -6,6 +6,7 @@ import statsmodels.api as sm
 
 import episcan
 from episcan.data.dataset import Dataset
+from episcan.data.trait import CaseControl
 from tests.reference import scan as reference
 
 
@@ -112,14 +113,14 @@ def test_the_mice_have_no_interaction(mice):
     assert (first["snp1"], first["snp2"], first["explained_by"]) == ("mCV24050012_G", "rs4139273_G", "jfTRP_G")
     assert (first["ii"], first["g"], first["lrt"]) == pytest.approx((0.166141, 417.8017, 113.2689), rel=2e-6)
     assert result.verdict_counts["interaction"] == 0
-    assert result.leads[:2] == ["jfTRP_G", "rs6300182_G"]
-    assert len(result.leads) == 4
+    assert result.record.leads[:2] == ["jfTRP_G", "rs6300182_G"]
+    assert len(result.record.leads) == 4
 
 
 def test_an_interaction_planted_in_the_mice_is_found(mice):
     a, b = 3000, 8000
     first, second = mice.genotypes.codes([a, b]) == 1
     converted = (first ^ second) & (np.random.default_rng(1).random(mice.n_samples) < 0.35)
-    planted = Dataset(mice.genotypes, mice.snps, mice.samples, mice.status | converted)
+    planted = Dataset(mice.genotypes, mice.snps, mice.samples, CaseControl(mice.status | converted))
     rows = by_names(episcan.ii_scan(planted))
     assert rows[mice.snps.ids[a], mice.snps.ids[b]]["verdict"] == "interaction"

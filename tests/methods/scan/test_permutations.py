@@ -115,7 +115,7 @@ def test_strata_that_fix_every_label_give_the_observed_score(caplog):
     data = study(*random_study(4, 8, 100))
     null = episcan.permute(data, 5, within=data.status)
     assert set(null.maxima) == {episcan.ii_scan(data).table["g"][0]}
-    assert "No stratum holds both" in caplog.text
+    assert "No stratum holds two" in caplog.text
 
 
 def test_within_strata_lrt_is_judged_by_its_own_maxima(tmp_path):
@@ -128,9 +128,14 @@ def test_within_strata_lrt_is_judged_by_its_own_maxima(tmp_path):
     shards = [episcan.permute(data, 99, within=population, shard=episcan.Shard(k, 2)) for k in (1, 2)]
     episcan.write_null(episcan.merge(shards), tmp_path / "null.tsv")
     result = episcan.ii_scan(data, null=episcan.read_null(tmp_path / "null.tsv"))
-    assert result.threshold < result.table["lrt"].max() < result.lrt_threshold == null.for_lrt().threshold(0.05)
+    assert (
+        result.record.threshold
+        < result.table["lrt"].max()
+        < result.record.lrt_threshold
+        == null.for_lrt().threshold(0.05)
+    )
     assert result.table["p_fwer"].min() > 0.05
-    assert episcan.follow_up(data, result).details()["lrt_threshold"] == result.lrt_threshold
+    assert episcan.follow_up(data, result).details()["lrt_threshold"] == result.record.lrt_threshold
 
 
 def test_a_negative_threshold_of_g_passes_no_pair():

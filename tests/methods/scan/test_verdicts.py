@@ -8,7 +8,8 @@ import episcan
 from episcan.data.genotypes import MISSING
 from episcan.inference import leads
 from episcan.methods.scan import retention
-from episcan.models.binary.tables import STATISTICS, count_tables, small_sample_factor
+from episcan.models.binary.tables import count_tables, score_tables, small_sample_factor
+from episcan.models.statistics import STATISTICS
 from tests.reference import scan as reference
 from tests.reference.scan import random_study, study
 
@@ -37,7 +38,7 @@ def test_leads_and_verdicts_equal_the_reference(seed):
     codes, status, chromosomes = mixed_study(seed, 1200)
     result = episcan.ii_scan(study(codes, status, chromosomes), top=10)
     expected_leads = reference.select_leads(codes, status)
-    assert result.leads == [f"s{lead}" for lead in expected_leads]
+    assert result.record.leads == [f"s{lead}" for lead in expected_leads]
     for pair, row in zip(result.sets.tolist(), result.table.rows(), strict=True):
         verdict, lead = reference.pair_verdict(codes, status, chromosomes, pair, expected_leads)
         assert (row["verdict"], row["explained_by"]) == (verdict, "" if lead is None else f"s{lead}")
@@ -80,15 +81,15 @@ def test_a_lead_outside_the_scanned_snps_still_explains():
 
 def test_the_shortlist_finds_every_lead(monkeypatch):
     data = study(*mixed_study(2))
-    expected = episcan.ii_scan(data).leads
+    expected = episcan.ii_scan(data).record.leads
     monkeypatch.setattr(leads, "_SHORTLIST", 1)
-    assert sorted(episcan.ii_scan(data).leads) == sorted(expected)
+    assert sorted(episcan.ii_scan(data).record.leads) == sorted(expected)
 
 
 def test_every_one_of_many_causal_snps_becomes_a_lead():
     codes, _ = random_study(11, 130, 5000, missing=0.01, maf=(0.3, 0.5))
     status = np.random.default_rng(11).random(5000) < expit(0.5 * (codes[:14] % 3).sum(0) - 5.6)
-    assert set(episcan.ii_scan(study(codes, status), top=1).leads) == {f"s{snp}" for snp in range(14)}
+    assert set(episcan.ii_scan(study(codes, status), top=1).record.leads) == {f"s{snp}" for snp in range(14)}
 
 
 def test_no_pair_whose_lrt_passes_is_missed():
@@ -99,7 +100,7 @@ def test_no_pair_whose_lrt_passes_is_missed():
     status = rng.random(6000) < np.where((codes[0] % 3 > 0) & (codes[1] % 3 > 0), 0.8, 0.3)
     data, sets = study(codes, status), np.array(reference.all_sets(200, 2))
     result, counts = episcan.ii_scan(data), count_tables(data, sets)
-    passing = STATISTICS["lrt"].score(counts) > result.threshold * small_sample_factor(counts, 4)
+    passing = score_tables(STATISTICS["lrt"], counts) > result.record.threshold * small_sample_factor(counts, 4)
     assert passing[0]
     assert set(map(tuple, sets[passing].tolist())) <= set(verdicts_of(result))
     assert list(verdicts_of(result)).index((0, 1)) >= 1000
@@ -128,7 +129,7 @@ def test_artefacts_are_cut_first_and_counted(monkeypatch):
     assert len(result.table) == 15
     assert result.verdict_counts["interaction"] == whole["interaction"] == 9
     for verdict in ("phantom", "linked", "main-effects"):
-        assert result.verdict_counts[verdict] + result.cut.get(verdict, 0) == whole[verdict]
+        assert result.verdict_counts[verdict] + result.record.cut.get(verdict, 0) == whole[verdict]
 
 
 def test_p_is_never_zero():

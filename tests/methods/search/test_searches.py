@@ -87,7 +87,7 @@ def test_besag_clifford():
 
 def test_noise_stops_early_and_is_not_significant():
     result = dbmpso(noise(), **QUICK[dbmpso])
-    assert result.permutations < 99 and result.table["p_search"][0] == 10 / result.permutations
+    assert result.record.permutations < 99 and result.table["p_search"][0] == 10 / result.record.permutations
     assert "No rule is significant" in result.summary()[-1]
 
 

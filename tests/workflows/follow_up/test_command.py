@@ -228,7 +228,7 @@ def test_one_value_may_stand_for_a_list(demo, caplog):
     covariates = episcan.read_covariates(data, None, "sex")[1] | {"site": np.arange(data.n_samples) % 4}
     with caplog.at_level("INFO", "episcan"):
         result = episcan.follow_up(data, [data.snps.ids[:2]], covariates=covariates, condition="snp42")
-    assert result.adjustment.described == ["sex", "site", "snp42 (genotypes)"]
+    assert result.record.covariates["names"] == ["sex", "site", "snp42 (genotypes)"]
     assert "site: its 4 values are fitted as one linear trend" in caplog.text
     with pytest.raises(episcan.UsageError, match="read_results"):
         episcan.follow_up(data, demo)

@@ -1,18 +1,9 @@
-"""What a scan will cost, known before it starts."""
+"""The time and memory that screening cases and controls takes on the CPU."""
 
-from episcan.engine.job import Shard
 from episcan.engine.resources import Footprint
-from episcan.engine.runner import Runner
-from episcan.errors import UsageError
 from episcan.kernels.adder import COLUMNS
 from episcan.models.binary.cpu import CpuNullScreen, CpuScanScreen
-from episcan.models.design import UNITS, ScanDesign
-from episcan.wording import option
-
-_WEEK = 7 * 24 * 3600
-_MOST_REPEATED_SECONDS = 600
-_THREADS_A_GPU = 1000
-"""A generous guess, so that what a card is for is not refused."""
+from episcan.models.design import ScanDesign
 
 # Nanoseconds a set on one AVX2 core: a fixed part, and a part for each sample.
 _SCAN_COST = {1: (2000.0, 0.0), 2: (4.0, 0.005), 3: (40.0, 0.015)}
@@ -30,28 +21,6 @@ def expected_seconds(design: ScanDesign, permutations: int) -> float:
         fixed + each * n for fixed, each in (_SCAN_COST[design.order], _PERMUTATION_COST[design.order])
     )
     return design.n_tests * (scan + permutations * permutation) * 1e-9
-
-
-def refuse_if_too_long(design: ScanDesign, permutations: int, shard: Shard, runner: Runner) -> None:
-    threads, on_gpu = runner.job_threads(), runner.device == "cuda" and design.order == 2
-    seconds = expected_seconds(design, permutations) / (shard.count * max(threads, on_gpu * _THREADS_A_GPU))
-    if seconds > _WEEK:
-        raise UsageError(
-            f"Testing {design.n_tests:,} {UNITS[design.order]}{f' {permutations:,} times' if permutations else ''} "
-            f"would take about {seconds / 86400:,.0f} days on {'a GPU' if on_gpu else f'{threads} threads'}. "
-            f"Shrink the job with {option('set1')}, {option('extract')}, {option('chromosomes')} or {option('maf')}, "
-            f"or by pruning SNPs in LD; split it with {option('shard')} or {option('scheduler')}; or start it as it "
-            f"is with {option('force')}."
-        )
-
-
-def refuse_repeated_null(design: ScanDesign, permutations: int, runner: Runner) -> None:
-    """A shard of a scan needs the whole null, so it may make its own only if that is quick."""
-    if expected_seconds(design, permutations) / runner.job_threads() > _MOST_REPEATED_SECONDS:
-        raise UsageError(
-            f"Every shard would repeat all {permutations:,} permutations. Run `permute` with {option('shard')}, "
-            f"merge its parts, and give the result to each shard of the scan as {option('null')}."
-        )
 
 
 def scan_footprint(design: ScanDesign) -> Footprint:
@@ -74,10 +43,3 @@ def null_footprint(design: ScanDesign, permutations: int) -> Footprint:
     masks = min(screen.tile_shape[0], design.n_tests) * (3 ** (design.order - 1) * 3 + 12) * plane
     shared = _KERNEL_BYTES + labels + permutations * _BYTES_A_PERMUTATION
     return Footprint(shared, _THREAD_BYTES + masks + min(n_snps * 2 * plane, 32 << 20))
-
-
-def refuse_if_too_large(design: ScanDesign, permutations: int, runner: Runner, scans: bool) -> None:
-    if permutations:
-        runner.require_memory(null_footprint(design, permutations))
-    if scans:
-        runner.require_memory(scan_footprint(design))

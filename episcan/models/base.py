@@ -1,0 +1,210 @@
+"""What a trait model offers. The scan, its permutations, follow-up and the report know no more of a trait than this."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.data.dataset import Dataset
+from episcan.data.factor import Factor
+from episcan.data.table import Columns
+from episcan.engine.resources import Footprint
+from episcan.engine.runner import Runner
+from episcan.engine.space import Tile
+from episcan.kernels.packing import Integers
+from episcan.kernels.tables import Sets
+from episcan.models.design import ScanDesign
+from episcan.models.statistics import Statistic
+from episcan.stats import Floats, allele_r2
+
+Floors = Callable[[], NDArray[np.float32]]
+"""The scores that a set must be able to reach. They rise as candidates are scored, so a screen keeps asking."""
+
+
+class SetTests(ABC):
+    """The tests of some SNP sets, an entry for each. A value is worked out when it is first asked for."""
+
+    sets: Sets
+    statistic: Statistic
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The values of the statistic that the sets are ranked by."""
+        return self.score(self.statistic)
+
+    @property
+    def unadjusted(self) -> "SetTests":
+        """The tests of the same samples without the model's terms."""
+        return self
+
+    @property
+    @abstractmethod
+    def n(self) -> Integers:
+        """The number of samples that are called at all the set's SNPs."""
+
+    @property
+    @abstractmethod
+    def lrt(self) -> Floats:
+        """The likelihood-ratio statistic of the set's highest-order interaction."""
+
+    @property
+    @abstractmethod
+    def df(self) -> Integers:
+        """The degrees of freedom that the occupied genotype cells leave to `lrt`."""
+
+    @abstractmethod
+    def score(self, statistic: Statistic) -> Floats:
+        """Any statistic, rounded as it is printed."""
+
+    @abstractmethod
+    def cutoffs(self, chi2: float, df: int) -> Floats:
+        """What a statistic must exceed to be as rare as the value `chi2` is at `df`. It is never below `chi2`."""
+
+    @abstractmethod
+    def log10p(self, values: Floats, df: Integers | int, full_df: int) -> Floats:
+        """Minus log10 p of a statistic with `df` degrees of freedom, which has `full_df` if no cell is empty."""
+
+    @abstractmethod
+    def pair_counts(self, first: int, second: int) -> Floats:
+        """Counts [set, genotype, genotype, group of the trait] for the SNPs at two positions of each set."""
+
+    @abstractmethod
+    def take(self, rows: NDArray[Any]) -> Self:
+        """The tests of some of the sets."""
+
+    def lrt_reaches(self, threshold: float) -> NDArray[np.bool_]:
+        """Flags for `lrt >= threshold`. A model may know of a way round most of the fits."""
+        return self.lrt >= threshold
+
+    def largest_r2(self) -> Floats:
+        """The largest squared correlation between the allele counts of two SNPs of a set; NaN for a single SNP."""
+        pairs = itertools.combinations(range(self.sets.shape[1]), 2)
+        return np.fmax.reduce(
+            [np.full(len(self.sets), np.nan), *(allele_r2(self.pair_counts(*p).sum(3)) for p in pairs)]
+        )
+
+
+class ScanScreen(Protocol):
+    @property
+    def tile_shape(self) -> tuple[int, int]: ...
+
+    def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
+        """Batches of a tile's sets, which include every set that reaches the floors."""
+
+
+class NullScreen(Protocol):
+    @property
+    def tile_shape(self) -> tuple[int, int]: ...
+
+    @property
+    def batch_size(self) -> int:
+        """How many permutations go through a tile together."""
+
+    def candidates(self, tile: Tile, batch: range, traits: Any, floors: Floors, /) -> Iterator[tuple[Sets, Integers]]:
+        """Batches of a tile's sets, each with the row of the resampled `traits` under which it may reach the floor."""
+
+
+class Screening(Protocol):
+    """How a model screens the sets of one scan by upper bounds, and what that costs."""
+
+    def for_scan(self, runner: Runner) -> ScanScreen: ...
+
+    def for_permutations(self, permutations: int, runner: Runner) -> NullScreen: ...
+
+    def floors(self, scores: Any) -> NDArray[np.float32]:
+        """Exact scores as floors for a screen, lowered by all that its arithmetic can lose."""
+
+    def expected_seconds(self, permutations: int) -> float:
+        """A rough figure for the scan and so many permutations of it, on one core."""
+
+    def scan_footprint(self) -> Footprint: ...
+
+    def null_footprint(self, permutations: int) -> Footprint: ...
+
+
+class EffectScale(NamedTuple):
+    """The scale on which a model states an effect."""
+
+    column: str
+    label: str
+    no_effect: float
+    reverse: Callable[[Floats], Floats]
+    """Restates an effect for the other allele."""
+
+
+class CellGrid(NamedTuple):
+    """The genotype cells of one set, as a figure shows them."""
+
+    values: list[str]
+    """The trait in each cell; empty for a cell without samples."""
+    sizes: list[str]
+    shades: Floats
+    """From -1 for a cell far below the whole study to 1 for one far above it."""
+    legend: str
+
+
+@dataclass(frozen=True, eq=False)
+class TraitModel(ABC):
+    """A trait with the terms that every test is adjusted for, fitted once."""
+
+    data: Dataset
+    terms: Floats
+    """The covariates [term, sample], without the intercept."""
+
+    description: ClassVar[str]
+    """The model and its test in the words of a methods paragraph, with {df} for the degrees of freedom."""
+    effect: ClassVar[EffectScale]
+    grid_title: ClassVar[str]
+    grid_caption: ClassVar[str]
+
+    def with_terms(self, *terms: Floats) -> Self:
+        """The model with further covariates [term, sample]."""
+        return type(self)(self.data, np.concatenate([self.terms, *terms]))
+
+    def given(self, factors: Iterable[Factor]) -> Self:
+        """The model with the main effects of some factors added."""
+        return self.with_terms(*(factor.indicators() for factor in factors))
+
+    @property
+    @abstractmethod
+    def explains_trait(self) -> bool:
+        """Whether the terms determine the trait, so that no SNP could add to them."""
+
+    @abstractmethod
+    def test(self, sets: Sets, statistic: Statistic) -> SetTests:
+        """Test sets of the dataset's SNPs, with the terms in both models."""
+
+    @abstractmethod
+    def rough_lrt(self, sets: Sets, tolerance: float) -> Floats:
+        """The `lrt` of `test`, from fits that may stop when they expect to gain less than `tolerance`."""
+
+    @abstractmethod
+    def score_snps(self, snps: Integers, runner: Runner) -> Floats:
+        """A quick guide to the `lrt` of each single SNP. It is exact if the model has no terms."""
+
+    @abstractmethod
+    def screening(self, design: ScanDesign) -> Screening: ...
+
+    @abstractmethod
+    def resample(self, seed: int, permutations: range, strata: Integers | None) -> Any:
+        """The trait under the null, a row for each permutation. A row depends only on `seed` and its number."""
+
+    @abstractmethod
+    def score_resampled(self, sets: Sets, statistic: Statistic, traits: Any, rows: Integers) -> Floats:
+        """The score of each set under its row of the resampled `traits`."""
+
+    @abstractmethod
+    def additive_effect(self, sets: Sets) -> Columns:
+        """The effect of the allele counts' product: `effect.column`, ci_low, ci_high, wald, p_additive and note."""
+
+    @abstractmethod
+    def cell_effects(self, sets: Sets) -> Columns:
+        """Columns [set, cell] that describe the trait in each genotype cell, adjusted for the terms."""
+
+    @abstractmethod
+    def cell_grid(self, snps: tuple[int, ...]) -> CellGrid: ...

@@ -1,0 +1,105 @@
+"""The model of a case/control trait: logistic regression, or plain tables where there are no covariates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.data.table import Columns
+from episcan.engine.resources import Footprint
+from episcan.engine.runner import Runner
+from episcan.kernels.bounds import screening_floors
+from episcan.kernels.dense_logistic import indicator_terms
+from episcan.kernels.packing import Integers, Words
+from episcan.kernels.shuffle import shuffled_cases
+from episcan.kernels.tables import Sets
+from episcan.models.base import CellGrid, EffectScale, NullScreen, ScanScreen, Screening, SetTests, TraitModel
+from episcan.models.binary import cost, effects
+from episcan.models.binary.placement import place_null, place_scan
+from episcan.models.binary.regression import Regression, RegressionTests
+from episcan.models.binary.tables import TableTests, count_tables, score_tables, single_snp_tables
+from episcan.models.design import ScanDesign
+from episcan.models.statistics import JOINT_TEST, Statistic
+from episcan.stats import Floats
+
+_PERFECT_FIT = 0.1
+"""A deviance below this leaves no sample in doubt."""
+
+
+@dataclass(frozen=True)
+class _BinaryScreening:
+    design: ScanDesign
+
+    def for_scan(self, runner: Runner) -> ScanScreen:
+        return place_scan(self.design, runner)
+
+    def for_permutations(self, permutations: int, runner: Runner) -> NullScreen:
+        return place_null(self.design, permutations, runner)
+
+    def floors(self, scores: Any) -> NDArray[np.float32]:
+        return screening_floors(self.design.statistic.screen, scores, self.design.data.n_samples)
+
+    def expected_seconds(self, permutations: int) -> float:
+        return cost.expected_seconds(self.design, permutations)
+
+    def scan_footprint(self) -> Footprint:
+        return cost.scan_footprint(self.design)
+
+    def null_footprint(self, permutations: int) -> Footprint:
+        return cost.null_footprint(self.design, permutations)
+
+
+class BinaryModel(TraitModel):
+    description = "a logistic model (up to {df} degrees of freedom), with Williams' correction"
+    effect = EffectScale("odds_ratio", "odds ratio", 1.0, np.reciprocal)
+    grid_title = "Risk by genotype"
+    grid_caption = (
+        "Orange cells hold more cases than the whole study and blue cells fewer, with full colour at "
+        f"{effects.FULL_COLOUR_ODDS} times the odds. The counts are not adjusted for anything."
+    )
+
+    @cached_property
+    def _regression(self) -> Regression:
+        return Regression(self.data, self.terms)
+
+    @property
+    def explains_trait(self) -> bool:
+        return self._regression.deviance < _PERFECT_FIT
+
+    def test(self, sets: Sets, statistic: Statistic) -> SetTests:
+        counts = count_tables(self.data, sets)
+        if len(self.terms):
+            return RegressionTests(sets, statistic, counts, self._regression)
+        return TableTests(sets, statistic, counts)
+
+    def rough_lrt(self, sets: Sets, tolerance: float) -> Floats:
+        terms, lower_terms = indicator_terms(sets.shape[1])
+        reduced, full = self._regression.fit(sets, terms, [lower_terms], tolerance).deviances.T
+        return np.maximum(reduced - full, 0)
+
+    def score_snps(self, snps: Integers, runner: Runner) -> Floats:
+        if not len(self.terms):
+            return score_tables(JOINT_TEST, single_snp_tables(self.data)[snps])
+        chosen, regression = self.data.genotypes.select(snps), self._regression
+        parts = runner.map(lambda block: regression.score_test(chosen.planes(block)), chosen.blocks())
+        return np.concatenate(list(parts))
+
+    def screening(self, design: ScanDesign) -> Screening:
+        return _BinaryScreening(design)
+
+    def resample(self, seed: int, permutations: range, strata: Integers | None) -> Words:
+        return shuffled_cases(self.data.classes[1], seed, permutations, strata)
+
+    def score_resampled(self, sets: Sets, statistic: Statistic, traits: Words, rows: Integers) -> Floats:
+        return score_tables(statistic, count_tables(self.data, sets, traits, rows))
+
+    def additive_effect(self, sets: Sets) -> Columns:
+        return effects.additive_effect(self._regression, sets)
+
+    def cell_effects(self, sets: Sets) -> Columns:
+        return effects.cell_effects(self._regression, sets, count_tables(self.data, sets))
+
+    def cell_grid(self, snps: tuple[int, ...]) -> CellGrid:
+        return effects.risk_grid(count_tables(self.data, np.array([snps]))[0])
