@@ -23,6 +23,8 @@ def run_process(program: Callable[[], Any]) -> None:
     _heed_signals()
     # Every thread comes from the runner, so that --threads is the limit and sums do not depend on it.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    # A process that ends at a signal leaves its workers' locks to loky's tracker, which frees them but would complain.
+    os.environ["PYTHONWARNINGS"] = f"{os.environ.get('PYTHONWARNINGS', '')},ignore:resource_tracker".lstrip(",")
     # Importing numba makes some hundred thousand objects and next to no garbage.
     gc.set_threshold(500_000)
     status: list[int] = []

@@ -47,7 +47,7 @@ class SnpIndex:
         """The SNPs that were renamed because their ID is repeated, by that ID."""
         repeats = defaultdict(list)
         for snp, name in enumerate(self._snps.ids.tolist()):
-            if (original := original_name(name)) != name:
+            if ("@" in name or "#" in name) and (original := original_name(name)) != name:
                 repeats[original].append(snp)
         return dict(repeats)
 
@@ -62,7 +62,7 @@ class SnpIndex:
 
     def all_named(self, name: str) -> list[int]:
         """Every SNP that has this name. An ID that the file repeats names all its SNPs."""
-        snp = self.find(name)
+        snp = self._by_id[name] if name in self._by_id else self.find(name)
         return ([] if snp == ABSENT else [snp]) + self._repeats.get(name, [])
 
     def find(self, name: str, place: Place | None = None) -> int:

@@ -7,7 +7,7 @@ import csv
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import chain, islice, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -105,24 +105,30 @@ class Line(NamedTuple):
     cells: list[str]
 
 
-def read_lines(path: FilePath) -> tuple[list[Line], dict[str, str]]:
+def read_lines(path: FilePath) -> tuple[Iterator[Line], dict[str, str]]:
     """The lines of a list that hold something, and the file's checksum by name.
 
     A line is split at the file's delimiter or, if it lacks that, at any other. Comments, the track lines of a BED file
     and the row numbers of R and pandas are left out.
     """
     text, checksums = read_text(path)
-    layout, lines = find_layout(io.StringIO(text)), []
-    delimiters = (layout.delimiter if layout else "\t", "\t", ";", ",")
-    for number, line in enumerate(map(str.strip, text.split("\n"), repeat(" ")), 1):
-        if line and not is_comment(line) and not line.startswith(("track ", "browser ")):
+    layout = find_layout(texts := text.split("\n"))
+    lines = _split_lines(texts, (layout.delimiter if layout else "\t", "\t", ";", ","))
+    first = list(islice(lines, 2))
+    if len(first) == 2 and _has_row_numbers(first[0].cells, first[1].cells):
+        header = first[0]._replace(cells=first[0].cells[1 - len(first[1].cells) :])
+        return chain([header], (line._replace(cells=line.cells[1:]) for line in chain(first[1:], lines))), checksums
+    return chain(first, lines), checksums
+
+
+def _split_lines(texts: list[str], delimiters: tuple[str, ...]) -> Iterator[Line]:
+    for number, line in enumerate(map(str.strip, texts, repeat(" ")), 1):
+        if line.isalnum():  # for speed
+            yield Line(number, line, [line])
+        elif not is_comment(line) and not line.startswith(("track ", "browser ")):
             cells = split_line(line, next(filter(line.__contains__, delimiters), SPACES))
             if any(cells):
-                lines.append(Line(number, line.strip(), cells))
-    if len(lines) > 1 and _has_row_numbers(lines[0].cells, lines[1].cells):
-        width = len(lines[1].cells) - 1
-        lines = [line._replace(cells=line.cells[-width:] if line is lines[0] else line.cells[1:]) for line in lines]
-    return lines, checksums
+                yield Line(number, line.strip(), cells)
 
 
 def _has_row_numbers(header: list[str], row: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,9 +59,12 @@ def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False)
     for members in map(index.in_region, regions):
         chosen[members] = True
         empty_regions += not len(members)
-    named = list(map(index.all_named, ids))
-    chosen[[snp for found in named for snp in found]] = True
-    absent = [snp for snp, found in zip(ids, named, strict=True) if not found]
+    absent = []
+    for snp_id in ids:
+        for snp in (found := index.all_named(snp_id)):
+            chosen[snp] = True
+        if not found:
+            absent.append(snp_id)
     if not chosen.any() and not allow_empty:
         entries = [*ids, *(f"{region.chromosome}:{region.start}-{region.end}" for region in regions)]
         raise DataError(
@@ -75,7 +79,7 @@ def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False)
     return np.flatnonzero(chosen), Origin(checksums, (note + ".",))
 
 
-def _parse(name: str, lines: list[Line], known: SnpIndex, zero_based: bool) -> tuple[list[str], list[Region]]:
+def _parse(name: str, lines: Iterable[Line], known: SnpIndex, zero_based: bool) -> tuple[list[str], list[Region]]:
     ids: list[str] = []
     regions: list[Region] = []
     for number, line, padded in lines:

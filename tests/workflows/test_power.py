@@ -87,7 +87,7 @@ def test_worker_processes_give_the_same_table_and_the_same_errors(monkeypatch):
     monkeypatch.setattr(Workers, "_pays", lambda _: True)
     monkeypatch.setattr(PowerJob, "replicate", wraps(replicate)(lambda *given: calls.append(1) or replicate(*given)))
     table = power(["ii-scan"], designs, replicates=6, runner=Runner(2)).table
-    assert (list(table.rows()), len(calls) <= 2) == (list(expected.rows()), True)
+    assert (list(table.rows()), len(calls) <= 4) == (list(expected.rows()), True)
     with pytest.raises(UsageError, match="feasible range"):
         power(["cmim"], design_grid(["xor"], [0.01, 0.02, 0.03, 0.99], cases=[10], snps=5), runner=Runner(2))
 

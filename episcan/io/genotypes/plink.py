@@ -1,11 +1,11 @@
 """PLINK 1 binary filesets."""
 
+import io
 import math
 import re
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +27,8 @@ FAM_PHENOTYPE = "phenotype"
 """The name under which the sixth column of a .fam stands among the sample columns."""
 
 _SAMPLE_MAJOR_MAGIC = b"\x6c\x1b\x00"
-_BIM = ("chromosome", "ID", "cM", "position", "allele 1", "allele 2")
-_FAM = ("FID", "IID", "father", "mother", "sex", "phenotype")
+_BIM = {"chromosome": "O", "ID": "O", "cM": "U1", "position": "f8", "allele 1": "O", "allele 2": "O"}
+_FAM = {"FID": "O", "IID": "O", "father": "U1", "mother": "U1", "sex": "O", "phenotype": "O"}
 _LARGEST_POSITION = 2.0**53
 
 
@@ -41,7 +41,7 @@ def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | N
     for file in (bim, fam):
         if not Path(file).exists():
             raise DataError(f"{file} is missing. Put the .bed, .bim and .fam of a PLINK fileset side by side.")
-    (families, ids, _, sexes, phenotypes), fam_checksum = _read_columns(fam, _FAM)
+    (families, ids, sexes, phenotypes), fam_checksum = _read_columns(fam, _FAM)
     check_sample_count(len(ids), fam)
     if ids[0] == "IID":
         raise DataError(f"{fam}, line 1: a .fam has no header. Delete that line.")
@@ -71,8 +71,6 @@ def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | N
 
 def parse_position(cell: str) -> float:
     """A base-pair position; NO_POSITION if it is missing, and NaN if it is neither."""
-    if cell.isdecimal() and len(cell) < 16:  # for speed
-        return int(cell)
     number = NO_POSITION if is_missing(cell) else None if "," in cell else as_number(cell)
     return number if number is not None and abs(number) < _LARGEST_POSITION and number % 1 == 0 else math.nan
 
@@ -103,42 +101,46 @@ def _split(line: str) -> list[str]:
     return cells if len(cells) >= 6 and all(cells[:6]) else split_line(line.strip(), SPACES)
 
 
-def _read_columns(path: str, names: tuple[str, ...]) -> tuple[list[NDArray[Any]], dict[str, str]]:
-    """The first two and the last three of the six columns of a .bim or a .fam, and the file's checksum.
-
-    The fourth column of a .fam is left empty, and those past the sixth are ignored.
-    """
+def _read_columns(path: str, types: dict[str, str]) -> tuple[list[NDArray[Any]], dict[str, str]]:
+    """The columns of a .bim or a .fam that episcan uses, and the file's checksum. A .fam may have more than six."""
     text, checksums = read_text(path)
-    split = _split if '"' in text or (" " in text and "\t" in text) else str.split
-    parts, number = [], 0
-    # A part at a time, so that the cells that repeat or are not kept never fill the memory.
-    for part in re.finditer(r"(?s).{1,500000}[^\n]*\n?", text):
-        lines = part[0].removesuffix("\n").split("\n")
-        rows = {at: cells for at, cells in enumerate(map(split, lines), number + 1) if any(cells)}
-        number += len(lines)
-        if rows:
-            parts.append(_as_columns(path, names, rows))
-    if not parts:
+    if not re.search(r'[^\s"]', text):
         raise DataError(f"{path} is empty. Write the fileset again with `plink --make-bed`.")
-    return [np.concatenate(column) for column in zip(*parts, strict=True)], checksums
+    lines: Any = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+    delimiter = "\t" if '"' in text or (" " in text and "\t" in text) else None
+    if delimiter:
+        lines = (delimiter.join(cells) for cells in map(_split, lines) if any(cells))
+    # Shared strings keep a long .bim small.
+    own: Any = {"converters": {0: sys.intern, 3: _position}} if types is _BIM else {"usecols": range(len(types))}
+    try:
+        rows = np.loadtxt(lines, list(types.items()), None, delimiter, ndmin=1, encoding=None, **own)
+    except ValueError:
+        raise _line_error(path, text, types) from None
+    return [rows[name].copy() for name, kind in types.items() if kind != "U1"], checksums
 
 
-def _as_columns(path: str, names: tuple[str, ...], rows: dict[int, list[str]]) -> list[NDArray[Any]]:
-    for line, cells in rows.items():
-        if len(cells) != len(names) and (len(cells) < len(names) or names is _BIM):
-            raise DataError(
-                f"{path}, line {line}: {len(cells)} columns where PLINK has {len(names)} ({', '.join(names)}). "
+def _position(cell: str) -> float:
+    if cell.isdecimal() and len(cell) < 16:  # for speed
+        return float(cell)
+    if math.isnan(position := parse_position(cell)):
+        raise ValueError(cell)
+    return position
+
+
+def _line_error(path: str, text: str, types: dict[str, str]) -> DataError:
+    """The error for the first line that cannot be read."""
+    for number, cells in enumerate(map(_split, text.split("\n")), 1):
+        if any(cells) and (len(cells) < len(types) or (len(cells) > len(types) and types is _BIM)):
+            return DataError(
+                f"{path}, line {number}: {len(cells)} columns where PLINK has {len(types)} ({', '.join(types)}). "
                 "Correct the line, with tabs or spaces between the columns."
             )
-    first, ids, _, fourth, fifth, sixth = islice(zip(*rows.values(), strict=False), len(names))
-    positions = np.fromiter(map(parse_position, fourth), float) if names is _BIM else np.empty(0)
-    for at in np.flatnonzero(np.isnan(positions))[:1].tolist():
-        raise DataError(
-            f"{path}, line {list(rows)[at]}: the position {quoted(fourth[at])} is not a base-pair number. "
-            "Write 0 if it is unknown; a .bim has no header."
-        )
-    texts = [np.array(cells, object) for cells in (list(map(sys.intern, first)), ids, fifth, sixth)]
-    return [*texts[:2], positions, *texts[2:]]
+        if any(cells) and types is _BIM and math.isnan(parse_position(cells[3])):
+            return DataError(
+                f"{path}, line {number}: the position {quoted(cells[3])} is not a base-pair number. "
+                "Write 0 if it is unknown; a .bim has no header."
+            )
+    return DataError(f"{path} has columns that cannot be told apart. Write it again with `plink --make-bed`.")
 
 
 def _has_calls_in_padding(bed: str, n_rows: int, row_size: int) -> bool:

@@ -99,11 +99,17 @@ class TableTests(SetTests):
         reaches[reaches] = self.take(reaches).lrt >= threshold
         return reaches
 
+    def _williams(self, df: int) -> Floats:
+        factors = vars(self).setdefault("_factors", {})
+        if df not in factors:
+            factors[df] = small_sample_factor(self.counts, df)
+        return factors[df]
+
     def cutoffs(self, chi2: float, df: int) -> Floats:
-        return chi2 * small_sample_factor(self.counts, df)
+        return chi2 * self._williams(df)
 
     def log10p(self, values: Floats, df: Integers | int, full_df: int) -> Floats:
-        return chi2_log10p(values / small_sample_factor(self.counts, full_df), df)
+        return chi2_log10p(values / self._williams(full_df), df)
 
     def pair_counts(self, first: int, second: int) -> Floats:
         return margin(self.counts, first, second)

@@ -116,7 +116,8 @@ def _run(job: PowerJob, runner: Runner, portable: bool) -> State:
     if runner.cluster or runner.threads == 1 or not portable or room < runner.threads * (WORKER_BYTES + largest):
         return runner.run(job)
     with Workers(job.replicate, job.size, runner.threads) as workers:
-        return runner.run(replace(job, workers=workers))
+        # With two tiles in flight for each process, none waits for its next one.
+        return replace(runner, threads=2 * runner.threads).run(replace(job, workers=workers))
 
 
 def power(

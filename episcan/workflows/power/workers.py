@@ -27,7 +27,7 @@ class Workers:
 
     def __init__(self, work: Work, tiles: int, threads: int) -> None:
         self._work, self._tiles, self._threads = work, tiles, threads
-        self._lock = threading.Lock()
+        self._lock, self._cores = threading.Lock(), threading.Semaphore(threads)
         self._done = 0
         self._start = (0.0, 0.0)
         self._wanted: bool | None = None
@@ -48,7 +48,8 @@ class Workers:
             except (BrokenExecutor, EpiscanError):
                 # If the tile was at fault, it now raises its own error here.
                 self._wanted = False
-        state = self._work(tile)
+        with self._cores:
+            state = self._work(tile)
         with self._lock:
             self._done += 1
             if self._wanted is None:
