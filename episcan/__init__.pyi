@@ -8,7 +8,10 @@ from episcan.engine.runner import Runner as Runner
 from episcan.errors import DataError as DataError
 from episcan.errors import EpiscanError as EpiscanError
 from episcan.errors import UsageError as UsageError
+from episcan.inference.background import Background as Background
 from episcan.inference.null import Null as Null
+from episcan.io.background_file import read_background as read_background
+from episcan.io.background_file import write_background as write_background
 from episcan.io.checkpoint import Checkpoint as Checkpoint
 from episcan.io.genes import read_genes as read_genes
 from episcan.io.null_file import read_null as read_null
@@ -26,6 +29,7 @@ from episcan.methods.dbmpso import dbmpso as dbmpso
 from episcan.methods.gaba import gaba as gaba
 from episcan.methods.gearm import gearm as gearm
 from episcan.methods.scan.api import adjust_scan as adjust_scan
+from episcan.methods.scan.api import fit_background as fit_background
 from episcan.methods.scan.api import ii_scan as ii_scan
 from episcan.methods.scan.result import ScanResult as ScanResult
 from episcan.methods.search.result import SearchResult as SearchResult

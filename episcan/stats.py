@@ -69,7 +69,7 @@ def chi2_critical(alpha: float, df: int, tests: int = 1) -> float:
     return float(high)
 
 
-def williams_factor(margins: list[NDArray[Any]], df: int, cap: float) -> Floats:
+def williams_factor(margins: list[NDArray[Any]], df: Any, cap: float) -> Floats:
     """Williams' (1976) divisor of a G statistic, from each variable's totals [table, level].
 
     The cap keeps the power of rare genotypes, for which the formula overcorrects.

@@ -7,7 +7,7 @@ import click
 from episcan.cli.cluster_options import cluster_options, write_scan_result
 from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
-from episcan.cli.options import InputFile, Number, alpha_option, seed_option
+from episcan.cli.options import CommaList, InputFile, Number, alpha_option, seed_option
 from episcan.cli.run import Run, run_options
 from episcan.cli.scan_options import ScanRequest, force_option, scan_options, within_option
 
@@ -15,6 +15,10 @@ from episcan.cli.scan_options import ScanRequest, force_option, scan_options, wi
 @click.command()
 @scan_options
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Report exactly the best N by --stat.")
+@click.option(
+    "--only", type=CommaList(), default=(), metavar="VERDICT,...", help="Report only rows with these verdicts."
+)
+@click.option("--max-p", type=Number(0, 1, min_open=True), metavar="P", help="Report every set with p at most P.")
 @alpha_option
 @click.option("--min-ii", type=Number(), metavar="BITS", help="Drop rows with less interaction information.")
 @click.option(
@@ -24,6 +28,7 @@ from episcan.cli.scan_options import ScanRequest, force_option, scan_options, wi
 @click.option("--null", "null_path", type=InputFile(), help="Take the threshold from the output of episcan permute.")
 @click.option("--margin", type=Number(0), metavar="C", help="Drop rows below C times the null's largest value.")
 @covariate_options
+@click.option("--background", type=InputFile(), help="Use the background that episcan info wrote, and fit none.")
 @force_option
 @seed_option
 @data_options
@@ -37,6 +42,7 @@ def command(
     permutations: int | None,
     within: str | None,
     null_path: str | None,
+    background: str | None,
     **options: Any,
 ) -> None:
     """Test every pair of SNPs, and say which high scores are interactions.
@@ -48,12 +54,14 @@ def command(
     Example:
       episcan ii-scan study.bed --maf 0.05 -o pairs.tsv
     """
+    from episcan.io.background_file import read_background
     from episcan.io.null_file import read_null
     from episcan.io.samples.joining import strata
     from episcan.methods.scan.api import ii_scan
 
     run.check(inputs=data.paths)
     null = read_null(null_path) if null_path else None
+    options["background"] = read_background(background) if background else None
     dataset, design = scan.resolve(data.read())
     dataset, covariates = covar.resolve(dataset)
     run.describe(dataset)

@@ -3,7 +3,9 @@
 import click
 
 from episcan.cli.console import duration
+from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
+from episcan.cli.options import OutputFile, alpha_option
 from episcan.cli.run import Run, run_options
 from episcan.cli.scan_options import ScanRequest, scan_options
 from episcan.wording import counted
@@ -11,9 +13,14 @@ from episcan.wording import counted
 
 @click.command()
 @scan_options
+@click.option("--background", type=OutputFile(), help="Fit the background, and write it for ii-scan to use.")
+@covariate_options
+@alpha_option
 @data_options
 @run_options()
-def command(data: DataRequest, scan: ScanRequest, run: Run) -> None:
+def command(
+    data: DataRequest, scan: ScanRequest, covar: CovariateRequest, background: str | None, alpha: float, run: Run
+) -> None:
     """Show what was read, and what a scan of it would cost.
 
     It times a small part of the scan on this machine, which also fills the kernel cache.
@@ -22,12 +29,17 @@ def command(data: DataRequest, scan: ScanRequest, run: Run) -> None:
     Example:
       episcan info study.bed --maf 0.05
     """
+    from episcan.io.background_file import write_background
+    from episcan.methods.scan.api import fit_background
     from episcan.workflows.info import info
 
     run.check(inputs=data.paths)
     dataset, design = scan.resolve(data.read())
+    dataset, covariates = covar.resolve(dataset)
     run.describe(dataset)
-    facts = info(dataset, **design, runner=run.runner)
+    if background:
+        write_background(fit_background(dataset, covariates=covariates, alpha=alpha, runner=run.runner), background)
+    facts = info(dataset, **design, alpha=alpha, runner=run.runner)
     run.write(facts)
     row = next(facts.rows())
     run.say(

@@ -1,6 +1,7 @@
 """A study: its genotypes, its trait, what is known of its SNPs and samples, and where it came from."""
 
 import hashlib
+import itertools
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -164,6 +165,25 @@ class Dataset:
     def counts(self) -> NDArray[np.int32]:
         """Counts [SNP, group of the trait, genotype code]."""
         return self.genotypes.count(self.trait.groups)
+
+    @cached_property
+    def levels(self) -> NDArray[np.int8]:
+        """How many genotypes each SNP has: 3, or 2 as in inbred lines and for most rare alleles."""
+        return np.maximum(np.count_nonzero(self.counts[:, :, :MISSING].any(1), axis=1), 2).astype(np.int8)
+
+    def common_snps(self, most: int) -> NDArray[np.int64]:
+        """Up to `most` SNPs from all over the genome: of each of so many stretches, the one that varies most."""
+        calls = self.counts.sum(1)[:, :MISSING]
+        spread, ends = calls.sum(1) - calls.max(1), np.linspace(0, self.n_snps, min(most, self.n_snps) + 1).astype(int)
+        return np.array([start + spread[start:stop].argmax() for start, stop in itertools.pairwise(ends.tolist())])
+
+    def in_whole(self, snps: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The indices that some SNPs have in `whole`."""
+        if self.unnarrowed is None:
+            return snps
+        rows = self.unnarrowed.genotypes.rows
+        ascending = np.argsort(rows, kind="stable")
+        return ascending[np.searchsorted(rows, self.genotypes.rows[snps], sorter=ascending)]
 
     def genotype_names(self, snp: int) -> list[str]:
         """What to call 0, 1 and 2 copies of a SNP's counted allele."""

@@ -1,12 +1,10 @@
 """A variable with a few levels, such as a SNP's genotype, a study site or an exposure."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from episcan.stats import Floats, numbered
 
@@ -25,11 +23,6 @@ class Factor:
         codes = np.array([numbers.setdefault(value, len(numbers)) for value in values.tolist()])
         return cls(name, list(map(str, numbers)), codes)
 
-    @property
-    def masks(self) -> NDArray[np.bool_]:
-        """Flags [level, sample] for the samples at each level."""
-        return self.codes == np.arange(len(self.levels))[:, None]
-
     def select(self, samples: NDArray[np.bool_]) -> Self:
         return replace(self, codes=self.codes[samples])
 
@@ -39,11 +32,11 @@ class Factor:
         return (numbers == np.arange(1, numbers.max() + 1)[:, None]) * 1.0
 
 
-def interaction_df(levels: Iterable[int]) -> int:
-    """The degrees of freedom of the highest-order interaction of factors with so many levels each."""
-    return math.prod(count - 1 for count in levels)
+def interaction_df(levels: ArrayLike) -> Any:
+    """The degrees of freedom of the highest-order interaction of factors with `levels` [..., factor]."""
+    return np.prod(np.subtract(levels, 1), axis=-1)
 
 
-def joint_df(levels: Iterable[int]) -> int:
-    """The degrees of freedom of all the main effects and interactions of factors with so many levels each."""
-    return math.prod(levels) - 1
+def joint_df(levels: ArrayLike) -> Any:
+    """The degrees of freedom of all the main effects and interactions of factors with `levels` [..., factor]."""
+    return np.asarray(levels).prod(-1) - 1

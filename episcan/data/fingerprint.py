@@ -1,12 +1,9 @@
 """A fingerprint by which a cohort is recognised in any file, whatever its order of samples and its allele coding."""
 
-import itertools
-
 import numpy as np
 
 from episcan.data.arrays import short_id
 from episcan.data.dataset import Dataset
-from episcan.data.genotypes import MISSING
 from episcan.data.snp_index import ABSENT
 
 Fingerprint = list[list[str]]
@@ -20,6 +17,7 @@ def _hashes(data: Dataset, pairs: list[list[int]]) -> list[str]:
     centred, hashes = data.trait.values - data.trait.values.mean(), []
     for cells in 4 * codes[::2] + codes[1::2]:
         # Sorting the cells and dropping the sign makes the coding of the alleles and of the trait irrelevant.
+        # Complex numbers sort each cell's size and sum together.
         summary = np.sort(np.bincount(cells, minlength=16) + 1j * np.abs(np.bincount(cells, centred, 16)).round(4))
         hashes.append(short_id(summary))
     return hashes
@@ -27,10 +25,7 @@ def _hashes(data: Dataset, pairs: list[list[int]]) -> list[str]:
 
 def cohort_fingerprint(data: Dataset) -> Fingerprint:
     """The fingerprint of `data`. It uses common SNPs from all over the genome, which filters are likely to keep."""
-    calls = data.counts.sum(1)[:, :MISSING]
-    spread = calls.sum(1) - calls.max(1)
-    ends = np.linspace(0, data.n_snps, min(2 * _PAIRS, data.n_snps) + 1).astype(int).tolist()
-    snps = [start + int(spread[start:stop].argmax()) for start, stop in itertools.pairwise(ends)]
+    snps = data.common_snps(2 * _PAIRS).tolist()
     pairs = [[snps[at], snps[-1 - at]] for at in range(max(1, len(snps) // 2))]
     return [[*data.snps.ids[pair], digest] for pair, digest in zip(pairs, _hashes(data, pairs), strict=True)]
 

@@ -42,9 +42,15 @@ class Record:
     """The family-wise threshold of the ranked statistic, before any correction for a small sample."""
     lrt_threshold: float = math.inf
     leads: list[str] | None = None
-    """The lead SNPs that the verdicts were given."""
+    """The lead SNPs that the verdicts were given; None if no row needed the background."""
+    background: dict[str, Any] = field(default_factory=dict)
+    """What else was in the background, if it was fitted."""
+    calibration: dict[str, Any] = field(default_factory=dict)
+    """The test in a fixed sample of unlinked sets: their number, lambda, and minus log10 p at some `ranks`."""
     cut: dict[str, int] = field(default_factory=dict)
-    """By verdict, the passing rows that were left out because the output is limited."""
+    """By verdict, how many sets pass but are not among the rows."""
+    unlisted: dict[str, Any] = field(default_factory=dict)
+    """The `snps` and `log10p` of the strongest real finding among those sets."""
     covariates: dict[str, Any] = field(default_factory=dict)
     replication: bool = False
     scan: dict[str, Any] | None = None

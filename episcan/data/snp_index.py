@@ -102,6 +102,11 @@ class SnpIndex:
             )
         return snps
 
+    def portable_name(self, snp: int) -> str:
+        """A name that cannot find another SNP in another cohort: the ID, with its place if the ID is missing."""
+        name = self._snps.ids[snp]
+        return f"{name}@{self._snps.chromosomes[snp]}:{self._snps.positions[snp]}" if name == _NO_ID else name
+
     def split_list(self, text: str) -> list[str]:
         """The names in a list with commas, where a name of this study may hold commas itself."""
         parts, names = text.split(","), []

@@ -32,7 +32,7 @@ def distinguish(names: list[str]) -> list[str]:
 
 
 def split_name(name: str) -> tuple[str, tuple[str, int] | None, bool]:
-    """A SNP's ID as its file has it, the chromosome and position that were added to it, and whether a number was."""
+    """Split a name such as `rs1@1:100#2` into its ID, its place, and whether it ends in a number after #."""
     if "@" not in name and "#" not in name:
         return name, None, False
     match: Any = _SUFFIXES.search(name)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from episcan.data.chromosomes import by_chromosome
 from episcan.data.dataset import Dataset
-from episcan.inference.verdicts import Verdict
+from episcan.inference.verdicts import BEST_FIRST
 from episcan.kernels.loci import assign_loci
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
@@ -16,8 +16,10 @@ from episcan.stats import Floats
 
 def best_first(verdicts: NDArray[Any], log10p: Floats) -> Integers:
     """Row numbers by verdict and then by p, so that no artefact can stand for a clump that holds an interaction."""
-    rank_of = {verdict.label: -int(verdict) for verdict in Verdict}
-    return np.lexsort((-np.nan_to_num(log10p), np.array([rank_of.get(verdict, 1) for verdict in verdicts.tolist()])))
+    rank_of = {verdict.label: rank for rank, verdict in enumerate(BEST_FIRST)}
+    return np.lexsort(
+        (-np.nan_to_num(log10p), np.array([rank_of.get(verdict, len(rank_of)) for verdict in verdicts.tolist()]))
+    )
 
 
 def index_snps(data: Dataset, sets: Sets, least_r2: float) -> Sets:

@@ -22,6 +22,7 @@ DESIGN_KEYS = {
     "sets": "other SNP sets",
     "options": "other search options",
     "strata": "other strata",
+    "scheme": "another way of shuffling",
 }
 """What can describe a null, and how to say that it differs."""
 

@@ -14,7 +14,7 @@ from episcan.wording import counted
 
 
 class Verdict(IntEnum):
-    """From the least to the most interesting. Shards and checkpoints store these numbers."""
+    """Shards and checkpoints store these numbers."""
 
     NOT_SIGNIFICANT = 0
     MAIN_EFFECTS = 1
@@ -22,6 +22,8 @@ class Verdict(IntEnum):
     LINKED = 3
     ASSOCIATED = 4
     INTERACTION = 5
+    INFLATED = 6
+    SCALE = 7
 
     @property
     def label(self) -> str:
@@ -37,9 +39,15 @@ class Verdict(IntEnum):
         return "associated SNP" if self is Verdict.ASSOCIATED else self.label
 
 
+BEST_FIRST = [
+    *(Verdict.INTERACTION, Verdict.ASSOCIATED, Verdict.SCALE, Verdict.INFLATED, Verdict.LINKED, Verdict.PHANTOM),
+    *(Verdict.MAIN_EFFECTS, Verdict.NOT_SIGNIFICANT),
+]
+
+
 def count_verdicts(labels: NDArray[Any]) -> dict[str, int]:
     """How many rows have each verdict, the best verdict first."""
-    return {verdict.label: int(np.count_nonzero(labels == verdict.label)) for verdict in reversed(Verdict)}
+    return {verdict.label: int(np.count_nonzero(labels == verdict.label)) for verdict in BEST_FIRST}
 
 
 def conclusion(table: Table, found: NDArray[np.bool_], noun: str, effect: EffectScale | None = None) -> str:

@@ -36,10 +36,10 @@ def tidy(cells: Texts) -> Texts:
     # If every such cell could be like 1,234, the column stays text rather than be wrong by a factor of 1,000.
     are_decimals = all(map(_NUMBER.fullmatch, commas)) and not all(map(_MAYBE_THOUSANDS.fullmatch, commas))
     changes = {cell: cell.replace(",", ".") for cell in commas if are_decimals}
-    # Between -8 and -10, -9 is a measurement.
-    has_real_nines = {-8, -10} <= {as_number(cell) for cell in distinct if cell.startswith(("-8", "-10"))}
+    # Between -8 and -10 that are printed as it is, -9 is a measurement.
     for cell in filter(None, distinct):
-        if is_missing(changes.get(cell, cell)) and not (has_real_nines and as_number(cell) == -9):
+        is_measured = as_number(cell) == -9 and {cell.replace("9", "8"), cell.replace("9", "10")} <= distinct
+        if is_missing(changes.get(cell, cell)) and not is_measured:
             changes[cell] = ""
     return np.array([changes.get(cell, cell) for cell in cells.tolist()], object) if changes else cells
 

@@ -77,7 +77,7 @@ class Checkpoint:
             watched.position = stored.copy()
             _log.info(f"Resuming from {self._path}: {stored.done:,} of {job.size:,} {job.unit} are done.")
         elif self._stored and not self._watched:
-            _log.info(f"Not using {self._path}, which is of other data, options or another version.")
+            _log.info(f"Not using {self._path}, which is of other data or options, or another device or version.")
         self._watched.append(watched)
         return watched.position
 

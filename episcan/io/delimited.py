@@ -5,9 +5,9 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -105,15 +105,14 @@ class Line(NamedTuple):
     cells: list[str]
 
 
-def read_lines(path: FilePath) -> tuple[Iterator[Line], dict[str, str]]:
+def read_lines(path: FilePath, fits: Callable[[list[str]], bool] = bool) -> tuple[Iterator[Line], dict[str, str]]:
     """The lines of a list that hold something, and the file's checksum by name.
 
-    A line is split at the file's delimiter or, if it lacks that, at any other. Comments, the track lines of a BED file
-    and the row numbers of R and pandas are left out.
+    Each line is split at tabs, semicolons, commas or spaces: the first of them that it has and whose cells `fits`
+    accepts. The track lines of a BED file and the row numbers of R and pandas are left out.
     """
     text, checksums = read_text(path)
-    layout = find_layout(texts := text.split("\n"))
-    lines = _split_lines(texts, (layout.delimiter if layout else "\t", "\t", ";", ","))
+    lines = _split_lines(text.split("\n"), fits)
     first = list(islice(lines, 2))
     if len(first) == 2 and _has_row_numbers(first[0].cells, first[1].cells):
         header = first[0]._replace(cells=first[0].cells[1 - len(first[1].cells) :])
@@ -121,14 +120,14 @@ def read_lines(path: FilePath) -> tuple[Iterator[Line], dict[str, str]]:
     return chain(first, lines), checksums
 
 
-def _split_lines(texts: list[str], delimiters: tuple[str, ...]) -> Iterator[Line]:
-    for number, line in enumerate(map(str.strip, texts, repeat(" ")), 1):
-        if line.isalnum():  # for speed
+def _split_lines(texts: list[str], fits: Callable[[list[str]], bool]) -> Iterator[Line]:
+    for number, text in enumerate(texts, 1):
+        if (line := text.strip()).isalnum():  # for speed
             yield Line(number, line, [line])
-        elif not is_comment(line) and not line.startswith(("track ", "browser ")):
-            cells = split_line(line, next(filter(line.__contains__, delimiters), SPACES))
-            if any(cells):
-                yield Line(number, line.strip(), cells)
+        elif not line.startswith(("track ", "browser ")):
+            splits = [split_line(text, mark) for mark in ("\t", ";", ",") if mark in line] + [split_line(line, SPACES)]
+            if any(cells := next(filter(fits, splits), splits[0])):
+                yield Line(number, line, cells)
 
 
 def _has_row_numbers(header: list[str], row: list[str]) -> bool:

@@ -73,13 +73,13 @@ def remove_leftovers(outputs: Iterable[FilePath]) -> None:
     """Delete what killed runs had written aside for these outputs. A live run keeps its own files locked."""
     for path in outputs:
         target = Path(os.path.realpath(path))
-        for aside in target.parent.glob(_aside_name(target, "*")):
+        for aside in target.parent.glob(_temporary_name(target, "*")):
             with contextlib.suppress(OSError), aside.open("r+b") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 aside.unlink()
 
 
-def _aside_name(target: Path, mark: str) -> str:
+def _temporary_name(target: Path, mark: str) -> str:
     return f".episcan-{zlib.crc32(os.fsencode(target.name)):08x}-{mark}.tmp"
 
 
@@ -135,7 +135,7 @@ def _target(path: FilePath) -> Path:
 
 
 @contextlib.contextmanager
-def _blaming(path: FilePath) -> Iterator[None]:
+def _errors_naming(path: FilePath) -> Iterator[None]:
     """Make errors name the file that the user asked for, rather than none or the one aside."""
     try:
         yield
@@ -154,14 +154,14 @@ class _Sink(io.RawIOBase):
         return True
 
     def write(self, content: Any) -> int:
-        with _blaming(self._path), contextlib.suppress(BrokenPipeError):
+        with _errors_naming(self._path), contextlib.suppress(BrokenPipeError):
             return self._file.write(content)
         return memoryview(content).nbytes
 
     def close(self) -> None:
         super().close()
         if self._owned:
-            with _blaming(self._path):
+            with _errors_naming(self._path):
                 self._file.close()
 
 
@@ -172,7 +172,7 @@ class _Batch:
     _held: list[io.FileIO] = field(default_factory=list)
 
     def open(self, path: FilePath) -> BinaryIO:
-        with _blaming(path):
+        with _errors_naming(path):
             return io.BufferedWriter(self._sink(path))
 
     def _sink(self, path: FilePath) -> _Sink:
@@ -186,7 +186,7 @@ class _Batch:
             return _Sink(io.FileIO(path, "w"), path)
         target = _target(path)
         while True:
-            aside = target.with_name(_aside_name(target, os.urandom(8).hex()))
+            aside = target.with_name(_temporary_name(target, os.urandom(8).hex()))
             with _changing_names:
                 self.renames.append((aside, target))
                 held = io.FileIO(aside, "x")
@@ -204,7 +204,7 @@ class _Batch:
     def publish(self) -> None:
         # Else a node that loses power could leave the new name with no content.
         for held, (_, target) in zip(self._held, self.renames, strict=True):
-            with _blaming(target):
+            with _errors_naming(target):
                 os.fsync(held)
         with contextlib.ExitStack() as stack:
             if len(self.renames) > 1:
@@ -218,7 +218,7 @@ class _Batch:
             try:
                 # The first file comes last, so that make never finds a new result without its companions.
                 for aside, target in reversed(self.renames):
-                    with _blaming(target):
+                    with _errors_naming(target):
                         aside.replace(target)
             except OSError:
                 self.complete = False

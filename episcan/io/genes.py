@@ -40,7 +40,7 @@ class Genes:
 
 def read_genes(path: FilePath) -> Genes:
     """Read `chromosome start end name` lines, whose start counts from 0. A header may put them in another order."""
-    lines, checksums = read_lines(path)
+    lines, checksums = read_lines(path, _could_be_interval_or_header)
     (file,), places, header_width = checksums, [0, 1, 2, 3], -1
     names: list[str] = []
     regions: list[Region] = []
@@ -68,6 +68,12 @@ def read_genes(path: FilePath) -> Genes:
     if not regions:
         raise DataError(f"{file} has no intervals. Give a BED file, with lines of `chromosome start end name`.")
     return Genes(names, regions, file)
+
+
+def _could_be_interval_or_header(cells: list[str]) -> bool:
+    return len(cells) >= 4 and (
+        sum(map(bool, map(WHOLE_POSITION.fullmatch, cells))) >= 2 or bool(_header_places(cells))
+    )
 
 
 def _is_damaged_interval(line: Line, fields: list[str]) -> bool:

@@ -27,7 +27,7 @@ from episcan.wording import listed, quoted
 
 _ID_COLUMN = re.compile(r"snp[1-9]")
 _NUMBERS = re.compile(
-    r"n|g|joint_g|lrt(_unadjusted)?|log10p|locus|odds_ratio|ci_(low|high)|p_(search|nominal)|chi2|cases|controls"
+    r"n|g|joint_g|lrt(_unadjusted|_adjusted)?|inflation|log10p|locus|odds_ratio|ci_(low|high)|p_(search|nominal)|chi2|cases|controls"
     r"|fitness|sensitivity|specificity|cv_accuracy"
 )
 _ONLY_IF_NUMBERS = re.compile(r"stat|pos\d")
@@ -47,7 +47,8 @@ def read_results(path: FilePath, data: Dataset) -> Hits:
     table, provenance = read_delimited(path, header=False), read_provenance(path)
     if provenance is not None and not provenance.describes(path):
         logging.getLogger("episcan").warning(
-            f"{table.name} has changed since {provenance_path(path)} was written, so that record is not used."
+            f"{table.name} has changed since {provenance_path(path)} was written, so that record is not used. Its "
+            "number of tests and any permutation threshold are lost with it."
         )
         provenance = None
     known = data.index
@@ -62,6 +63,15 @@ def _is_valid(name: str, value: Any) -> bool:
         return isinstance(value, dict) if name == "scan" else _are_texts(value)
     if name == "fingerprint":
         return isinstance(value, list) and all(_are_texts(entry) and len(entry) == 3 for entry in value)
+    if name == "unlisted" and value:
+        return isinstance(value, dict) and _are_texts(value.get("snps")) and _are_numbers([value.get("log10p")])
+    if name == "calibration" and value and isinstance(value, dict):
+        ranks, log10p = value.get("ranks", ()), value.get("log10p", ())
+        return all(map(_are_numbers, ([value.get("lambda"), value.get("sets")], ranks, log10p))) and len(ranks) == len(
+            log10p
+        )
+    if name in ("cut", "background") and isinstance(value, dict):
+        return _are_numbers(list(value.values()))
     kind = type(getattr(Record(), name))
     if kind in (int, float):
         return isinstance(value, int | kind) and (0 < value < 1 if name == "alpha" else 0 <= value < 1e30)
@@ -70,6 +80,10 @@ def _is_valid(name: str, value: Any) -> bool:
 
 def _are_texts(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _are_numbers(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, int | float) and 0 <= item < 1e30 for item in value)
 
 
 def _typed_record(provenance: Provenance, path: FilePath) -> Record:
@@ -86,7 +100,7 @@ def _has_own_header(table: Delimited, known: SnpIndex) -> bool:
     names = set(map(plain_name, first))
     if not all(cell in known for cell in first):
         only_ids = any(cell in known and not _ID_COLUMN.fullmatch(plain_name(cell)) for cell in first)
-        return ("snp1" in names and not only_ids) or {"rule", "snps"} <= names
+        return ("snp1" in names and not only_ids and not any(map(as_number, first))) or {"rule", "snps"} <= names
     if list(map(plain_name, first)) != id_columns(names):
         return False
     # Simulated SNPs are called as the columns are. A list that starts with them is likely to come back to them.

@@ -15,7 +15,7 @@ from episcan.io.files import FilePath
 from episcan.io.text import reading
 from episcan.wording import option
 
-KIND, FORMAT_VERSION = "shard", 1
+KIND, FORMAT_VERSION = "shard", 2
 
 
 def part_chunks(part: Part) -> Iterator[bytes]:

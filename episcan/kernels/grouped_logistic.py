@@ -62,7 +62,9 @@ _solve = newton_solver(_evaluate, longest_step=10.0, longest_stride=1.0)
 
 
 @kernel
-def _test_tables(tables: Tables, terms: Design, lower_terms: int, lrt: Floats, df: NDArray[np.int64]) -> None:
+def _test_tables(
+    tables: Tables, terms: Design, lower_terms: int, tolerance: float, lrt: Floats, df: NDArray[np.int64]
+) -> None:
     size = 1 + lower_terms
     design, counts = np.zeros((len(terms), terms.shape[1] + 1), np.uint32), np.empty((len(terms), 2))
     beta, information, factored, step = (
@@ -89,7 +91,7 @@ def _test_tables(tables: Tables, terms: Design, lower_terms: int, lrt: Floats, d
         start = _evaluate((design, counts, cells), beta, information)
         df[row], lrt[row] = cells - factor_information(information, size, factored, step), 0.0
         if df[row]:
-            least, last = _solve((design, counts, cells), size, 1e-9, beta, start, (information, factored, step))
+            least, last = _solve((design, counts, cells), size, tolerance, beta, start, (information, factored, step))
             lrt[row] = max(0.0, (last[0] if math.isnan(least) else least) - saturated)
 
 
@@ -97,5 +99,18 @@ def likelihood_ratio(tables: Tables) -> tuple[Floats, NDArray[np.int64]]:
     """The test of the highest-order term (Wan et al. 2010, for pairs) and its degrees of freedom."""
     terms, lower_terms, _ = genotype_design(order_of(tables))
     lrt, df = np.empty(len(tables)), np.empty(len(tables), np.int64)
-    _test_tables(tables, terms, lower_terms, lrt, df)
+    _test_tables(tables, terms, lower_terms, 1e-9, lrt, df)
     return lrt, df
+
+
+def likelihood_ratio_given_last(tables: Tables, tolerance: float) -> Floats:
+    """The test of the highest-order term of all SNPs but the last, with the last one's main effect in both models."""
+    own, lower_terms, all_terms = genotype_design(order_of(tables) - 1)
+    # The last SNP's two terms come first. END sorts to the end of a row.
+    last = np.tile(np.array([END, 0, 1], np.uint32), len(own))
+    ended = np.full(len(last), END)
+    design = np.sort(np.column_stack([last, own.repeat(3, 0) + np.uint32(2), ended]).astype(np.uint32), axis=1)
+    deviances, df = np.empty((2, len(tables))), np.empty(len(tables), np.int64)
+    for deviance, terms in zip(deviances, (lower_terms, all_terms), strict=True):
+        _test_tables(tables, design, terms + 2, tolerance, deviance, df)
+    return np.maximum(deviances[0] - deviances[1], 0)

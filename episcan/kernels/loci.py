@@ -1,4 +1,4 @@
-"""Greedy grouping of SNPs by linkage disequilibrium."""
+"""Linkage disequilibrium between SNPs, and their greedy grouping by it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,11 @@ LEAST_CHI2 = 20.0
 
 
 @helper
-def _in_ld(planes: Words, first: int, second: int, everyone: Words, least_r2: float) -> bool:
+def _squared_correlation(first: Words, second: Words, everyone: Words) -> tuple[float, int]:
+    """The r2 of two SNPs' allele counts, or 0 if one does not vary; and how many samples are called at both."""
     n = ones_a = twos_a = ones_b = twos_b = products = 0
     for w in range(len(everyone)):
-        low_a, high_a, low_b, high_b = (
-            planes[first, 0, w],
-            planes[first, 1, w],
-            planes[second, 0, w],
-            planes[second, 1, w],
-        )
+        low_a, high_a, low_b, high_b = first[0, w], first[1, w], second[0, w], second[1, w]
         called = everyone[w] & ~(low_a & high_a) & ~(low_b & high_b)
         low_a, high_a, low_b, high_b = low_a & called, high_a & called, low_b & called, high_b & called
         n += popcount(called)
@@ -33,8 +29,15 @@ def _in_ld(planes: Words, first: int, second: int, everyone: Words, least_r2: fl
         )
     sum_a, sum_b = ones_a + 2 * twos_a, ones_b + 2 * twos_b
     variances = float(n * (ones_a + 4 * twos_a) - sum_a**2) * (n * (ones_b + 4 * twos_b) - sum_b**2)
-    r2 = float(n * products - sum_a * sum_b) ** 2 / variances
-    return r2 >= least_r2 and n * r2 >= LEAST_CHI2
+    return (float(n * products - sum_a * sum_b) ** 2 / variances if variances else 0.0), n
+
+
+@kernel
+def fill_r2(first: Words, second: Words, everyone: Words, out: NDArray[np.float64]) -> None:
+    """Fill `out` [SNP of `first`, SNP of `second`] with the squared correlations of their allele counts."""
+    for row in range(len(first)):
+        for column in range(len(second)):
+            out[row, column] = _squared_correlation(first[row], second[column], everyone)[0]
 
 
 @kernel
@@ -46,5 +49,7 @@ def assign_loci(
         if out[index] < 0:
             out[index] = index
             for snp in range(max(0, index - REACH), min(len(planes), index + REACH + 1)):
-                if out[snp] < 0 and _in_ld(planes, index, snp, everyone, least_r2):
-                    out[snp] = index
+                if out[snp] < 0:
+                    r2, n = _squared_correlation(planes[index], planes[snp], everyone)
+                    if r2 >= least_r2 and n * r2 >= LEAST_CHI2:
+                        out[snp] = index

@@ -45,3 +45,40 @@ def shuffled_cases(
     out = np.zeros((len(permutations), -(-len(is_case) // 64)), np.uint64)
     _draw_cases(numbered, sizes, np.uint64(seed % 2**64), permutations.start, out)
     return out
+
+
+@kernel
+def _draw_donors(members: NDArray[np.int64], starts: NDArray[np.int64], key: np.uint64, out: NDArray[np.int64]) -> None:
+    counter = key
+    for stratum in range(len(starts) - 1):
+        for at in range(starts[stratum], starts[stratum + 1]):
+            # Fisher and Yates's shuffle, in the form that builds the result as it goes.
+            counter += GOLDEN_STEP
+            choices = np.uint64(at - starts[stratum] + 1)
+            other = members[starts[stratum] + np.int64((scramble(counter) >> np.uint64(24)) * choices >> np.uint64(40))]
+            out[members[at]] = out[other]
+            out[other] = members[at]
+
+
+def shuffled_samples(strata: NDArray[np.int64], seed: int, number: int) -> NDArray[np.int64]:
+    """Permutation `number` of the samples, in which each stays in its stratum. The strata are numbered from 0."""
+    members, out = np.argsort(strata, kind="stable"), np.zeros(len(strata), np.int64)
+    key = np.random.SeedSequence([seed % 2**64, number]).generate_state(1, np.uint64)[0]
+    _draw_donors(members, np.concatenate([[0], np.cumsum(np.bincount(strata))]), key, out)
+    return out
+
+
+@kernel
+def reassign_calls(
+    codes: NDArray[np.uint8], donors: NDArray[np.int64], stand_ins: NDArray[np.int64], out: NDArray[np.uint8]
+) -> None:
+    """Give each called sample of `codes` [SNP, sample] its donor's call, and leave the missing calls where they are.
+
+    If the donor has no call, its stand-in's is taken, then that one's stand-in's, and so on.
+    """
+    for snp in range(len(codes)):
+        for sample in range(codes.shape[1]):
+            donor, own = donors[sample], codes[snp, sample]
+            while own != 3 and codes[snp, donor] == 3:
+                donor = stand_ins[donor]
+            out[snp, sample] = 3 if own == 3 else codes[snp, donor]

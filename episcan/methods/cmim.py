@@ -3,10 +3,11 @@
 import numpy as np
 
 from episcan.data.dataset import Dataset
+from episcan.data.genotypes import MISSING
 from episcan.data.table import Table
 from episcan.errors import UsageError
 from episcan.kernels.tables import joint_g
-from episcan.models.binary.tables import count_tables, single_snp_tables
+from episcan.models.binary.tables import count_tables
 from episcan.stats import Floats, chi2_log10p, p_from_log10p
 
 
@@ -25,7 +26,7 @@ def cmim(data: Dataset, count: int) -> Table:
     if count < 1:
         raise UsageError(f"The number of SNPs to pick must be at least 1, not {count}.")
     data.require_trait()
-    scores = joint_g(single_snp_tables(data))
+    scores = joint_g(np.ascontiguousarray(data.counts[:, :, :MISSING].transpose(0, 2, 1)))
     picks: list[int] = []
     g = np.empty(min(count, data.n_snps))
     for step in range(len(g)):

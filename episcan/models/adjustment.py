@@ -44,7 +44,7 @@ class Adjustment:
     def of(
         cls,
         data: Dataset,
-        covariates: Mapping[str, ArrayLike],
+        covariates: Mapping[str, ArrayLike] | None,
         condition: str | Sequence[str] = (),
         pcs: int = 0,
         runner: Runner | None = None,
@@ -53,7 +53,8 @@ class Adjustment:
 
         A covariate has a number or a category for each sample. NaN, None and "" are missing, and leave the sample out.
         """
-        columns = {name: _column(name, values, data.n_samples) for name, values in covariates.items()}
+        given = () if covariates is None else covariates.items()
+        columns = {name: _column(name, values, data.n_samples) for name, values in given}
         kept = _complete_samples(data, columns)
         plain = model_of(data if kept.all() else data.select(samples=kept))
         blocks = {}

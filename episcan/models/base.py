@@ -31,6 +31,12 @@ class SetTests(ABC):
 
     sets: Sets
     statistic: Statistic
+    levels: NDArray[np.int8]
+    """How many genotypes each SNP of `sets` has in the study."""
+
+    def full_df(self, statistic: Statistic) -> Integers:
+        """The degrees of freedom of a statistic if every cell that the SNPs' genotypes can form is occupied."""
+        return statistic.df(self.levels)
 
     @cached_property
     def scores(self) -> Floats:
@@ -62,12 +68,16 @@ class SetTests(ABC):
         """Any statistic, rounded as it is printed."""
 
     @abstractmethod
-    def cutoffs(self, chi2: float, df: int) -> Floats:
-        """What a statistic must exceed to be as rare as the value `chi2` is at `df`. It is never below `chi2`."""
+    def cutoffs(self, statistic: Statistic, chi2: Floats) -> Floats:
+        """Each set's critical value, from the chi-square value at its `full_df`. It is never below that value."""
 
     @abstractmethod
-    def log10p(self, values: Floats, df: Integers | int, full_df: int) -> Floats:
-        """Minus log10 p of a statistic with `df` degrees of freedom, which has `full_df` if no cell is empty."""
+    def log10p(self, statistic: Statistic, values: Floats, df: Integers) -> Floats:
+        """Minus log10 p of some values of a statistic with `df` degrees of freedom."""
+
+    @abstractmethod
+    def cell_means(self) -> Floats:
+        """For each [set, cell], the trait's estimate on the model's scale times its weight, and that weight."""
 
     @abstractmethod
     def pair_counts(self, first: int, second: int) -> Floats:
@@ -137,6 +147,14 @@ class EffectScale(NamedTuple):
     """Restates an effect for the other allele."""
 
 
+class Residuals(NamedTuple):
+    scores: Floats
+    """For each sample, the derivative of its log-likelihood with respect to its predictor."""
+    weights: Floats
+    """The variance of each score."""
+    deviance: float
+
+
 class CellGrid(NamedTuple):
     """The genotype cells of one set, as a figure shows them."""
 
@@ -166,6 +184,15 @@ class TraitModel(ABC):
         """The model with further covariates [term, sample]."""
         return type(self)(self.data, np.concatenate([self.terms, *terms]))
 
+    def among(self, samples: NDArray[np.bool_]) -> Self:
+        """The model of some of the samples."""
+        return self if samples.all() else type(self)(self.data.select(samples=samples), self.terms[:, samples])
+
+    @property
+    def whole(self) -> Self:
+        """The model on the dataset that has every SNP which passed quality control."""
+        return self if self.data.unnarrowed is None else type(self)(self.data.whole, self.terms)
+
     def given(self, factors: Iterable[Factor]) -> Self:
         """The model with the main effects of some factors added."""
         return self.with_terms(*(factor.indicators() for factor in factors))
@@ -180,12 +207,20 @@ class TraitModel(ABC):
         """Test sets of the dataset's SNPs, with the terms in both models."""
 
     @abstractmethod
-    def rough_lrt(self, sets: Sets, tolerance: float) -> Floats:
-        """The `lrt` of `test`, from fits that may stop when they expect to gain less than `tolerance`."""
+    def rough_lrt(self, sets: Sets) -> Floats:
+        """The `lrt` of `test`, right to about three decimals."""
 
     @abstractmethod
-    def score_snps(self, snps: Integers, runner: Runner) -> Floats:
-        """A quick guide to the `lrt` of each single SNP. It is exact if the model has no terms."""
+    def lrt_given_last(self, sets: Sets) -> Floats:
+        """A quick `lrt` of all but the last SNP of each set, given that SNP's main effect. It may ignore the terms."""
+
+    @abstractmethod
+    def contrast_z(self, snps: Integers, contrast: Floats) -> float:
+        """The signed root of the likelihood ratio of one interaction term of a set, with these values in its cells."""
+
+    @abstractmethod
+    def residuals(self, predictor: Floats) -> Residuals:
+        """How far the trait is from a linear predictor on the model's scale."""
 
     @abstractmethod
     def screening(self, design: ScanDesign) -> Screening: ...

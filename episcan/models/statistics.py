@@ -1,6 +1,7 @@
 """The statistics that a scan can rank by. This module loads no library, so the command line can list them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from episcan.kernels.screens import ACCURACY, INTERACTION, JOINT
 
@@ -23,9 +24,15 @@ class Statistic:
         """Whether it has a chi-square distribution under the null, so that it needs no permutations."""
         return self.screen != ACCURACY
 
+    def df(self, levels: Any) -> Any:
+        """The degrees of freedom for SNPs with `levels` [..., SNP] genotypes, if all their cells are occupied."""
+        from episcan.data.factor import interaction_df, joint_df
+
+        return interaction_df(levels) if self.tests_interaction else joint_df(levels)
+
     @property
     def with_covariates(self) -> "Statistic":
-        """What stands in for it in an adjusted test. The joint test asks what an accuracy does, and can be adjusted."""
+        """The statistic of an adjusted test. MDR's accuracy cannot be adjusted, so the joint test replaces it."""
         return self if self.is_chi_square else JOINT_TEST
 
 

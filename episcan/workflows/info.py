@@ -15,6 +15,7 @@ from episcan.data.snp_index import SnpSet
 from episcan.data.table import Table
 from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_STATISTIC
 from episcan.engine.runner import Runner
+from episcan.inference.background import background_seconds
 from episcan.inference.thresholds import Threshold
 from episcan.methods.scan.api import ii_scan, scan_null
 from episcan.models.design import ScanDesign
@@ -25,7 +26,7 @@ _TRIAL_SECONDS = 0.4
 
 def _extrapolate(design: ScanDesign, permutations: int, trial: Callable[[Dataset], object]) -> float:
     """One core's seconds for the whole job, from a trial on evenly spaced SNPs."""
-    # Without an association there are no lead SNPs or verdicts, whose time would not scale with the sets.
+    # Without an association no set needs the checks, whose time would not scale with the sets.
     unrelated = design.data.trait.select(np.random.default_rng(0).permutation(design.data.n_samples))
     data, order = replace(design.data, trait=unrelated, unnarrowed=None), design.order
 
@@ -50,12 +51,13 @@ def info(
     stat: str = DEFAULT_STATISTIC,
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
+    alpha: float = DEFAULT_ALPHA,
     runner: Runner | None = None,
 ) -> Table:
-    """One row: the study's size and call rate, the scan's tests and 5% threshold, and its expected time."""
+    """One row: the study's size and call rate, the scan's tests and threshold, and its expected time."""
     design, threads = ScanDesign.of(data, order, stat, set1, set2), (runner or Runner()).threads
     options: dict[str, Any] = {"order": order, "stat": stat, "runner": Runner(threads=1)}
-    threshold = Threshold(design.statistic, order, DEFAULT_ALPHA, design.n_tests).value
+    threshold = Threshold.of(design.statistic, data, order, alpha, design.n_tests).value
     facts = {
         "snps": data.n_snps,
         "samples": data.n_samples,
@@ -69,7 +71,9 @@ def info(
             design, DEFAULT_PERMUTATIONS, partial(scan_null, permutations=DEFAULT_PERMUTATIONS, **options)
         )
         / threads,
+        "background_seconds": background_seconds(data) / threads,
     }
     return Table(
-        {name: np.array([value]) for name, value in facts.items()}, {"scan_seconds": ".3g", "permute_seconds": ".3g"}
+        {name: np.array([value]) for name, value in facts.items()},
+        {name: ".3g" for name in facts if name.endswith("_seconds")},
     )

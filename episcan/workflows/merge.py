@@ -8,26 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from episcan.data.hits import Record, ids_by_row
+from episcan.data.hits import Record
 from episcan.data.table import Table
 from episcan.engine.job import Part, State
 from episcan.errors import DataError, UsageError
 from episcan.inference.null import DESIGN_KEYS, Null
 from episcan.inference.null_shard import null_from
+from episcan.inference.verdicts import Verdict
 from episcan.io.files import FilePath
 from episcan.io.output import write_result
 from episcan.io.shard_file import part_chunks, read_part
 from episcan.methods.registry import SCAN
-from episcan.methods.scan.result import ScanResult, cut_rows
+from episcan.methods.scan.result import COLUMN, ScanResult, shown_result
 from episcan.methods.scan.retention import Retention
 from episcan.version import __version__
 from episcan.wording import option
 
 _RECORD_FIELDS = {"n_tests": "tests"} | {
-    name: name for name in ("alpha", "threshold", "lrt_threshold", "permutations", "leads", "covariates", "fingerprint")
+    name: name
+    for name in ("alpha", "threshold", "lrt_threshold", "permutations", "covariates", "fingerprint", "calibration")
 }
 """The fields of a scan's record that a shard stores, by their names in its header."""
-_COLUMN = "column "
+_NO_BACKGROUND: dict[str, Any] = {"leads": None, "background": {}}
+"""The fields of a record that a shard has only if some of its sets needed the checks."""
 _PARTS_AT_ONCE = 16
 _MISSING_NAMED = 20
 
@@ -48,6 +51,8 @@ _DIFFERING_OPTIONS = {
     "alpha": ("alpha",),
     "keeps_passing": ("top",),
     "best": ("top",),
+    "only": ("only",),
+    "max_p": ("max_p",),
     "least_bits": ("min_ii", "margin"),
 }
 
@@ -59,15 +64,12 @@ def part_of(result: ScanResult | Null) -> Part:
     part: Part | None = getattr(result, "part", None)
     if part is None:
         raise UsageError("This result is whole. Only one that was made with `shard` can be merged.")
-    analysis, arrays = part.analysis | {"version": __version__}, dict(part.arrays)
+    analysis = part.analysis | {"version": __version__}
     if isinstance(result, ScanResult):
         analysis |= {key: getattr(result.record, name) for key, name in _RECORD_FIELDS.items()}
         analysis["formats"] = result.table.formats
-        # Rows that are not shown still take up places among the best.
-        for name, values in result.table.columns.items():
-            arrays[_COLUMN + name] = np.zeros(len(arrays["shown"]), values.dtype)
-            arrays[_COLUMN + name][arrays["shown"]] = values
-    return replace(part, analysis=analysis, arrays=arrays)
+        analysis |= result.record.entries(*_NO_BACKGROUND)
+    return replace(part, analysis=analysis)
 
 
 def write_shard(result: ScanResult | Null, path: FilePath) -> None:
@@ -84,8 +86,9 @@ def merge_parts(sources: Iterable[ShardInput]) -> tuple[ScanResult | Null, dict[
     """`merge`, and the provenance that the first part carries. Only a few parts are in memory at a time."""
     parts = _checked(sources)
     first = next(parts)
-    join = _join_scan if first.command == SCAN else _join_null
-    return join(first.analysis, (part.arrays for part in chain([first], parts))), first.record
+    if first.command == SCAN:
+        return _join_scan(first, parts), first.record
+    return _join_null(first.analysis, (part.arrays for part in chain([first], parts))), first.record
 
 
 def _join_null(analysis: dict[str, Any], parts: Iterator[State]) -> Null:
@@ -97,15 +100,25 @@ def _join_null(analysis: dict[str, Any], parts: Iterator[State]) -> Null:
     return null_from(maxima, numbers, analysis["seed"], design, None)
 
 
-def _join_scan(analysis: dict[str, Any], parts: Iterator[State]) -> ScanResult:
-    retention, hits = Retention(analysis["best"], analysis["keeps_passing"]), next(parts)
+def _rows_of(part: Part) -> State:
+    """The rows of a shard of a scan. Format 1 had no `max_p`, and two verdicts fewer to count."""
+    arrays = part.arrays
+    cut = np.pad(arrays["cut"], (0, len(Verdict) - len(arrays["cut"])))
+    return {"has_wanted_p": np.ones(len(arrays["sets"]), bool)} | arrays | {"cut": cut}
+
+
+def _join_scan(first: Part, parts: Iterator[Part]) -> ScanResult:
+    analysis, rows = first.analysis, _rows_of(first)
+    only = tuple(map(Verdict, analysis.get("only", ())))
+    retention = Retention(analysis["best"], analysis["keeps_passing"], only, analysis.get("max_p"))
     while some := list(islice(parts, _PARTS_AT_ONCE)):
-        hits = retention.combine(hits, *some)
-    columns = {name.removeprefix(_COLUMN): values for name, values in hits.items() if name.startswith(_COLUMN)}
-    table = Table(columns, analysis["formats"]).take(hits["shown"])
+        rows = retention.combine(rows, *map(_rows_of, some))
+        analysis = next((part.analysis for part in some if part.analysis["leads"] is not None), analysis)
+    columns = {name.removeprefix(COLUMN): values for name, values in rows.items() if name.startswith(COLUMN)}
     stored = {name: analysis[key] for key, name in _RECORD_FIELDS.items() if key in analysis}
-    record = Record(statistic=analysis["statistic"], cut=cut_rows(hits), **stored)
-    return ScanResult(table=table, snps=ids_by_row(table.columns), sets=hits["sets"][hits["shown"]], record=record)
+    stored |= {name: analysis[name] for name in _NO_BACKGROUND if name in analysis}
+    record = Record(statistic=analysis["statistic"], **stored)
+    return shown_result(Table(columns, analysis["formats"]), rows, retention.shown(rows) & rows["shown"], record)
 
 
 def _checked(sources: Iterable[ShardInput]) -> Iterator[Part]:
@@ -117,6 +130,7 @@ def _checked(sources: Iterable[ShardInput]) -> Iterator[Part]:
             name, part = os.fspath(source), read_part(source)
         else:
             name, part = f"item {place}", source if isinstance(source, Part) else part_of(source)
+        # Every part is compared with the first that has a background, once there is one.
         first = first or part
         if cause := _difference(first, part):
             raise DataError(
@@ -126,6 +140,7 @@ def _checked(sources: Iterable[ShardInput]) -> Iterator[Part]:
         if part.shard.number in names:
             raise DataError(f"{name} repeats shard {part.shard}, which is {names[part.shard.number]}. Give it once.")
         names[part.shard.number] = name
+        first = part if first.analysis.get("leads") is None else first
         yield part
     if first is None:
         raise UsageError("There are no parts to merge.")
@@ -144,8 +159,10 @@ def _difference(first: Part, other: Part) -> str | None:
         return f"{other.command}, not {first.command}"
     if other.shard.count != first.shard.count:
         return f"{option('shard')} {other.shard}, not K/{first.shard.count}"
-    if other.analysis == first.analysis:
-        return None
+    if other.analysis | _NO_BACKGROUND == first.analysis | _NO_BACKGROUND:
+        backgrounds = [[part.analysis.get(key) for key in _NO_BACKGROUND] for part in (first, other)]
+        are_fitted = all(leads is not None for leads, _ in backgrounds)
+        return "another background" if are_fitted and backgrounds[0] != backgrounds[1] else None
     options = {key: f"another {' or '.join(map(option, names))}" for key, names in _DIFFERING_OPTIONS.items()}
     causes = (_DIFFERING_INPUTS | options).items()
     differences = (cause for key, cause in causes if other.analysis.get(key) != first.analysis.get(key))

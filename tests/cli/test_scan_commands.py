@@ -4,6 +4,7 @@ import os
 import pytest
 
 PAIR_COLUMNS = "snp1 chr1 pos1 snp2 chr2 pos2 n ii g joint_g lrt df p log10p p_fwer r2 verdict explained_by"
+PAIR_COLUMNS += " lrt_adjusted inflation pattern"
 
 
 def rows(finished):

@@ -69,6 +69,10 @@ def test_lists_of_pairs(data, saved, text):
     assert episcan.read_results(saved(text), data).snps == [("rs0", "rs1"), ("rs1", "rs7")]
 
 
+def test_a_first_pair_with_a_p_is_not_taken_for_a_header(data, saved):
+    assert episcan.read_results(saved("snp1 snp2 0.01\nrs0 rs1 0.2\n"), data).snps == [("snp1", "snp2"), ("rs0", "rs1")]
+
+
 @pytest.mark.parametrize("first", [("rs8", "rs9"), ("snp1", "snp2"), ("snp1", "rs0")])
 def test_a_first_pair_is_not_taken_for_a_header(data, saved, first):
     assert episcan.read_results(saved(" ".join(first) + "\nsnp1 rs1\n"), data).snps == [first, ("snp1", "rs1")]
@@ -119,6 +123,9 @@ def test_points_that_may_mark_thousands_are_refused(data, saved):
     "text",
     [
         GENES,
+        'chr1 999 100,000 AAA\t\nchr2 0 2,000 "B B"\n',
+        "chr1,999,100000,AAA,kinase [Source:HGNC;Acc:1]\nchr2,0,2000,B B,[a;b]\n",
+        "# gene\tchr\tstart\tend\nAAA\tchr1\t999\t100000\nB B\tchr2\t0\t2000\n",
         "\ufefftrack name=genes\r\n# a comment\r\n" + GENES.replace("\n", "\t0\t+\r\n"),
         "Genes of 2024;;;\nchrom;start;end;name\n" + GENES.replace("\t", ";") + ";;;\n",
         '"","V1","V2","V3","V4"\n"1","chr1",999,1e+05,"AAA"\n"2","chr2",0,2000,"B B"\n',

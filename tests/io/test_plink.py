@@ -52,10 +52,11 @@ def test_text_files_as_people_save_them(fileset, change):
     np.testing.assert_array_equal(dataset.status, STATUS)
 
 
-def test_names_with_spaces_between_tabs(fileset):
-    rewrite(fileset, ".fam", lambda text: text.replace(b" ", b"\t").replace(b"S3\t", b"S 3\t"))
+@pytest.mark.parametrize("name", ["S 3", "S\u00a03"])
+def test_names_with_spaces_between_tabs(fileset, name):
+    rewrite(fileset, ".fam", lambda text: text.replace(b" ", b"\t").replace(b"S3\t", name.encode() + b"\t"))
     dataset = read_dataset(fileset)
-    assert dataset.samples.ids[3] == "S 3"
+    assert dataset.samples.ids[3] == name
     np.testing.assert_array_equal(dataset.status, STATUS)
 
 

@@ -138,7 +138,9 @@ def test_a_list_on_one_line_does_not_lose_all_but_one(fileset, save, text):
         read_dataset(fileset, remove=save(text))
 
 
-@pytest.mark.parametrize(("values", "read"), [(["-10", "-9", "-8"], "-9"), (["-10.5", "-9", "-8.5"], "")])
+@pytest.mark.parametrize(
+    ("values", "read"), [(["-10", "-9", "-8"], "-9"), (["-10.5", "-9", "-8.5"], ""), (["-10.0", "-9", "-8.0"], "")]
+)
 def test_minus_nine_is_a_value_between_its_neighbours(fileset, save, values, read):
     path = save(joined([["IID", "change"], *([f"S{at}", values[at % 3]] for at in BACKWARDS)]))
     assert columns_of(path, fileset)["change"][1] == read

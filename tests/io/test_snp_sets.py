@@ -13,6 +13,8 @@ from tests.reference.reading import random_study, write_fileset
         '\ufeffSNP\r\n"rs2"\r\n\r\n rs3 \r\n',
         "rs2 rs3",
         "rs2, rs3",
+        "# My candidate SNPs\nrs2, rs3, rs2\n",
+        "1 2000 3000\t\n",
         "# candidates\nrs2\t1\t2000\nrs3\t1\t3000\n",
         '"","x"\n"1","rs2"\n"2","rs3"\n',
         "1 rs2 0 2000 G A\n1 rs3 0 3000 G A\n",

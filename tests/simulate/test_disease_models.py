@@ -125,3 +125,10 @@ def test_bad_rules_are_refused(rule):
 def test_impossible_designs_name_their_cause(model, options, message):
     with pytest.raises(UsageError, match=message):
         effect(model, **options)
+
+
+def test_a_rule_with_many_brackets_is_not_multiplied_out():
+    rule = " AND ".join(f"(SNP = 1 OR B = 2 OR C{at % 3} >= 0)" for at in range(30)).replace(">= 0", "> 2")
+    assert tabulate_rule(rule)[0].reshape(9, -1).all(1).tolist() == [
+        a == 1 or b == 2 for a in range(3) for b in range(3)
+    ]

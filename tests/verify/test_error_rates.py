@@ -13,7 +13,7 @@ ONE_THREAD = episcan.Runner(threads=1)
 
 
 def calls_something(data, **options):
-    result = episcan.ii_scan(data, least_rows=1, runner=ONE_THREAD, **options)
+    result = episcan.ii_scan(data, least_rows=1, diagnostics=False, runner=ONE_THREAD, **options)
     return result.verdict_counts["interaction"] + result.verdict_counts["associated"] > 0
 
 
@@ -31,6 +31,10 @@ def report(name, called):
         (100, 250, {"maf": (0.4, 0.5)}, {}),
         (100, 1000, {"missing": 0.15, "case_share": 0.1}, {}),
         (100, 2000, {"missing": 0.01}, {}),
+        (100, 1000, {"maf": (0.005, 0.05)}, {}),
+        (100, 2000, {"maf": (0.005, 0.05), "case_share": 0.1}, {}),
+        (100, 250, {"maf": (0.02, 0.15)}, {}),
+        (300, 1000, {"maf": (0.002, 0.02)}, {"order": 1}),
         (300, 250, {}, {"order": 1}),
         (100, 250, {}, {"stat": "joint"}),
         (20, 400, {}, {"order": 3}),

@@ -141,3 +141,10 @@ def test_the_results_of_release_0_1_0_open_whole(cli, demo, tmp_path):
     assert episcan.follow_up(data, scan).record.lrt_threshold == scan.record.lrt_threshold
     assert all("snp42" in episcan.report(data, hits).headline for hits in (scan, refit, search))
     assert episcan.gaba(data, folds=0, null=episcan.read_null(RELEASED / "gaba.null.tsv")).record.permutations == 19
+
+
+def test_a_rule_finds_a_snp_without_an_id_only_at_its_own_place(cli, demo, tmp_path):
+    own, rules = renamed(demo, tmp_path / "own", snp42="."), tmp_path / "rules"
+    cli("dbmpso", own, "--order", 2, "--permutations", 0, "--rules", rules)
+    assert cli("predict", rules, own).exit_code == 0
+    assert "lacks '.@" in cli("predict", rules, renamed(demo, tmp_path / "other", snp5=".")).stderr

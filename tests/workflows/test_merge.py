@@ -93,7 +93,7 @@ def folder(cli, demo, tmp_path_factory):
         assert cli(*arguments, "-o", folder / name).exit_code == 0
     content = (folder / "part.3").read_bytes()
     damaged = {"short": content[:-1], "stub": content[:99], "empty": b"", "altered": content.replace(b"snp", b"snq")}
-    damaged |= {"later": content.replace(b"shard 1", b"shard 2", 1), "running": b"episcan checkpoint 1\n"}
+    damaged |= {"later": content.replace(b"shard 2", b"shard 3", 1), "running": b"episcan checkpoint 1\n"}
     for name, bytes_ in damaged.items():
         (folder / name).write_bytes(bytes_)
     return folder
@@ -118,7 +118,7 @@ def test_the_command_gives_the_single_run_and_its_record(cli, folder, tmp_path):
         ("altered", "altered is cut short or damaged"),
         ("empty", "empty is empty"),
         ("whole", "whole is no episcan shard"),
-        ("later", "later has shard format 2"),
+        ("later", "later has shard format 3"),
         ("running", "running is the checkpoint"),
         ("alpha", "alpha does not belong with part.1: it was made with another --alpha"),
         ("top", "another --top"),

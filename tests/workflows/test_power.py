@@ -84,7 +84,7 @@ def test_worker_processes_give_the_same_table_and_the_same_errors(monkeypatch):
     designs = design_grid(["xor", "pure"], [0.03], cases=[100], snps=20)
     expected = power(["ii-scan"], designs, replicates=6, runner=Runner(1)).table
     calls, replicate = [], PowerJob.replicate
-    monkeypatch.setattr(Workers, "_pays", lambda _: True)
+    monkeypatch.setattr(Workers, "_processes_would_help", lambda _: True)
     monkeypatch.setattr(PowerJob, "replicate", wraps(replicate)(lambda *given: calls.append(1) or replicate(*given)))
     table = power(["ii-scan"], designs, replicates=6, runner=Runner(2)).table
     assert (list(table.rows()), len(calls) <= 4) == (list(expected.rows()), True)

@@ -98,7 +98,7 @@ def test_figures_are_saved_and_the_same_each_time(cli, study, tmp_path):
         (("ii-scan", "--order", 1), "associated SNP among 12 SNPs: rs5", "risk-1"),
         (("ii-scan", "--order", 3), "No interaction among 220 triples", "network"),
         (("ii-scan", "--stat", "mdr"), "One interaction among 66 pairs", "tail"),
-        (("ii-scan", "--min-ii", 5), "The results have no rows", None),
+        (("ii-scan", "--min-ii", 5), "The results leave it out", None),
         (("gearm", "--permutations", 19), "significant rule", "rules"),
         (("dbmpso", "--permutations", 19), "significant rule", "rules"),
         (("gaba", "--permutations", 19), "significant rule", "rules"),

@@ -107,7 +107,7 @@ def _read_columns(path: str, types: dict[str, str]) -> tuple[list[NDArray[Any]],
     if not re.search(r'[^\s"]', text):
         raise DataError(f"{path} is empty. Write the fileset again with `plink --make-bed`.")
     lines: Any = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
-    delimiter = "\t" if '"' in text or (" " in text and "\t" in text) else None
+    delimiter = "\t" if '"' in text or not text.isascii() or (" " in text and "\t" in text) else None
     if delimiter:
         lines = (delimiter.join(cells) for cells in map(_split, lines) if any(cells))
     # Shared strings keep a long .bim small.

@@ -182,7 +182,10 @@ class Parser:
             return terms
         start, test = self._next.start if self._next else 0, self._test()
         self.tests.append((test, slice(start, self._end)))
-        return [[replace(test, is_negated=test.is_negated != negated)]]
+        return self._alone(replace(test, is_negated=test.is_negated != negated))
+
+    def _alone(self, test: WrittenTest) -> list[list[WrittenTest]]:
+        return [[test]]
 
     def _test(self) -> WrittenTest:
         name, line = self._name(), self._line

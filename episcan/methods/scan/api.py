@@ -1,32 +1,44 @@
 """The scan and its permutations, as Python calls."""
 
 import json
-from collections.abc import Mapping
+import logging
+import math
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from episcan.checks import check_significance, permutation_numbers
+from episcan.checks import check_choice, check_significance, permutation_numbers
 from episcan.data.arrays import short_id
 from episcan.data.dataset import Dataset
 from episcan.data.fingerprint import cohort_fingerprint
-from episcan.data.hits import Record, ids_by_row
+from episcan.data.hits import Record
 from episcan.data.snp_index import SnpSet
-from episcan.data.table import Table
+from episcan.data.table import Columns, Table
 from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_SEED, DEFAULT_STATISTIC
 from episcan.engine.job import Part, Shard, State
+from episcan.engine.resources import memory_limits
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
-from episcan.inference.judge import Judge
-from episcan.inference.leads import select_leads
+from episcan.inference.background import Background, background_footprint, background_id
+from episcan.inference.calibration import calibration
+from episcan.inference.judge import Judge, Standard
+from episcan.inference.linkage import Linkage
 from episcan.inference.null import Null, strata_numbers
 from episcan.inference.null_shard import null_from
+from episcan.inference.panel import Panel
+from episcan.inference.shuffling import has_uneven_calls, warn_of_shuffled_labels
+from episcan.inference.verdicts import BEST_FIRST
+from episcan.kernels.tables import Sets
+from episcan.methods.scan.judging import judge_pending, scan_table
 from episcan.methods.scan.limits import refuse_if_too_long, refuse_repeated_null
-from episcan.methods.scan.null_job import NullJob
-from episcan.methods.scan.result import ScanResult, cut_rows, in_bits, information_column, scan_table
-from episcan.methods.scan.retention import BEST_ROWS, UNJUDGED, Retention
+from episcan.methods.scan.null_job import NullJob, OneAtATime, ShuffledGenotypesJob
+from episcan.methods.scan.result import COLUMN, ScanResult, in_bits, information_column, shown_result
+from episcan.methods.scan.retention import BEST_ROWS, Retention
 from episcan.methods.scan.scan_job import ScanJob
 from episcan.models.adjustment import Adjustment
 from episcan.models.base import TraitModel
@@ -36,26 +48,30 @@ from episcan.models.registry import model_of
 from episcan.models.statistics import INFORMATION, LRT
 from episcan.wording import option
 
-_JUDGING_BATCH = 512
+
+def _retention(top: int | None, least_rows: int, only: str | Sequence[str], max_p: float | None) -> Retention:
+    if (best := least_rows if top is None else top) < 1:
+        raise UsageError(f"{option('top')} must be at least 1, not {best}.")
+    if max_p is not None and not 0 < max_p <= 1:
+        raise UsageError(f"{option('max_p')} must be above 0 and at most 1, not {max_p}.")
+    by_label = {verdict.label: verdict for verdict in BEST_FIRST}
+    labels = only.split(",") if isinstance(only, str) else only
+    for label in labels:
+        check_choice("only", label, by_label)
+    best = sys.maxsize if max_p is not None and top is None else best
+    return Retention(best, top is None, tuple(sorted({by_label[label] for label in labels})), max_p)
 
 
-def _with_every_verdict(judge: Judge, retained: State, runner: Runner) -> State:
-    """A copy of `retained` in which the rows that were kept only for their rank are judged too."""
-    rows = {name: values.copy() for name, values in retained.items()}
-    waiting = np.flatnonzero(rows["verdicts"] == UNJUDGED)
-    batches = np.array_split(waiting, len(waiting) // _JUDGING_BATCH + 1)
-    judged = runner.map(lambda batch: judge(judge.test(rows["sets"][batch])), batches)
-    for batch, judgements in zip(batches, judged, strict=True):
-        rows["verdicts"][batch], rows["explained_by"][batch] = judgements
-    return rows
-
-
-def _scan_part(job: ScanJob, retained: State, shown: NDArray[np.bool_], least_bits: float) -> Part:
+def _scan_part(job: ScanJob, rows: State, table: Table, allowed: NDArray[np.bool_], least_bits: float) -> Part:
+    """All the retained rows of a shard. Rows kept for their rank alone stay unjudged, lest they count as passing."""
     snps, identity = job.design.data.snps, job.identity()
     del identity["tiles"]  # shards may run on different devices
     names = json.dumps([snps.ids.tolist(), snps.positions.tolist()]).encode()
-    analysis = identity | {"names": short_id(np.frombuffer(names, np.uint8))}
-    return Part("ii-scan", job.shard, analysis | {"least_bits": repr(float(least_bits))}, retained | {"shown": shown})
+    analysis = identity | {"names": short_id(np.frombuffer(names, np.uint8)), "least_bits": repr(float(least_bits))}
+    arrays = {name: rows[name] for name in ("sets", "scores", "verdicts", "has_wanted_p", "cut")} | {"shown": allowed}
+    return Part(
+        "ii-scan", job.shard, analysis, arrays | {COLUMN + name: values for name, values in table.columns.items()}
+    )
 
 
 def _permute(
@@ -68,8 +84,17 @@ def _permute(
     runner: Runner,
 ) -> Null:
     strata = None if within is None else strata_numbers(within, design.data.trait)
-    screen = model.screening(design).for_permutations(len(permutations), runner)
-    job = NullJob(model, design, permutations, seed, strata, screen, shard or Shard())
+    screening, shard_or_all = model.screening(design), shard or Shard()
+    if has_uneven_calls(design.data, design.statistic.is_chi_square):
+        logging.getLogger("episcan").info(
+            "The call rate depends on the phenotype, so each permutation shuffles the genotypes, on the CPU, and "
+            "leaves the missing calls in place."
+        )
+        tiles = OneAtATime(screening.for_scan(Runner(1, device="cpu")).tile_shape)
+        job: NullJob = ShuffledGenotypesJob(model, design, permutations, seed, strata, tiles, shard_or_all)
+    else:
+        screen = screening.for_permutations(len(permutations), runner)
+        job = NullJob(model, design, permutations, seed, strata, screen, shard_or_all)
     maxima = {"maxima": runner.run(job)["maxima"]}
     if strata is not None and design.statistic == INFORMATION and design.order > 1:
         # The screen for `g` is the screen for `lrt` too.
@@ -112,16 +137,20 @@ def ii_scan(
     stat: str = DEFAULT_STATISTIC,
     top: int | None = None,
     least_rows: int = BEST_ROWS,
+    only: str | Sequence[str] = (),
+    max_p: float | None = None,
     alpha: float = DEFAULT_ALPHA,
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
     covariates: Mapping[str, ArrayLike] | None = None,
+    background: Background | None = None,
     null: Null | None = None,
     permutations: int = 0,
     within: NDArray[Any] | None = None,
     seed: int = DEFAULT_SEED,
     min_ii: float | None = None,
     margin: float | None = None,
+    diagnostics: bool = True,
     force: bool = False,
     shard: Shard | None = None,
     runner: Runner | None = None,
@@ -130,69 +159,110 @@ def ii_scan(
 
     The result holds the best `top` sets by `stat`; without `top`, every set that passes the family-wise threshold
     and at least the best `least_rows`. The threshold is Bonferroni's, or that of a `null` or of new `permutations`.
+    With `only` or `max_p`, it holds just the sets with those verdicts, or every set with such a p.
     `min_ii` and `margin` then drop rows below so many bits, or below that multiple of the null's largest value.
     `set1` and `set2` are SNP IDs, indices or boolean masks. With `covariates`, which `Adjustment.of` describes, the
     reported rows are refitted and judged with them in both models.
+    A `background` from `fit_background` saves fitting it again. Without `diagnostics`, as in simulations, the result
+    lacks lambda, the patterns and the fingerprint.
     With `shard`, only that share of the sets is scored, and the result is for `merge`.
     """
     check_significance(alpha, permutations, null, within is not None)
-    if (best := least_rows if top is None else top) < 1:
-        raise UsageError(f"{option('top')} must be at least 1, not {best}.")
+    retention = _retention(top, least_rows, only, max_p)
     design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
+    if not (design.statistic.is_chi_square or (max_p is None and (retention.ranks_every_set or permutations or null))):
+        raise UsageError(
+            f"A scan by accuracy cannot find every set with some p or verdict. Use {option('stat', 'lrt')}."
+        )
     if margin is not None and (not design.statistic.tests_interaction or (null is None and not permutations)):
         raise UsageError(
             f"{option('margin')} needs {option('null')} or {option('permutations')}, and {option('stat')} ii or lrt."
         )
     # The covariates come first, so that a bad one stops the run at once.
-    model, adjustment = model_of(data), Adjustment.of(data, covariates or {})
+    model, adjustment = model_of(data), Adjustment.of(data, covariates)
     screening = model.screening(design)
+    if adjustment and not design.statistic.is_chi_square and (permutations or null):
+        logging.getLogger("episcan").warning(
+            "An accuracy cannot be adjusted for covariates, so the permutations will only choose the rows."
+        )
     if permutations:
         runner.require_memory(screening.null_footprint(permutations))
     runner.require_memory(screening.scan_footprint())
+    background_footprint(adjustment.model).require(1, memory_limits())
     if not force:
         if permutations and shard and shard.count > 1:
             refuse_repeated_null(screening, permutations, runner)
         refuse_if_too_long(design, screening, permutations, shard or Shard(), runner)
     if null is not None:
         null.check_design(design.describe())
+        warn_of_shuffled_labels(null, data, design.statistic.is_chi_square)
     elif permutations:
         null = _permute(model, design, range(1, permutations + 1), seed, within, None, runner)
 
     record = Record(statistic=stat, tests=design.n_tests, alpha=alpha, permutations=len(null or ()))
-    judge = Judge.of(model, order, record, select_leads(data.whole, alpha, runner) if order > 1 else [], null)
-    job = ScanJob(
-        design, judge, Retention(best, keeps_passing=top is None), screening.for_scan(runner), shard or Shard()
-    )
-    # In a checkpoint or a shard, rows kept for their rank alone stay unjudged, lest they count as passing.
-    retained = runner.run(job)
-    table = scan_table(judge, _with_every_verdict(judge, retained, runner))
+    standard = Standard.of(model, order, record, null)
+    judge = Judge(standard.adjusted(adjustment), runner, background=background)
+    job = ScanJob(design, standard, retention, screening.for_scan(runner), shard or Shard())
+    rows = judge_pending(job, runner.run(job), judge, runner)
+    table = scan_table(job, rows, judge, runner, patterns=diagnostics)
 
     least_bits = -np.inf if min_ii is None else min_ii
     if margin is not None and null is not None:
         least_bits = max(least_bits, margin * in_bits(null.maxima.max(), data.n_samples))
-    shown = table[information_column(order)] >= least_bits
-    result = ScanResult(
-        table=(table := table.take(shown)),
-        snps=ids_by_row(table.columns),
-        sets=retained["sets"][shown],
-        record=replace(judge.recorded_in(record), cut=cut_rows(retained), fingerprint=cohort_fingerprint(data)),
-        judge=judge,
-        part=None if shard is None else _scan_part(job, retained, shown, least_bits),
-    )
-    return adjust_scan(result, adjustment, runner)
+    allowed = table[information_column(order)] >= least_bits
+    # A row can get its last verdict and p only now, when it is refitted with the covariates.
+    allowed &= np.isin(table["verdict"], [verdict.label for verdict in retention.only or BEST_FIRST])
+    allowed &= max_p is None or table["p"] <= max_p
+    record = replace(judge.recorded_in(record), covariates=adjustment.details())
+    if diagnostics:
+        record = replace(record, calibration=calibration(judge.model, order), fingerprint=cohort_fingerprint(data))
+    part = None if shard is None else _scan_part(job, rows, table, allowed, least_bits)
+    return shown_result(table, rows, retention.shown(rows) & allowed, record, judge=judge, part=part)
 
 
 def adjust_scan(scan: ScanResult, adjustment: Adjustment, runner: Runner | None = None) -> ScanResult:
     """The scan with its reported rows refitted and judged again. They keep their order, `ii` and `g`."""
     if not adjustment:
         return scan
-    if scan.judge is None or scan.record.covariates:
-        raise UsageError("This scan is merged or already adjusted. Adjust each shard once, or use follow_up.")
-    judge = scan.judge.adjusted(adjustment)
-    refitted = in_batches(lambda sets: judge.columns(judge.test(sets)), scan.sets, runner or Runner())
+    if scan.judge is None or scan.record.covariates or scan.part:
+        raise UsageError(f"This scan is merged, adjusted or a shard. Give {option('covariates')} to the scan instead.")
+    runner = runner or Runner()
+    judge = Judge(scan.judge.standard.adjusted(adjustment), runner)
+    refitted = in_batches(lambda sets: judge.columns(judge.standard.test(sets)), scan.sets, runner)
     # `r2` describes the study's genotypes, and an extrapolation means nothing once its null no longer applies.
-    columns = scan.table.columns | refitted | {"r2": scan.table["r2"]}
-    if "p_extrapolated" not in refitted:
-        columns.pop("p_extrapolated", None)
-    record = replace(judge.recorded_in(scan.record), covariates=adjustment.details())
+    own = {name: values for name, values in scan.table.columns.items() if name not in refitted or name == "r2"}
+    own.pop("p_extrapolated", None)
+    names = [*takewhile(lambda name: name != "lrt_adjusted", scan.table.columns), *refitted]
+    columns = {name: values for name in names if (values := (refitted | own).get(name)) is not None}
+    record = replace(
+        judge.recorded_in(replace(scan.record, leads=None, background={})), covariates=adjustment.details()
+    )
+    record = replace(record, calibration=calibration(judge.model, scan.order))
     return replace(scan, table=Table(columns, scan.table.formats), record=record)
+
+
+def fit_background(
+    data: Dataset,
+    *,
+    covariates: Mapping[str, ArrayLike] | None = None,
+    alpha: float = DEFAULT_ALPHA,
+    runner: Runner | None = None,
+) -> Background:
+    """The background that a scan with the same data, `covariates` and `alpha` would fit, for its shards to share."""
+    model = Adjustment.of(data, covariates).model
+    fitted = Background.fit(model.whole, Panel(Linkage(model.data.whole)), alpha, runner or Runner())
+    return replace(fitted, id=background_id(model, alpha))
+
+
+def judge_sets(
+    data: Dataset,
+    sets: Sets,
+    *,
+    alpha: float = DEFAULT_ALPHA,
+    covariates: Mapping[str, ArrayLike] | None = None,
+    runner: Runner | None = None,
+) -> Columns:
+    """The test and verdict that each of `sets` would get in a scan by `lrt` of all the sets of its size."""
+    record = Record(statistic=LRT.name, tests=math.comb(data.n_snps, sets.shape[1]), alpha=alpha)
+    standard = Standard.of(Adjustment.of(data, covariates).model, sets.shape[1], record)
+    return Judge(standard, runner or Runner()).columns(standard.test(sets))

@@ -1,7 +1,8 @@
 """The permutations as a job: each permutation's running maximum screens the sets still to come."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ from episcan.data.arrays import short_id
 from episcan.data.hits import UNITS
 from episcan.engine.job import Shard, State
 from episcan.engine.memo import Memo
+from episcan.engine.runner import Runner
 from episcan.engine.space import Tile
-from episcan.models.base import NullScreen, TraitModel
+from episcan.inference.shuffling import SCHEME, shuffled_study
+from episcan.models.base import NullScreen, ScanScreen, TraitModel
 from episcan.models.design import ScanDesign
+from episcan.models.statistics import LRT
 from episcan.stats import Floats
 
 
@@ -66,10 +70,51 @@ class NullJob:
         return state | {"latest": tile_state["latest"]}
 
     def run(self, tile: tuple[Tile, range], hint: tuple[int, Floats]) -> State:
-        (sets_tile, batch), model, screening = tile, self.model, self.model.screening(self.design)
+        sets_tile, batch = tile
         start = batch.start - self.permutations.start
         maxima = hint[1].copy() if hint[0] == start and len(hint[1]) else np.full(len(batch), -np.inf)
+        self._raise_maxima(sets_tile, batch, maxima)
+        return {"maxima": maxima, "latest": np.array([start, start + len(batch)])}
+
+    def _raise_maxima(self, sets_tile: Tile, batch: range, maxima: Floats) -> None:
+        model, screening = self.model, self.model.screening(self.design)
         traits = self._traits.get(batch, lambda: model.resample(self.seed, batch, self.strata))
         for sets, rows in self.screen.candidates(sets_tile, batch, traits, lambda: screening.floors(maxima)):
             np.maximum.at(maxima, rows, model.score_resampled(sets, self.design.statistic, traits, rows))
-        return {"maxima": maxima, "latest": np.array([start, start + len(batch)])}
+
+
+@dataclass(frozen=True)
+class OneAtATime:
+    """The tiles of a scan, for permutations that each have genotypes of their own."""
+
+    tile_shape: tuple[int, int]
+    batch_size: int = 1
+
+    def candidates(self, *_: Any) -> Iterator[Any]:
+        raise NotImplementedError("Each permutation makes a screen of its own.")
+
+
+@dataclass(frozen=True, eq=False)
+class ShuffledGenotypesJob(NullJob):
+    """Permutations that leave the missing calls with the trait. Each is a scan of another dataset, on the CPU."""
+
+    def describe(self) -> dict[str, str]:
+        return super().describe() | SCHEME
+
+    def _prepare(self, number: int) -> tuple[TraitModel, ScanDesign, ScanScreen]:
+        data = shuffled_study(self.design.data, self.seed, number, self.strata)
+        model, design = type(self.model)(data, self.model.terms), replace(self.design, data=data)
+        return model, design, model.screening(design).for_scan(Runner(1, device="cpu"))
+
+    def _raise_maxima(self, sets_tile: Tile, batch: range, maxima: Floats) -> None:
+        is_whole_scan = len(sets_tile.columns) == len(self.design.space.snps) <= len(sets_tile.prefixes) + 1
+        # Threads share a permutation's genotypes only if it has several tiles. Otherwise they would wait in turn.
+        prepare = partial(self._prepare, batch.start)
+        model, design, screen = prepare() if is_whole_scan else self._traits.get((batch, self.design), prepare)
+
+        def floors() -> NDArray[np.float32]:
+            own, lrt = (np.inf, maxima[0]) if design.statistic == LRT else (maxima[0], np.inf)
+            return model.screening(design).floors([own, lrt, maxima[0]])
+
+        for sets in screen.candidates(sets_tile, floors):
+            maxima[0] = max(maxima[0], model.test(sets, design.statistic).scores.max())

@@ -1,23 +1,31 @@
 """A scan's result: the rows with all their columns, and what a reader needs to interpret them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from episcan.data.hits import UNITS, Hits, snp_columns
+from episcan.data.hits import UNITS, Hits, Record, ids_by_row, snp_columns
+from episcan.data.snps import Snps
 from episcan.data.table import Columns, Table
 from episcan.engine.job import Part, State
-from episcan.inference.judge import FORMATS, Judge
-from episcan.inference.verdicts import Verdict, conclusion, count_verdicts
+from episcan.inference.background import describe_background
+from episcan.inference.judge import Judge
+from episcan.inference.verdicts import BEST_FIRST, Verdict, conclusion, count_verdicts
 from episcan.kernels.tables import Sets
-from episcan.methods.scan.retention import MOST_ROWS
+from episcan.methods.scan.retention import count_passing
+from episcan.models.base import SetTests
 from episcan.models.statistics import INFORMATION, JOINT_TEST, STATISTICS
+from episcan.stats import p_from_log10p
 from episcan.wording import counted, option, tally
 
-STANDARD = ("statistic", "tests", "alpha", "threshold", "lrt_threshold", "permutations", "leads")
+THRESHOLD_FIELDS = ("statistic", "tests", "alpha", "threshold", "lrt_threshold", "permutations", "leads")
 """The fields of a record that say what standard its rows were held to."""
+
+COLUMN = "column "
+"""In a shard, what the names of the arrays that are columns of the result start with."""
 
 _LEADS_NAMED = 8
 
@@ -35,24 +43,26 @@ class ScanResult(Hits):
 
     @property
     def verdict_counts(self) -> dict[str, int]:
+        """Of the rows that are shown. `record.cut` counts the other sets that pass."""
         return count_verdicts(self.table["verdict"])
 
     def details(self) -> dict[str, Any]:
         """What FILE.json says of this scan."""
-        details = {"order": self.order, **self.record.entries(*STANDARD), "verdicts": self.verdict_counts}
-        adjusted = ["covariates"] if self.record.covariates else []
-        return details | self.record.entries("cut", *adjusted, "fingerprint")
+        counts = {label: count + self.record.cut.get(label, 0) for label, count in self.verdict_counts.items()}
+        details = {"order": self.order, **self.record.entries(*THRESHOLD_FIELDS), "verdicts": counts}
+        return details | self.record.entries("cut") | shared_details(self.record)
 
     def summary(self) -> list[str]:
         """The result in a few sentences."""
-        record, sentences, sought = self.record, self._threshold_sentences(), Verdict.sought(self.order)
-        if leads := record.leads:
-            more = f" and {len(leads) - _LEADS_NAMED:,} more" if len(leads) > _LEADS_NAMED else ""
-            sentences.append(f"Lead SNPs: {', '.join(leads[:_LEADS_NAMED])}{more}.")
+        record, sought = self.record, Verdict.sought(self.order)
+        sentences = [*self._threshold_sentences(), *study_sentences(record, self.order)]
         sentences.append(f"Verdicts of {counted(len(self), 'row')}: {tally(self.verdict_counts) or 'none'}.")
         if record.cut:
-            sentences.append(f"The output is limited to {MOST_ROWS:,} rows. Left out: {tally(record.cut)}.")
-        return [*sentences, conclusion(self.table, self.table["verdict"] == sought.label, sought.noun)]
+            sentences.append(f"Passing, but not among the rows: {tally(record.cut)}.")
+        found, unlisted = self.table["verdict"] == sought.label, record.cut.get(sought.label, 0)
+        if found.any() or not unlisted:
+            sentences.append(conclusion(self.table, found, sought.noun))
+        return sentences + unlisted_sentences(record, sought, found.any())
 
     def _threshold_sentences(self) -> list[str]:
         record, ranked_by = self.record, STATISTICS[self.record.statistic]
@@ -71,8 +81,53 @@ class ScanResult(Hits):
         return [f"{tested}; the threshold of {column} is {threshold:.4g} ({basis}, alpha {record.alpha:g}).", *remarks]
 
 
-def cut_rows(rows: State) -> dict[str, int]:
-    return {verdict.label: int(rows["cut"][verdict]) for verdict in Verdict if rows["cut"][verdict]}
+def shared_details(record: Record) -> dict[str, Any]:
+    """The entries that FILE.json of a scan and of a follow-up both end with."""
+    optional = [name for name in ("unlisted", "covariates", "background") if getattr(record, name)]
+    return (
+        record.entries(*optional)
+        | {"lambda": record.calibration.get("lambda")}
+        | record.entries("calibration", "fingerprint")
+    )
+
+
+def study_sentences(record: Record, order: int) -> list[str]:
+    """Lambda, and what the background holds if it was fitted."""
+    sentences = []
+    if sample := record.calibration:
+        sets = counted(sample["sets"], UNITS[order] if order == 1 else f"unlinked {UNITS[order]}")
+        sentences.append(f"The inflation factor lambda is {sample['lambda']:.2f}, in a sample of {sets}.")
+    if record.background or record.leads:
+        sentences.append(
+            f"The background holds {describe_background(record.background, record.leads or [], _LEADS_NAMED)}."
+        )
+    return sentences
+
+
+def unlisted_sentences(record: Record, sought: Verdict, some_are_listed: bool) -> list[str]:
+    """Names the strongest real finding that the rows leave out, if there is one."""
+    if not record.unlisted:
+        return []
+    count, p = record.cut.get(sought.label, 1), float(p_from_log10p(record.unlisted["log10p"]))
+    how_many = counted(count, f"more {sought.noun}" if some_are_listed else sought.noun)
+    named = f"{':' if count == 1 else '; the strongest is'} {' x '.join(record.unlisted['snps'])} (p {p:.2g})"
+    return [
+        f"{how_many}, not among the rows{named}. To see {'it' if count == 1 else 'them'}, scan with "
+        f"{option('only', sought.label)}."
+    ]
+
+
+def shown_result(table: Table, rows: State, shown: NDArray[np.bool_], record: Record, **known: Any) -> ScanResult:
+    """The result that shows some of the retained `rows`, whose columns are `table`, and accounts for the others."""
+    cut, sought = rows["cut"] + count_passing(rows["verdicts"][~shown]), Verdict.sought(rows["sets"].shape[1])
+    record = replace(record, cut={verdict.label: int(cut[verdict]) for verdict in BEST_FIRST if cut[verdict]})
+    if len(unlisted := np.flatnonzero(~shown & (rows["verdicts"] == sought))):
+        best = table.take([unlisted[table["log10p"][unlisted].argmax()]])
+        record = replace(
+            record, unlisted={"snps": list(ids_by_row(best.columns)[0]), "log10p": round(float(best["log10p"][0]), 3)}
+        )
+    table = table.take(shown)
+    return ScanResult(table=table, snps=ids_by_row(table.columns), sets=rows["sets"][shown], record=record, **known)
 
 
 def in_bits(g: Any, n: Any) -> Any:
@@ -84,12 +139,10 @@ def information_column(order: int) -> str:
     return "mi" if order == 1 else "ii"
 
 
-def scan_table(judge: Judge, rows: State) -> Table:
-    """Every column of the judged `rows`."""
-    tests, columns = judge.test(rows["sets"]), Columns()
+def leading_columns(tests: SetTests, snps: Snps) -> Columns:
+    """The columns of a scan that come before `lrt`: the SNPs, and how much they tell of the trait."""
+    columns, g = Columns(), tests.score(INFORMATION)
     for number, members in enumerate(tests.sets.T, 1):
-        columns |= snp_columns(judge.model.data.snps, members, number)
-    g = tests.score(INFORMATION)
-    columns |= {"n": tests.n, information_column(judge.ranked.order): np.round(in_bits(g, tests.n), 9) + 0.0, "g": g}
-    columns["joint_g"] = tests.score(JOINT_TEST)
-    return Table(columns | judge.columns(tests, (rows["verdicts"], rows["explained_by"])), FORMATS)
+        columns |= snp_columns(snps, members, number)
+    columns |= {"n": tests.n, information_column(tests.sets.shape[1]): np.round(in_bits(g, tests.n), 9) + 0.0}
+    return columns | {"g": g, "joint_g": tests.score(JOINT_TEST)}

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.engine.job import State
-from episcan.inference.judge import NO_LEAD
 from episcan.inference.verdicts import Verdict
 from episcan.kernels.tables import Sets
 from episcan.stats import Floats
@@ -14,21 +13,19 @@ from episcan.stats import Floats
 BEST_ROWS = 1_000
 MOST_ROWS = 100_000
 UNJUDGED = -1
+"""The verdict of a row that does not pass, and is kept only for its rank or its p."""
+
+_NOT_BY_ROW = ("cut", "floor", "pending")
 
 
-def unjudged(sets: Sets, scores: Floats) -> State:
-    """Top-ranked rows that did not pass the threshold, so have no verdict yet.
+def new_rows(sets: Sets, scores: Floats, verdicts: NDArray[np.int8], has_wanted_p: NDArray[np.bool_]) -> State:
+    """Some scored sets as the state of a scan.
 
-    Every entry has a value for each row, except `cut`, which counts by verdict the passing rows that were left out
-    because the output is limited.
+    Beside its arrays with a value for each row, a state has `cut`, which counts by verdict the passing sets that were
+    dropped, and `floor`, the score that a row now needs to be among the best.
     """
-    return {
-        "sets": sets,
-        "scores": scores,
-        "verdicts": np.full(len(sets), UNJUDGED, np.int8),
-        "explained_by": np.full(len(sets), NO_LEAD, np.int32),
-        "cut": np.zeros(len(Verdict), np.int64),
-    }
+    rows: State = {"sets": sets, "scores": scores, "verdicts": verdicts, "has_wanted_p": has_wanted_p}
+    return rows | {"cut": np.zeros(len(Verdict), np.int64), "floor": np.array(-np.inf)}
 
 
 def _best_first(sets: Sets, scores: Floats) -> NDArray[np.intp]:
@@ -44,27 +41,54 @@ def _best_first(sets: Sets, scores: Floats) -> NDArray[np.intp]:
 @dataclass(frozen=True)
 class Retention:
     best: int
-    """So many rows stay whatever their verdict."""
+    """So many of the wanted rows are shown, whether or not they pass."""
     keeps_passing: bool
+    """Whether the wanted rows that pass are shown too."""
+    only: tuple[Verdict, ...] = ()
+    """The verdicts that are wanted; all of them if this is empty."""
+    max_p: float | None = None
 
-    def floor(self, hits: State) -> float:
-        """A score below this can no longer be among the best."""
-        return float(hits["scores"][self.best - 1]) if len(hits["scores"]) >= self.best else -np.inf
+    @property
+    def ranks_every_set(self) -> bool:
+        """Whether a set can be shown for its rank alone."""
+        return self.max_p is None and (not self.only or Verdict.NOT_SIGNIFICANT in self.only)
 
-    def combine(self, *parts: State) -> State:
-        """The rows of `parts` that stay, best first with ties in input order. Any further per-row arrays come along."""
-        rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name != "cut"}
-        scores = rows["scores"]
-        least = np.partition(scores, -self.best)[-self.best] if len(scores) > self.best else -np.inf
-        ranked = np.flatnonzero((scores >= least) | (rows["verdicts"] > Verdict.NOT_SIGNIFICANT))
-        ranked = ranked[_best_first(rows["sets"][ranked], scores[ranked])]
-        verdicts = rows["verdicts"][ranked]
-        among_best = np.arange(len(ranked)) < self.best
-        keep = among_best | (self.keeps_passing & (verdicts > Verdict.NOT_SIGNIFICANT))
-        expendable = keep & ~among_best & (verdicts != Verdict.INTERACTION) & (rows["sets"].shape[1] > 1)
+    def floor(self, rows: State) -> float:
+        """A set that scores below this is of interest only if it passes, or for its p."""
+        return float(rows["floor"]) if self.ranks_every_set else np.inf
+
+    def _wanted(self, rows: State) -> NDArray[np.bool_]:
+        verdicts = np.maximum(rows["verdicts"], Verdict.NOT_SIGNIFICANT)
+        return rows["has_wanted_p"] & (np.isin(verdicts, self.only) if self.only else True)
+
+    def shown(self, rows: State) -> NDArray[np.bool_]:
+        """Flag the rows that the result shows, among rows that are sorted best first."""
+        verdicts, wanted = rows["verdicts"], self._wanted(rows)
+        among_best = wanted & (np.cumsum(wanted) <= self.best)
+        shown = among_best | (wanted & self.keeps_passing & (verdicts > Verdict.NOT_SIGNIFICANT))
+        # Past the limit the weakest artefacts go first, then the weakest associations, and never a real finding.
+        expendable = shown & ~among_best & (verdicts != Verdict.sought(rows["sets"].shape[1]))
         associated = verdicts == Verdict.ASSOCIATED
         queue = np.concatenate([np.flatnonzero(expendable & tier)[::-1] for tier in (~associated, associated)])
-        cut = queue[: max(0, np.count_nonzero(keep) - MOST_ROWS)]
-        keep[cut] = False
-        counts = sum(part["cut"] for part in parts) + np.bincount(verdicts[cut], minlength=len(Verdict))
-        return {name: values[ranked[keep]] for name, values in rows.items()} | {"cut": counts}
+        shown[queue[: max(0, np.count_nonzero(shown) - MOST_ROWS)]] = False
+        return shown
+
+    def combine(self, *parts: State) -> State:
+        """The rows of `parts` that are shown or are real findings, best first with ties in input order.
+
+        Any further arrays with a value for each row come along.
+        """
+        rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0] if name not in _NOT_BY_ROW}
+        scores, wanted = rows["scores"], self._wanted(rows)
+        floor = np.partition(scores[wanted], -self.best)[-self.best] if wanted.sum() >= self.best else -np.inf
+        ranked = np.flatnonzero((wanted & (scores >= floor)) | (rows["verdicts"] > Verdict.NOT_SIGNIFICANT))
+        ranked = ranked[_best_first(rows["sets"][ranked], scores[ranked])]
+        rows = {name: values[ranked] for name, values in rows.items()}
+        kept = self.shown(rows) | (rows["verdicts"] == Verdict.sought(rows["sets"].shape[1]))
+        cut = sum(part["cut"] for part in parts) + count_passing(rows["verdicts"][~kept])
+        return {name: values[kept] for name, values in rows.items()} | {"cut": cut, "floor": np.array(floor)}
+
+
+def count_passing(verdicts: NDArray[np.int8]) -> NDArray[np.int64]:
+    """How many rows have each verdict, with none for those that do not pass."""
+    return np.bincount(verdicts[verdicts > Verdict.NOT_SIGNIFICANT], minlength=len(Verdict))

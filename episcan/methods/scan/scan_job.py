@@ -1,4 +1,4 @@
-"""The scan as a job: screen a tile, score its candidates exactly, and judge those that pass."""
+"""The scan as a job: screen a tile, score its candidates exactly, and set aside those that need the checks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,18 +12,28 @@ from episcan.data.arrays import short_id
 from episcan.data.hits import UNITS
 from episcan.engine.job import Shard, State
 from episcan.engine.space import Tile
-from episcan.inference.judge import Judge
+from episcan.inference.judge import Standard
+from episcan.inference.verdicts import Verdict
 from episcan.kernels.tables import Sets
-from episcan.methods.scan.retention import Retention, unjudged
-from episcan.models.base import ScanScreen
+from episcan.methods.scan.retention import UNJUDGED, Retention, new_rows
+from episcan.models.base import ScanScreen, SetTests
 from episcan.models.design import ScanDesign
-from episcan.models.statistics import INFORMATION, LRT
+from episcan.models.statistics import LRT
+from episcan.stats import chi2_critical, p_from_log10p
+
+
+def has_wanted_p(tests: SetTests, max_p: float | None) -> NDArray[np.bool_]:
+    if max_p is None:
+        return np.ones(len(tests.sets), bool)
+    return p_from_log10p(tests.log10p(LRT, tests.lrt, tests.df)) <= max_p
 
 
 @dataclass(frozen=True, eq=False)
 class ScanJob:
+    """Its state is the retained rows, and `pending`: the sets whose `lrt` passes, which are judged after the scan."""
+
     design: ScanDesign
-    judge: Judge
+    standard: Standard
     retention: Retention
     screen: ScanScreen
     shard: Shard
@@ -39,13 +49,14 @@ class ScanJob:
         return self.design.space.size(self.shard)
 
     def identity(self) -> dict[str, Any]:
-        judge = self.judge
+        ranked, retention = self.standard.ranked, self.retention
         return self.design.describe() | {
-            "best": self.retention.best,
-            "keeps_passing": self.retention.keeps_passing,
-            "thresholds": [repr(judge.ranked.value), repr(judge.interaction.value)],
-            "null": judge.ranked.null and short_id(judge.ranked.null.maxima),
-            "leads": short_id(*(lead.codes for lead in judge.leads)),
+            "best": retention.best,
+            "keeps_passing": retention.keeps_passing,
+            "only": list(map(int, retention.only)),
+            "max_p": retention.max_p,
+            "thresholds": [repr(ranked.value), repr(self.standard.interaction.value)],
+            "null": ranked.null and short_id(ranked.null.maxima),
             "chromosomes": short_id(self.design.data.snps.chromosomes.astype(str)),
             "tiles": [*self.screen.tile_shape, self.shard.number, self.shard.count],
         }
@@ -54,50 +65,67 @@ class ScanJob:
         return self.design.space.tiles(*self.screen.tile_shape, self.shard)
 
     def empty(self) -> State:
-        return unjudged(np.empty((0, self.design.order), np.int64), np.empty(0))
+        sets = np.empty((0, self.design.order), np.int64)
+        return new_rows(sets, np.empty(0), np.empty(0, np.int8), np.empty(0, bool)) | {"pending": sets}
 
     def hint(self, state: State) -> float:
         return self.retention.floor(state)
 
+    def _combined(self, state: State, *more: State) -> State:
+        if any(len(part["scores"]) or part["cut"].any() for part in more):
+            state = state | self.retention.combine(state, *more)
+        if any(len(part["pending"]) for part in more):
+            state = state | {"pending": np.concatenate([part["pending"] for part in (state, *more)])}
+        return state
+
     def merge(self, state: State, tile_state: State) -> State:
-        return self.retention.combine(state, tile_state) if len(tile_state["scores"]) else state
+        return self._combined(state, tile_state)
 
     def run(self, tile: Tile, hint: float) -> State:
-        hits, waiting = self.empty(), []
+        state, waiting = self.empty(), []
 
         def floor() -> float:
-            self._highest_floor[0] = highest = max(hint, self.retention.floor(hits), self._highest_floor[0])
+            self._highest_floor[0] = highest = max(hint, self.retention.floor(state), self._highest_floor[0])
             return highest
 
         for sets in self.screen.candidates(tile, lambda: self._screening_floors(floor())):
             waiting.append(self._score(np.sort(sets, axis=1), floor()))
             # Sorting a long list again for each short batch would take quadratic time.
-            if 4 * sum(len(batch["scores"]) for batch in waiting) > len(hits["scores"]):
-                hits, waiting = self.retention.combine(hits, *waiting), []
-        return self.retention.combine(hits, *waiting) if waiting else hits
+            if 4 * sum(len(batch["scores"]) for batch in waiting) > len(state["scores"]):
+                state, waiting = self._combined(state, *waiting), []
+        return self._combined(state, *waiting)
 
     @cached_property
-    def _thresholds(self) -> tuple[float, float]:
-        """The values of the ranked statistic and of `lrt` from which a row is kept whatever its rank."""
-        if not self.retention.keeps_passing:
-            return np.inf, np.inf
-        by_lrt_too = self.design.statistic == INFORMATION and self.design.order > 1
-        return self.judge.ranked.value, self.judge.interaction.value if by_lrt_too else np.inf
+    def _least_lrt(self) -> float:
+        """The `lrt` from which a set matters whatever its rank. The screen of an accuracy cannot bound it."""
+        if not self.design.statistic.is_chi_square:
+            return np.inf
+        for_its_p = np.inf if self.retention.max_p is None else chi2_critical(self.retention.max_p, 1)
+        return min(self.standard.interaction.lowest if self.design.order > 1 else np.inf, for_its_p)
 
     def _screening_floors(self, floor: float) -> NDArray[np.float32]:
         """Floors for the ranked statistic, for `lrt`, and for a bound that covers both."""
-        statistic, own, lrt = self.design.statistic, min(floor, self._thresholds[0]), self._thresholds[1]
-        if statistic == LRT:
-            own, lrt = np.inf, own
-        return self.judge.model.screening(self.design).floors([own, lrt, min(own, lrt)])
+        own, lrt = min(floor, self.standard.ranked.lowest), self._least_lrt
+        if self.design.statistic == LRT:
+            own, lrt = np.inf, min(own, lrt)
+        elif not self.design.statistic.tests_interaction:
+            own = min(own, lrt)  # the joint statistic is at least `lrt`
+        return self.standard.model.screening(self.design).floors([own, lrt, min(own, lrt)])
 
     def _score(self, sets: Sets, floor: float) -> State:
-        tests, (threshold, lrt_threshold) = self.judge.test(sets), self._thresholds
-        passing = tests.scores >= threshold
-        if lrt_threshold < np.inf:
-            passing[~passing] = tests.take(~passing).lrt_reaches(lrt_threshold)
-        kept = passing | (tests.scores >= floor)
-        hits = unjudged(sets[kept], tests.scores[kept])
-        if passing.any():
-            hits["verdicts"][passing[kept]], hits["explained_by"][passing[kept]] = self.judge(tests.take(passing))
-        return hits
+        standard, tests = self.standard, self.standard.test(sets)
+        may_pass = tests.scores >= standard.ranked.lowest
+        if self._least_lrt < np.inf:
+            may_pass[~may_pass] = tests.take(~may_pass).lrt_reaches(self._least_lrt)
+        verdicts, is_pending = np.full(len(sets), UNJUDGED, np.int8), np.zeros(len(sets), bool)
+        wanted = np.full(len(sets), self.retention.max_p is None)
+        if may_pass.any():
+            some = tests.take(may_pass)
+            found = standard.verdicts(some)
+            verdicts[may_pass] = np.where(found == Verdict.NOT_SIGNIFICANT, UNJUDGED, found)
+            is_pending[may_pass], wanted[may_pass] = (
+                standard.needs_checks(some),
+                has_wanted_p(some, self.retention.max_p),
+            )
+        kept = (may_pass | (tests.scores >= floor)) & ~is_pending
+        return new_rows(sets[kept], tests.scores[kept], verdicts[kept], wanted[kept]) | {"pending": sets[is_pending]}

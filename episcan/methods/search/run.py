@@ -15,6 +15,7 @@ from episcan.data.table import Table
 from episcan.defaults import DEFAULT_ALPHA, DEFAULT_SEARCH_PERMUTATIONS, DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.inference.null import Null
+from episcan.inference.shuffling import warn_of_shuffled_labels
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, PREDICTS, SNP_SHIFT, PackedStudy
 from episcan.methods.search.base import Found, Search, snps_of, tests_of
@@ -32,7 +33,7 @@ def _locus(data: Dataset, snp: int) -> Locus:
     alleles = data.index.alleles(snp)
     if not all(alleles) or alleles[0] == alleles[1]:
         alleles = "", ""
-    return Locus(data.snps.ids[snp], *alleles, (one + 2 * two) / max(2 * (none + one + two), 1))
+    return Locus(data.index.portable_name(snp), *alleles, (one + 2 * two) / max(2 * (none + one + two), 1))
 
 
 def unpack(data: Dataset, rule: Integers) -> Rule:
@@ -85,6 +86,7 @@ class SearchRun(Generic[SomeSearch]):
         self._most_permutations, self._shuffles = permutations, Shuffles.of(search, data, seed, within)
         if null is not None:
             null.check_design(search.describe(data))
+            warn_of_shuffled_labels(null, data)
         self._data, self._null, self._alpha, self._runner = data, null, alpha, runner or Runner()
         self.study = study_of(data)
         self._folds = split(self.study, getattr(search, "folds", 0), seed)

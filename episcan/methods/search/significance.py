@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from episcan.engine.memo import Memo
 from episcan.engine.runner import Runner
 from episcan.inference.null import Null, strata_numbers
 from episcan.inference.null_shard import null_from
+from episcan.inference.shuffling import SCHEME, has_uneven_calls, shuffled_study
 from episcan.kernels.search.evaluate import PackedStudy
 from episcan.kernels.shuffle import shuffled_cases
 from episcan.methods.search.base import Search
@@ -38,15 +40,25 @@ class Shuffles:
         check_labels(data)
         return cls(search, data, seed, None if within is None else strata_numbers(within, data.trait))
 
+    @cached_property
+    def moves_genotypes(self) -> bool:
+        """Whether the call rate differs between cases and controls, so that missing calls must stay with the labels."""
+        return has_uneven_calls(self.data)
+
     def best_score(self, study: PackedStudy, number: int) -> float:
         """Under permutation `number`; 0 if the search finds no rule."""
-        cases = shuffled_cases(self.data.classes[1], self.seed, range(number, number + 1), self.strata)[0]
+        if self.moves_genotypes:
+            study = study_of(shuffled_study(self.data, self.seed, number, self.strata))
+        else:
+            cases = shuffled_cases(self.data.classes[1], self.seed, range(number, number + 1), self.strata)[0]
+            study = relabelled(study, cases)
         (seed,) = part_seeds(part_seeds(self.seed, 1)[0] + number, 1)
-        scores = self.search.find(relabelled(study, cases), seed).scores
+        scores = self.search.find(study, seed).scores
         return float(scores[0]) if len(scores) else 0.0
 
     def describe(self) -> dict[str, str]:
-        return self.search.describe(self.data) | {"strata": "none" if self.strata is None else short_id(self.strata)}
+        strata = "none" if self.strata is None else short_id(self.strata)
+        return self.search.describe(self.data) | {"strata": strata} | (SCHEME if self.moves_genotypes else {})
 
 
 def sequential_p(maxima: Floats, scores: Floats) -> Floats:

@@ -12,18 +12,29 @@ from episcan.engine.resources import Footprint
 from episcan.engine.runner import Runner
 from episcan.kernels.bounds import screening_floors
 from episcan.kernels.dense_logistic import indicator_terms
+from episcan.kernels.grouped_logistic import likelihood_ratio_given_last
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.shuffle import shuffled_cases
 from episcan.kernels.tables import Sets
-from episcan.models.base import CellGrid, EffectScale, NullScreen, ScanScreen, Screening, SetTests, TraitModel
+from episcan.models.base import (
+    CellGrid,
+    EffectScale,
+    NullScreen,
+    Residuals,
+    ScanScreen,
+    Screening,
+    SetTests,
+    TraitModel,
+)
 from episcan.models.binary import cost, effects
 from episcan.models.binary.placement import place_null, place_scan
 from episcan.models.binary.regression import Regression, RegressionTests
-from episcan.models.binary.tables import TableTests, count_tables, score_tables, single_snp_tables
+from episcan.models.binary.tables import TableTests, count_tables, score_tables
 from episcan.models.design import ScanDesign
-from episcan.models.statistics import JOINT_TEST, Statistic
+from episcan.models.statistics import Statistic
 from episcan.stats import Floats
 
+_ROUGH_TOLERANCE = 1e-4
 _PERFECT_FIT = 0.1
 """A deviance below this leaves no sample in doubt."""
 
@@ -71,20 +82,28 @@ class BinaryModel(TraitModel):
     def test(self, sets: Sets, statistic: Statistic) -> SetTests:
         counts = count_tables(self.data, sets)
         if len(self.terms):
-            return RegressionTests(sets, statistic, counts, self._regression)
-        return TableTests(sets, statistic, counts)
+            return RegressionTests(sets, statistic, self.data.levels[sets], counts, self._regression)
+        return TableTests(sets, statistic, self.data.levels[sets], counts)
 
-    def rough_lrt(self, sets: Sets, tolerance: float) -> Floats:
+    def rough_lrt(self, sets: Sets) -> Floats:
         terms, lower_terms = indicator_terms(sets.shape[1])
-        reduced, full = self._regression.fit(sets, terms, [lower_terms], tolerance).deviances.T
+        reduced, full = self._regression.fit(sets, terms, [lower_terms], _ROUGH_TOLERANCE).deviances.T
         return np.maximum(reduced - full, 0)
 
-    def score_snps(self, snps: Integers, runner: Runner) -> Floats:
-        if not len(self.terms):
-            return score_tables(JOINT_TEST, single_snp_tables(self.data)[snps])
-        chosen, regression = self.data.genotypes.select(snps), self._regression
-        parts = runner.map(lambda block: regression.score_test(chosen.planes(block)), chosen.blocks())
-        return np.concatenate(list(parts))
+    def lrt_given_last(self, sets: Sets) -> Floats:
+        return likelihood_ratio_given_last(count_tables(self.data, sets), _ROUGH_TOLERANCE)
+
+    def contrast_z(self, snps: Integers, contrast: Floats) -> float:
+        terms, lower_terms = indicator_terms(len(snps))
+        with_contrast = np.column_stack([terms[:, :lower_terms], contrast])
+        fits = self._regression.fit(snps[None], with_contrast, [lower_terms], _ROUGH_TOLERANCE)
+        return float(np.sign(fits.estimates[0, -1]) * np.sqrt(max(fits.deviances[0, 0] - fits.deviances[0, 1], 0)))
+
+    def residuals(self, predictor: Floats) -> Residuals:
+        is_case, odds = self.data.status, np.exp(-np.abs(predictor))
+        risks = np.where(predictor > 0, 1, odds) / (1 + odds)
+        deviance = 2 * (np.log1p(odds).sum() + np.maximum(predictor, 0).sum() - predictor @ is_case)
+        return Residuals(is_case - risks, odds / (1 + odds) ** 2, float(deviance))
 
     def screening(self, design: ScanDesign) -> Screening:
         return _BinaryScreening(design)

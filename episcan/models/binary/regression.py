@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
 from episcan.kernels.dense_logistic import DenseModel, Fits, indicator_terms
-from episcan.kernels.genotype_sums import sum_by_genotype
-from episcan.kernels.packing import Integers, Words
+from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.base import SetTests
 from episcan.models.batches import with_planes
@@ -19,8 +18,6 @@ from episcan.models.statistics import JOINT_TEST, LRT, Statistic
 from episcan.stats import Floats, numbered, rounded
 
 _TOLERANCE = 1e-9
-_RIDGE = 1e-3
-"""Added to a genotype's information, so that one which the covariates explain cannot score on rounding error."""
 
 
 class Regression:
@@ -34,9 +31,9 @@ class Regression:
                 levels = np.unique(term, return_inverse=True)[1]
                 patterns = np.unique(patterns * (levels.max() + 1) + levels, return_inverse=True)[1]
         # Numbered by their first sample, the patterns are read from memory in order.
-        self._data, self._patterns = data, numbered(patterns)
-        firsts = np.unique(self._patterns, return_index=True)[1]
-        self._model = DenseModel.fitted(orthogonal_basis(covariates[:, firsts])[0], self._patterns, data.classes[1])
+        self._data, patterns = data, numbered(patterns)
+        firsts = np.unique(patterns, return_index=True)[1]
+        self._model = DenseModel.fitted(orthogonal_basis(covariates[:, firsts])[0], patterns, data.classes[1])
         self.deviance = self._model.deviance
 
     def fit(self, sets: Sets, terms: Floats, nested: list[int], tolerance: float) -> Fits:
@@ -44,26 +41,6 @@ class Regression:
         batches = with_planes(self._data, sets)
         parts = [self._model.fit(planes, renumbered, terms, nested, tolerance) for planes, renumbered, _ in batches]
         return Fits(*map(np.concatenate, zip(*parts, strict=True)))
-
-    @cached_property
-    def _score_terms(self) -> Floats:
-        """For each sample: its residual, its weight, and its weighted covariates in a basis of unit information."""
-        covariates = self._model.covariates[:, self._patterns]
-        risks = (1 + np.tanh(self._model.beta @ covariates / 2)) / 2
-        weights = risks * (1 - risks)
-        sizes, directions = np.linalg.eigh(covariates * weights @ covariates.T)
-        useful = sizes > 1e-10 * sizes.max()
-        whitened = (directions[:, useful] / np.sqrt(sizes[useful])).T @ (covariates * weights)
-        return np.ascontiguousarray(np.vstack([self._data.status - risks, weights, whitened]).T)
-
-    def score_test(self, planes: Words) -> Floats:
-        """Each SNP's 2-df score statistic, given the covariates and an indicator of the SNP's missing calls."""
-        sums = np.zeros((len(planes), 3, self._score_terms.shape[1]))
-        sum_by_genotype(planes, self._score_terms, sums)
-        scores, shared = sums[:, :, :1], sums[:, :, 2:]
-        information = np.eye(3) * (sums[:, :, 1:2] + _RIDGE) - shared @ shared.transpose(0, 2, 1)
-        all_three = (scores * np.linalg.solve(information, scores)).sum((1, 2))
-        return all_three - scores[:, 2, 0] ** 2 / information[:, 2, 2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +51,7 @@ class RegressionTests(TableTests):
 
     @cached_property
     def unadjusted(self) -> SetTests:
-        return TableTests(self.sets, self.statistic, self.counts)
+        return TableTests(self.sets, self.statistic, self.levels, self.counts)
 
     @cached_property
     def _fits(self) -> Fits:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
-from episcan.data.genotypes import MISSING, pack_bits
+from episcan.data.genotypes import pack_bits
 from episcan.kernels import tables
 from episcan.kernels.grouped_logistic import likelihood_ratio
 from episcan.kernels.packing import Integers, Words
@@ -35,11 +35,6 @@ def score_tables(statistic: Statistic, counts: Tables) -> Floats:
     return rounded(_EXACT[statistic](counts))
 
 
-def single_snp_tables(data: Dataset) -> Tables:
-    """Each SNP's table, from the counts that the dataset holds already."""
-    return np.ascontiguousarray(data.counts[:, :, :MISSING].transpose(0, 2, 1))
-
-
 def count_tables(data: Dataset, sets: Sets, cases: Words | None = None, labels: Integers | None = None) -> Tables:
     """Each set's table under the true status, or else under its row `labels` of the packed flags `cases`."""
     flags = pack_bits(data.classes[1:]) if cases is None else cases
@@ -59,10 +54,9 @@ def margin(counts: Tables, *positions: int) -> Floats:
     return np.tensordot(counts.reshape(-1, len(pooling)).astype(np.float64), pooling, 1)
 
 
-def small_sample_factor(counts: Tables, df: int) -> Floats:
+def small_sample_factor(counts: Tables, df: Integers | int, is_joint: bool = False) -> Floats:
     """Williams' factor for the tables' test with `df` degrees of freedom: the joint test, or the highest term's."""
     order = tables.order_of(counts)
-    is_joint = df == counts.shape[1] - 1
     variables = [counts] if is_joint else [margin(counts, position) for position in range(order)]
     margins = [*(totals @ np.ones(2) for totals in variables), margin(counts)]
     return williams_factor(margins, df, _WILLIAMS_CAPS.get(order, math.inf))
@@ -72,6 +66,7 @@ def small_sample_factor(counts: Tables, df: int) -> Floats:
 class TableTests(SetTests):
     sets: Sets
     statistic: Statistic
+    levels: NDArray[np.int8]
     counts: Tables
 
     @property
@@ -99,23 +94,32 @@ class TableTests(SetTests):
         reaches[reaches] = self.take(reaches).lrt >= threshold
         return reaches
 
-    def _williams(self, df: int) -> Floats:
-        factors = vars(self).setdefault("_factors", {})
-        if df not in factors:
-            factors[df] = small_sample_factor(self.counts, df)
-        return factors[df]
+    @cached_property
+    def _williams_factors(self) -> dict[bool, Floats]:
+        return {}
 
-    def cutoffs(self, chi2: float, df: int) -> Floats:
-        return chi2 * self._williams(df)
+    def _williams(self, statistic: Statistic) -> Floats:
+        if (is_joint := not statistic.tests_interaction) not in self._williams_factors:
+            self._williams_factors[is_joint] = small_sample_factor(self.counts, self.full_df(statistic), is_joint)
+        return self._williams_factors[is_joint]
 
-    def log10p(self, values: Floats, df: Integers | int, full_df: int) -> Floats:
-        return chi2_log10p(values / self._williams(full_df), df)
+    def cutoffs(self, statistic: Statistic, chi2: Floats) -> Floats:
+        return chi2 * self._williams(statistic)
+
+    def log10p(self, statistic: Statistic, values: Floats, df: Integers) -> Floats:
+        return chi2_log10p(values / self._williams(statistic), df)
+
+    def cell_means(self) -> Floats:
+        # Half a sample of each class keeps the log odds of a pure cell finite.
+        controls, cases = np.moveaxis(self.counts + 0.5, 2, 0)
+        weights = self.counts.any(2) / (1 / controls + 1 / cases)
+        return np.stack([weights * np.log(cases / controls), weights], 2)
 
     def pair_counts(self, first: int, second: int) -> Floats:
         return margin(self.counts, first, second)
 
     def take(self, rows: NDArray[Any]) -> Self:
-        taken = replace(self, sets=self.sets[rows], counts=self.counts[rows])
+        taken = replace(self, sets=self.sets[rows], levels=self.levels[rows], counts=self.counts[rows])
         if "_lrt_and_df" in vars(self):
             vars(taken)["_lrt_and_df"] = tuple(values[rows] for values in self._lrt_and_df)
         return taken

@@ -18,7 +18,9 @@ from episcan.data.table import Columns, Table
 from episcan.defaults import LINKED_R2
 from episcan.engine.runner import Runner
 from episcan.errors import DataError, UsageError
+from episcan.inference.calibration import calibration
 from episcan.inference.clumping import best_first, clump
+from episcan.inference.phantoms import ANCESTRY, SEX
 from episcan.io.genes import Genes
 from episcan.io.results import hits_of
 from episcan.kernels.tables import Sets
@@ -27,13 +29,15 @@ from episcan.models.base import TraitModel
 from episcan.models.batches import in_batches
 from episcan.wording import option
 from episcan.workflows.follow_up.cohort import is_other_cohort, other_cohort, refuse_same_cohort, refuse_same_file
-from episcan.workflows.follow_up.judges import replication_judge, scan_judge
+from episcan.workflows.follow_up.judges import judge_of, replication_record, scan_record
 from episcan.workflows.follow_up.replication import allele_columns, compare_with_discovery
 from episcan.workflows.follow_up.result import FollowUpResult, formats_of
 
 HitsLike = Hits | Table | Iterable[Sequence[str]]
 
 _TEST = "n lrt df p log10p p_fwer lrt_unadjusted r2 verdict explained_by locus lead".split()  # noqa: SIM905
+
+_CHECKS = ("lrt_adjusted", "inflation", "pattern", "p_pattern")
 
 _log = logging.getLogger("episcan")
 
@@ -84,37 +88,39 @@ def follow_up(
 
     if replication:
         refuse_same_file(data, hits)
-        judge, record = replication_judge(data, hits, len(np.unique(np.sort(sets), axis=0)), alpha, runner)
+        record = replication_record(len(np.unique(np.sort(sets), axis=0)), alpha)
     else:
         if is_other_cohort(data, hits, tested, sets):
             _log.warning(f"{other_cohort(hits)} For a new cohort, give {option('replication')}.")
-        judge, record = scan_judge(data, hits, tests, alpha, runner)
-    adjustment = Adjustment.of(data, covariates or {}, condition, pcs, runner)
+        record = scan_record(data, hits, tests, alpha)
+    adjustment = Adjustment.of(data, covariates, condition, pcs, runner)
     if "lrt_unadjusted" in earlier.columns and not adjustment:
         _log.warning(
             f"The rows of {hits.name} were adjusted, and this refit is not, so pairs that the covariates explained "
             f"come back. Give {option('covariates')}, {option('condition')} or {option('pcs')} again."
         )
-    judge, model = judge.adjusted(adjustment), adjustment.model
+    judge, model = judge_of(data, hits, record, adjustment, runner), adjustment.model
 
-    columns = in_batches(lambda some: judge.columns(judge.test(some)) | _effects(model, some), sets, runner)
+    columns = in_batches(lambda some: judge.columns(judge.standard.test(some)) | _effects(model, some), sets, runner)
     notes = [list(row) for row in zip(_test_notes(columns), columns["note"].tolist(), strict=True)]
     _keep_phantoms(data, earlier, columns, notes)
     ranked = best_first(columns["verdict"], columns["log10p"])
     columns["locus"], columns["lead"] = clump(data, sets, ranked, columns["explained_by"], clump_r2)
     if replication:
         refuse_same_cohort(data, hits, tested, sets, columns)
-        columns, remarks = compare_with_discovery(model, earlier, sets, columns)
+        columns, remarks = compare_with_discovery(model, earlier, sets, columns, record.alpha / record.tests)
         notes = [own + more for own, more in zip(notes, remarks, strict=True)]
-        if model.effect.column not in earlier.columns:
+        if "pattern" not in earlier.columns:
             _log.warning(
-                f"No {model.effect.label}s by allele are in {hits.name}, so directions are not compared. To compare "
-                "them, run follow-up on the discovery cohort, and replicate its output."
+                f"No patterns are in {hits.name}, so an interaction of any shape counts as replicated. To test the "
+                "discovery's own shape, run follow-up on the discovery cohort, and replicate its output."
             )
     columns["note"] = np.array(["; ".join(filter(None, row)) for row in notes], object)
 
     table = _table(model, hits, located, tested, columns, genes_at if genes else None)
-    record = replace(judge.recorded_in(record), covariates=adjustment.details(), replication=replication, cut={})
+    record = replace(
+        judge.recorded_in(record), covariates=adjustment.details(), calibration=calibration(model, hits.order)
+    )
     return FollowUpResult(
         table=table,
         snps=ids_by_row(table.columns),
@@ -163,8 +169,11 @@ def _keep_phantoms(data: Dataset, earlier: Table, columns: Columns, notes: list[
     """A phantom must not be promoted because the SNP that explains it is missing from the data."""
     if "explained_by" in earlier.columns:
         leads = earlier["explained_by"]
-        for row in np.flatnonzero(np.isin(columns["verdict"], ("interaction", "linked")) & (leads != "")).tolist():
-            if data.whole.index.find(leads[row]) == ABSENT:
+        for row in np.flatnonzero(
+            np.isin(columns["verdict"], ("interaction", "linked", "inflated", "scale")) & (leads != "")
+        ).tolist():
+            names = data.whole.index.split_list(leads[row]) if leads[row] not in (SEX, ANCESTRY) else []
+            if ABSENT in map(data.whole.index.find, names):
                 columns["verdict"][row], columns["explained_by"][row] = "phantom", leads[row]
                 notes[row].append(f"the verdict is the scan's, as {leads[row]} is not among the SNPs in use")
 
@@ -185,7 +194,7 @@ def _table(
             columns[f"gene{number}"] = np.array([",".join(genes_at.get(snp, ())) for snp in members.tolist()], object)
     alleles, effect = (name for pair in allele_columns(hits.order) for name in pair), model.effect.column
     effects = effect, "ci_low", "ci_high", "p_additive", f"discovery_{effect}", "direction", "replicated"
-    shown = [name for name in (*_TEST, *alleles, *effects, "note") if name in refitted]
+    shown = [name for name in (*_TEST, *alleles, *effects, "note", *_CHECKS) if name in refitted]
     columns |= {name: _spread(refitted[name], tested, len(hits)) for name in shown}
     untested = np.setdiff1d(np.arange(len(hits)), tested).tolist()
     for row in untested:

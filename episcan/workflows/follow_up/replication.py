@@ -1,12 +1,18 @@
 """Comparing a replication cohort's effects with the discovery's, allele for allele."""
 
+import math
+from itertools import product
+
 import numpy as np
 
 from episcan.data.alleles import Alignment, Alleles, Evidence
 from episcan.data.table import Columns, Table
+from episcan.inference.patterns import Pattern, read_pattern
 from episcan.inference.verdicts import Verdict
+from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.base import TraitModel
+from episcan.stats import SMALLEST_P, Floats
 
 _CLEAR_REVERSAL_P = 0.05
 
@@ -30,10 +36,37 @@ def _orientation(name: str, theirs: Alleles, ours: Alleles, alignment: Alignment
     }.get(alignment.evidence, (sign, ""))
 
 
+def _pattern_p(model: TraitModel, snps: Integers, pattern: Pattern, alignments: list[Alignment]) -> float:
+    """The one-sided p of the discovery's pattern. Where a SNP's coding is in doubt, both codings are tried."""
+    codings = []
+    for snp, theirs, (is_swapped, evidence) in zip(snps.tolist(), pattern.alleles, alignments, strict=True):
+        sign = _orientation("", theirs, model.data.index.alleles(snp), Alignment(is_swapped, evidence))[0]
+        codings.append((1, -1) if np.isnan(sign) else (int(sign),))
+    contrasts = {
+        tuple(pattern.cells[tuple(slice(None, None, sign) for sign in signs)].ravel()) for signs in product(*codings)
+    }
+    z = max(model.contrast_z(snps, np.array(contrast) / 100) for contrast in contrasts)
+    return max(min(1.0, len(contrasts) * math.erfc(z / math.sqrt(2)) / 2), SMALLEST_P)
+
+
+def _pattern_ps(model: TraitModel, discovery: Table, sets: Sets) -> Floats:
+    """`_pattern_p` for each row; NaN where the discovery has no pattern."""
+    order, texts = sets.shape[1], discovery.columns.get("pattern", np.empty(0))
+    patterns = {row: pattern for row, text in enumerate(texts.tolist()) if (pattern := read_pattern(text, order))}
+    theirs = [alleles for pattern in patterns.values() for alleles in pattern.alleles]
+    alignments, p = model.data.index.align(sets[list(patterns)].ravel().tolist(), theirs), np.full(len(sets), np.nan)
+    for at, (row, pattern) in enumerate(patterns.items()):
+        p[row] = _pattern_p(model, sets[row], pattern, alignments[at * order : (at + 1) * order])
+    return p
+
+
 def compare_with_discovery(
-    model: TraitModel, discovery: Table, sets: Sets, own: Columns
+    model: TraitModel, discovery: Table, sets: Sets, own: Columns, level: float
 ) -> tuple[Columns, list[list[str]]]:
-    """`own` columns restated for the discovery's counted alleles, with the comparison; and notes [row][SNP]."""
+    """`own` columns restated for the discovery's counted alleles, with the comparison; and notes [row][SNP].
+
+    A row is replicated if it earns its verdict again, and the discovery's pattern has a p of at most `level`.
+    """
     index, effect, keys = model.data.index, model.effect, allele_columns(sets.shape[1])
     blank, snps = np.full(len(sets), "", object), sets.T.ravel().tolist()
     theirs = [pair for two in keys for pair in zip(*(discovery.columns.get(key, blank) for key in two), strict=True)]
@@ -50,11 +83,16 @@ def compare_with_discovery(
         agreement = (
             (discovered - effect.no_effect) * (columns[effect.column] - effect.no_effect) * np.abs(signs.prod(0))
         )
-    # An interaction with no additive part has no direction to keep, so only a clear reversal counts against it.
-    contradicted = (agreement < 0) & (own["p_additive"] < _CLEAR_REVERSAL_P)
+    # Without a pattern, as in PLINK's results, only a clear reversal of the additive term can count against a row.
+    p_pattern, is_reversed = (
+        _pattern_ps(model, discovery, sets),
+        (agreement < 0) & (own["p_additive"] < _CLEAR_REVERSAL_P),
+    )
+    contradicted = np.where(np.isnan(p_pattern), is_reversed, p_pattern > level)
     columns |= {
         f"discovery_{effect.column}": discovered,
         "direction": np.select([agreement > 0, agreement < 0], ["same", "opposite"], "").astype(object),
+        "p_pattern": p_pattern,
         "replicated": (own["verdict"] == Verdict.sought(len(keys)).label) & ~contradicted,
     }
     notes = [note for _, note in orientations]

@@ -13,7 +13,7 @@ from episcan.inference.clumping import best_first
 from episcan.inference.judge import FORMATS
 from episcan.inference.verdicts import Verdict, conclusion, count_verdicts
 from episcan.kernels.tables import Sets, cell_genotypes
-from episcan.methods.scan.result import STANDARD
+from episcan.methods.scan.result import THRESHOLD_FIELDS, shared_details, study_sentences, unlisted_sentences
 from episcan.models.base import TraitModel
 from episcan.wording import counted, tally
 
@@ -47,10 +47,9 @@ class FollowUpResult(Hits):
 
     def details(self) -> dict[str, Any]:
         """What FILE.json says of this follow-up."""
-        details = {"order": self.order, **self.record.entries(*STANDARD, "scan")}
+        details = {"order": self.order, **self.record.entries(*THRESHOLD_FIELDS, "scan")}
         details |= {"verdicts": count_verdicts(self.table["verdict"]), "loci": int(self.table["lead"].sum())}
-        adjusted = ["covariates"] if self.record.covariates else []
-        return details | self.record.entries(*adjusted, "replication", "fingerprint")
+        return details | self.record.entries("replication", "cut") | shared_details(self.record)
 
     def leads(self) -> Table:
         """The best row of each clump, with the best clump first."""
@@ -92,6 +91,7 @@ class FollowUpResult(Hits):
         sentences = [
             f"Refitted {len(self.tested):,} of {len(table):,} {UNITS[self.order]}; the threshold of lrt is "
             f"{record.lrt_threshold:.4g} ({counted(record.tests, 'test')}, alpha {record.alpha:g}).",
+            *study_sentences(record, self.order),
             f"Verdicts: {tally(count_verdicts(table['verdict'])) or 'none'}.",
         ]
         if len(table):
@@ -102,4 +102,6 @@ class FollowUpResult(Hits):
         noun, found = sought.noun, table["verdict"] == sought.label
         if record.replication:
             noun, found = f"replicated {noun}", table["replicated"]
-        return [*sentences, conclusion(table, found, noun, self.model.effect)]
+        if found.any() or not record.unlisted:
+            sentences.append(conclusion(table, found, noun, self.model.effect))
+        return sentences + unlisted_sentences(record, sought, found.any())

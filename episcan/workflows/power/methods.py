@@ -79,6 +79,7 @@ def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Fi
         set2=None if order else options.set2,
         permutations=permutations,
         seed=trial.seed,
+        diagnostics=False,
         force=True,
         runner=trial.runner,
     )

@@ -53,11 +53,12 @@ class Workers:
         with self._lock:
             self._done += 1
             if self._wanted is None:
-                self._wanted = self._start_pool() if (pays := self._pays()) else pays
+                self._wanted = self._start_pool() if (pays := self._processes_would_help()) else pays
         return state
 
-    def _pays(self) -> bool | None:
-        """Whether cores stand idle and much is left to do. The first tiles load kernels, and so do not count."""
+    def _processes_would_help(self) -> bool | None:
+        """Whether cores stand idle and much is left to do; None while it is too early to tell."""
+        # The first tiles load kernels, and so do not count.
         if self._done <= self._threads:
             self._start = time.perf_counter(), time.process_time()
         wall, cpu = time.perf_counter() - self._start[0], time.process_time() - self._start[1]

@@ -70,7 +70,10 @@ class Report:
 
 def _drawings(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
     yield "map", partial(draw_map, findings)
-    yield ("rules", partial(draw_rules, findings)) if findings.is_search else ("tail", partial(draw_tail, findings))
+    if findings.is_search:
+        yield "rules", partial(draw_rules, findings)
+    elif findings.calibration:
+        yield "tail", partial(draw_tail, findings)
     if len(findings.pairs(findings.featured)[0]):
         yield "network", partial(draw_network, findings)
     drawable = [row for row in findings.featured if len(findings.sets[row]) <= 3]

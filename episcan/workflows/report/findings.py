@@ -18,6 +18,7 @@ from episcan.data.table import Table
 from episcan.defaults import LINKED_R2
 from episcan.engine.runner import Runner
 from episcan.errors import DataError
+from episcan.inference.calibration import calibration
 from episcan.inference.clumping import best_first, clump
 from episcan.inference.verdicts import Verdict
 from episcan.io.rules.file import parse_rule
@@ -33,7 +34,7 @@ SIGNIFICANT, UNTESTED = "significant", "untested"
 """A search's verdicts, beside the scan's not-significant."""
 FAILING = (Verdict.NOT_SIGNIFICANT.label, UNTESTED)
 
-_SHOWN_OF_NOTHING = 3
+_FEATURED_IF_NONE_PASS = 3
 
 
 def _other_cohort_error(hits: Hits) -> DataError:
@@ -105,6 +106,11 @@ class Findings:
     def model(self) -> TraitModel:
         return model_of(self.data)
 
+    @cached_property
+    def calibration(self) -> dict[str, Any]:
+        """That of the record or, for results without one, of the data with no covariates."""
+        return self.hits.record.calibration or calibration(self.model, self.hits.order)
+
     @property
     def is_search(self) -> bool:
         return not self.hits.order
@@ -115,7 +121,8 @@ class Findings:
 
     @property
     def verdict_counts(self) -> Counter[str]:
-        return Counter(self.rows["verdict"].tolist())
+        """Of the rows, and of the other sets that passed the scan."""
+        return Counter(self.rows["verdict"].tolist()) + Counter(self.hits.record.cut)
 
     @property
     def n_tests(self) -> int:
@@ -129,7 +136,7 @@ class Findings:
     @property
     def featured(self) -> list[int]:
         """The best rows of the clumps that pass or, if none does, the few that come nearest."""
-        return self.passing or self.best_rows[:_SHOWN_OF_NOTHING]
+        return self.passing or self.best_rows[:_FEATURED_IF_NONE_PASS]
 
     def numbers(self, name: str) -> Floats:
         return self.rows.columns.get(name, np.full(len(self.rows), np.nan))

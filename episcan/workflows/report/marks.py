@@ -32,8 +32,12 @@ MARKS = {
     "interaction": Mark(PALETTE[1], "o", 6.5, "passes the threshold and survives every check"),
     SIGNIFICANT: Mark(PALETTE[1], "o", 6.5, "beats what the same search finds in shuffled data"),
     "associated": Mark(PALETTE[2], "D", 4, "associated with the phenotype, which does not make it an interaction"),
-    "linked": Mark(PALETTE[6], "v", 4.5, "the SNPs are in LD, so a haplotype cannot be told from an interaction"),
-    "phantom": Mark(PALETTE[0], "^", 3.2, "disappears once the lead SNPs are in the model"),
+    "scale": Mark(PALETTE[3], "P", 4.5, "passes on the trait's own scale, but not on its normal scores"),
+    "inflated": Mark(PALETTE[5], "X", 4.5, "one of its SNPs scores high with any partner, as among relatives"),
+    "linked": Mark(
+        PALETTE[6], "v", 4.5, "the SNPs lie close or are in LD, so a haplotype cannot be told from an interaction"
+    ),
+    "phantom": Mark(PALETTE[0], "^", 3.2, "disappears once lead SNPs, sex, ancestry or a smaller set are in the model"),
     "main-effects": Mark(PALETTE[4], "s", 2.8, "a high score that the SNPs' separate effects explain"),
     "not-significant": Mark(_GREY, ".", 4, "does not pass the threshold"),
     UNTESTED: Mark(_GREY, "x", 4, "the search was run without permutations"),

@@ -18,7 +18,7 @@ from episcan.workflows.report.marks import MARKS, label
 MOST_EDGES = 30
 
 _FEW = 12
-_DASHES = {"linked": "-.", "phantom": "--", "main-effects": ":", "associated": "--"}
+_DASHES = {"linked": "-.", "phantom": "--", "main-effects": ":", "associated": "--", "inflated": ":", "scale": "-."}
 
 
 def _node_names(findings: Findings) -> dict[int, str]:

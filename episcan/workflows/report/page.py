@@ -11,12 +11,13 @@ import jinja2
 from markupsafe import Markup
 
 from episcan.data.snps import Snps
+from episcan.wording import tally
 from episcan.workflows.report.findings import Findings
 from episcan.workflows.report.marks import MARKS, p_text
 from episcan.workflows.report.network_plot import MOST_EDGES
 from episcan.workflows.report.sentences import headline, methods
 
-_ROWS_OF_NOTHING, _MOST_ROWS = 10, 1_000
+_FEWEST_ROWS, _MOST_ROWS = 10, 1_000
 _NONE = "\u2013"
 _BLANKS = {_NONE, " ", "\u00d7"}
 _NUMBER = re.compile(r"[\d,.e+\- ()to]+|\u2013")
@@ -50,7 +51,7 @@ def _study(findings: Findings) -> dict[str, Any]:
 def _verdicts(findings: Findings) -> dict[str, Any]:
     counts, notes = findings.verdict_counts, []
     if cut := findings.hits.record.cut:
-        notes.append(f"Judged but cut from the results: {', '.join(f'{count} {name}' for name, count in cut.items())}.")
+        notes.append(f"Counted here, but not among the rows of the results: {tally(cut)}.")
     if lacking := len(findings.hits) - len(findings.rows):
         notes.append(f"Rows not shown, because they were not tested or their SNPs are not in the data: {lacking:,}.")
     rows = [[name, f"{counts[name]:,}", mark.meaning] for name, mark in MARKS.items() if counts[name]]
@@ -91,6 +92,7 @@ def _best_columns(findings: Findings, shown: list[int]) -> dict[str, list[str]]:
     columns |= {"SNPs": list(map(findings.name_of, shown)), "Genes": texts(*(f"gene{k}" for k in numbered))}
     columns["Place"] = [" \u00d7 ".join(place) for place in places] if any(snps.chromosomes) else []
     columns |= {"Rows": [f"{size:,}" for size in findings.clump_sizes[: len(shown)]], "lrt": numbers("lrt", ".1f")}
+    columns |= {"Given the background": numbers("lrt_adjusted", ".1f"), "Inflation": numbers("inflation", ".2f")}
     columns |= {"p": list(map(p_text, rows["log10p"].tolist())), f"{effect.label.capitalize()} (95% CI)": effects}
     columns |= {"Counted alleles": texts(*(f"allele{k}" for k in numbered)), "Direction": texts("direction")}
     return columns | {"Verdict": texts("verdict"), "Explained by": texts("explained_by")}
@@ -98,7 +100,7 @@ def _best_columns(findings: Findings, shown: list[int]) -> dict[str, list[str]]:
 
 def _best_rows(findings: Findings) -> dict[str, Any]:
     """The table of the clumps' best rows, or of a search's rules, without the columns that would be blank."""
-    shown = findings.best_rows[: min(max(len(findings.passing), _ROWS_OF_NOTHING), _MOST_ROWS)]
+    shown = findings.best_rows[: min(max(len(findings.passing), _FEWEST_ROWS), _MOST_ROWS)]
     every = _best_columns(findings, shown) if shown else {}
     columns = {name: cells for name, cells in every.items() if set("".join(cells)) - _BLANKS}
     return {"best_header": list(columns), "best_rows": list(zip(*columns.values(), strict=True))}

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from episcan.inference.thresholds import full_df
+from episcan.inference.background import describe_background
 from episcan.inference.verdicts import Verdict
 from episcan.methods.registry import SEARCHES
 from episcan.models.statistics import LRT, STATISTICS
@@ -15,6 +15,7 @@ from episcan.workflows.report.findings import FAILING, SIGNIFICANT, UNTESTED, Fi
 from episcan.workflows.report.marks import MARKS, p_text
 
 _LEADS_NAMED = 12
+_TIMES = " \u00d7 "
 
 
 def headline(findings: Findings) -> str:
@@ -33,6 +34,13 @@ def headline(findings: Findings) -> str:
     if "replicated" in findings.rows.columns:
         found, noun = np.char.lower(findings.rows["replicated"].astype(str)) == "true", f"replicated {noun}"
     among = f"among {counted(findings.n_tests, findings.unit)}"
+    if (unlisted := findings.hits.record.unlisted) and not findings.hits.record.replication:
+        named = f"{_TIMES.join(unlisted['snps'])} (p = {p_text(unlisted['log10p'])})"
+        left_out = findings.hits.record.cut.get(sought.label, 1)
+        which = "it out" if counts[sought.label] == 1 else f"out {left_out:,} of them"
+        total = counted(max(counts[sought.label], 1), noun)
+        lead_in = ":" if left_out == 1 else "; the strongest of those is"
+        return f"{total} {among}. The results leave {which}{lead_in} {named}."
     if found.any():
         best = int(np.argmax(np.where(found, findings.rows["log10p"], -1)))
         named = f"{findings.name_of(best)} (p = {p_text(findings.rows['log10p'][best])})"
@@ -95,7 +103,7 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
         sentences = [f"We ranked {tests} {unit} of {study} by {ranking}, with {tool}."]
     sentences.append(
         f"The p values come from the likelihood-ratio test of the {'genotype' if order == 1 else 'interaction'} terms "
-        f"in {findings.model.description.format(df=full_df(LRT, order))}, over the samples with all calls."
+        f"in {findings.model.description.format(df=LRT.df([3] * order))}, over the samples with all calls."
     )
     if record.covariates:
         names, lost = (
@@ -111,7 +119,14 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
             f"The family-wise threshold at alpha {record.alpha:g} was {record.lrt_threshold:.2f}, "
             f"by {basis} for {tests} tests."
         )
-    if leads := record.leads:
-        named = ", ".join(leads[:_LEADS_NAMED] + (["\u2026"] if len(leads) > _LEADS_NAMED else []))
-        sentences.append(f"Passing {unit} were tested again given {counted(len(leads), 'lead SNP')} ({named}).")
+    if sample := findings.calibration:
+        sentences.append(f"In a fixed sample of {counted(sample['sets'], unit)}, \u03bb was {sample['lambda']:.2f}.")
+    if record.background or record.leads:
+        held = describe_background(record.background, record.leads or [], _LEADS_NAMED)
+        sentences.append(f"Passing {unit} were tested again given the background, which held {held}.")
+    if record.background:
+        sentences.append(
+            "To count as an interaction, a set also had to be unlinked, and to pass after division by the inflation "
+            "that its SNPs show with unrelated partners."
+        )
     return [*sentences, f"The {unit} were clumped by linkage disequilibrium."]

@@ -56,13 +56,14 @@ def test_every_column_equals_the_reference(shape, order):
     for snps, row in zip(rows_of(result), result.table.rows(), strict=True):
         genotypes, labels = reference.called(codes, status, snps)
         lrt, df = reference.likelihood_ratio(genotypes, labels)
-        corrected = row["lrt"] / reference.williams(genotypes, labels, 2**order)
+        full_df = np.prod([max(len(set(codes[snp].tolist()) - {3}) - 1, 1) for snp in snps])
+        corrected = row["lrt"] / reference.williams(genotypes, labels, full_df)
         assert (row["n"], row["df"]) == (len(labels), df)
         assert row["lrt"] == pytest.approx(lrt, abs=2e-6)
         assert row["joint_g"] == pytest.approx(reference.association_g(genotypes, labels), abs=1e-6)
         assert row["ii"] * 2 * len(labels) * np.log(2) == pytest.approx(row["g"], abs=1e-5)
         assert row["p"] == pytest.approx(stats.chi2.sf(corrected, df) if df else 1)
-        assert row["p_fwer"] == pytest.approx(min(1, result.record.tests * stats.chi2.sf(corrected, 2**order)))
+        assert row["p_fwer"] == pytest.approx(min(1, result.record.tests * stats.chi2.sf(corrected, full_df)))
         if order == 2 and len(labels) and genotypes.std(1).all():
             assert row["r2"] == pytest.approx(np.corrcoef(genotypes)[0, 1] ** 2, abs=1e-9)
 

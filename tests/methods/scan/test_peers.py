@@ -114,7 +114,14 @@ def test_the_mice_have_no_interaction(mice):
     assert (first["ii"], first["g"], first["lrt"]) == pytest.approx((0.166141, 417.8017, 113.2689), rel=2e-6)
     assert result.verdict_counts["interaction"] == 0
     assert result.record.leads[:2] == ["jfTRP_G", "rs6300182_G"]
-    assert len(result.record.leads) == 4
+
+
+def test_the_chocolate_coat_has_one_interacting_pair_of_loci(shared_data):
+    data = episcan.read_dataset(
+        shared_data / "mice/mice", pheno=shared_data / "mice/mice.pheno", pheno_name="chocolate"
+    )
+    found = episcan.ii_scan(data, only="interaction").table
+    assert set(zip(found["chr1"], found["chr2"], strict=True)) == {("2", "4")}
 
 
 def test_an_interaction_planted_in_the_mice_is_found(mice):

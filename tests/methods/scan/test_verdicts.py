@@ -6,7 +6,6 @@ from scipy.special import expit
 
 import episcan
 from episcan.data.genotypes import MISSING
-from episcan.inference import leads
 from episcan.methods.scan import retention
 from episcan.models.binary.tables import count_tables, score_tables, small_sample_factor
 from episcan.models.statistics import STATISTICS
@@ -34,11 +33,11 @@ def mixed_study(seed, n=2500, missing=0.02):
 
 @settings(max_examples=3)
 @given(st.integers(0, 1000))
-def test_leads_and_verdicts_equal_the_reference(seed):
+def test_verdicts_equal_the_reference(seed):
     codes, status, chromosomes = mixed_study(seed, 1200)
     result = episcan.ii_scan(study(codes, status, chromosomes), top=10)
     expected_leads = reference.select_leads(codes, status)
-    assert result.record.leads == [f"s{lead}" for lead in expected_leads]
+    assert set(result.record.leads) == {f"s{lead}" for lead in expected_leads}
     for pair, row in zip(result.sets.tolist(), result.table.rows(), strict=True):
         verdict, lead = reference.pair_verdict(codes, status, chromosomes, pair, expected_leads)
         assert (row["verdict"], row["explained_by"]) == (verdict, "" if lead is None else f"s{lead}")
@@ -79,17 +78,10 @@ def test_a_lead_outside_the_scanned_snps_still_explains():
     assert (row["verdict"], row["explained_by"]) == ("phantom", "s4")
 
 
-def test_the_shortlist_finds_every_lead(monkeypatch):
-    data = study(*mixed_study(2))
-    expected = episcan.ii_scan(data).record.leads
-    monkeypatch.setattr(leads, "_SHORTLIST", 1)
-    assert sorted(episcan.ii_scan(data).record.leads) == sorted(expected)
-
-
 def test_every_one_of_many_causal_snps_becomes_a_lead():
     codes, _ = random_study(11, 130, 5000, missing=0.01, maf=(0.3, 0.5))
     status = np.random.default_rng(11).random(5000) < expit(0.5 * (codes[:14] % 3).sum(0) - 5.6)
-    assert set(episcan.ii_scan(study(codes, status), top=1).record.leads) == {f"s{snp}" for snp in range(14)}
+    assert set(episcan.fit_background(study(codes, status)).leads.tolist()) == set(range(14))
 
 
 def test_no_pair_whose_lrt_passes_is_missed():

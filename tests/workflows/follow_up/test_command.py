@@ -35,9 +35,9 @@ def phantom(tmp_path_factory):
     return write_fileset(tmp_path_factory.mktemp("phantom") / "study", codes, status)
 
 
-def test_structure_is_called_until_it_is_adjusted_for_and_a_planted_pair_survives(cli, structured):
+def test_structure_is_never_called_and_a_planted_pair_survives(cli, structured):
     plain = verdicts(cli("follow-up", structured.hits, structured.prefix))
-    assert plain["rs0rs1"] == plain["rs2rs3"] == "interaction"
+    assert (plain["rs0rs1"], plain["rs2rs3"]) == ("phantom", "interaction")
     for adjustment in (("--covar", structured.covar), ("--pcs", 3)):
         adjusted = verdicts(cli("follow-up", structured.hits, structured.prefix, *adjustment))
         assert (adjusted["rs0rs1"], adjusted["rs2rs3"]) == ("not-significant", "interaction")

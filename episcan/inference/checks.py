@@ -1,0 +1,73 @@
+"""The checks that stand between a passing `lrt` and the verdict `interaction`."""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from episcan.data.table import Columns
+from episcan.engine.runner import Runner
+from episcan.errors import DataError
+from episcan.inference.background import Background, background_id
+from episcan.inference.inflation import Inflation
+from episcan.inference.linkage import Linkage
+from episcan.inference.panel import Panel
+from episcan.inference.phantoms import Phantoms
+from episcan.inference.verdicts import Verdict
+from episcan.models.base import SetTests, TraitModel
+from episcan.stats import Floats
+from episcan.wording import option
+
+
+class Checks:
+    """They use every SNP that passed quality control, and fit the background only when a set first needs it."""
+
+    def __init__(
+        self,
+        model: TraitModel,
+        alpha: float,
+        runner: Runner,
+        known_leads: Sequence[int] = (),
+        background: Background | None = None,
+    ) -> None:
+        if background is not None and background.id != background_id(model, alpha):
+            raise DataError(
+                f"{option('background')} was fitted to other genotypes, phenotypes, filters or covariates, or with "
+                "another alpha. Fit it again with the options of this analysis."
+            )
+        self._data, self._model, self._alpha, self._runner = model.data, model.whole, alpha, runner
+        self.known_leads, self.background = known_leads, background
+        self._lock = threading.Lock()
+        self._tools: tuple[Phantoms, Inflation] | None = None
+
+    @cached_property
+    def linkage(self) -> Linkage:
+        return Linkage(self._model.data)
+
+    def prepare(self) -> tuple[Phantoms, Inflation]:
+        """Fit the background, unless that has been done."""
+        with self._lock:
+            if self._tools is None:
+                model, panel = self._model, Panel(self.linkage)
+                if self.background is None:
+                    self.background = Background.fit(model, panel, self._alpha, self._runner, self.known_leads)
+                inflation = Inflation(panel, model.residuals(self.background.predictor))
+                self._tools = Phantoms(model, self.background, panel, self._alpha), inflation
+            return self._tools
+
+    def __call__(self, tests: SetTests, cutoffs: Floats) -> Columns:
+        """The `verdicts`, `explained_by`, `lrt_adjusted` and `inflation` of sets whose `lrt` exceeds their cutoffs."""
+        (phantoms, inflation_of), sets = self.prepare(), self._data.in_whole(tests.sets)
+        lrt, explained_by = phantoms(sets, tests.lrt, cutoffs, tests.unadjusted.lrt > cutoffs)
+        verdicts = np.where(explained_by == "", Verdict.INTERACTION, Verdict.PHANTOM).astype(np.int8)
+
+        rows = np.flatnonzero(verdicts == Verdict.INTERACTION)
+        verdicts[rows[self.linkage.are_close(sets[rows], tests.take(rows))]] = Verdict.LINKED
+        rows = np.flatnonzero(verdicts == Verdict.INTERACTION)
+        verdicts[rows[self.linkage.are_bridged(sets[rows])]] = Verdict.LINKED
+
+        rows, inflation = np.flatnonzero(verdicts == Verdict.INTERACTION), np.full(len(sets), np.nan)
+        inflation[rows] = inflation_of(sets[rows], cutoffs[rows])
+        verdicts[lrt / inflation <= cutoffs] = Verdict.INFLATED
+        return {"verdicts": verdicts, "explained_by": explained_by, "lrt_adjusted": lrt, "inflation": inflation}
