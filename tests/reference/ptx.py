@@ -1,7 +1,7 @@
 """An interpreter of the PTX that episcan's kernels compile to, written from NVIDIA's description of the instructions.
 
 All threads of a launch advance together as NumPy arrays. An unknown instruction, a stray or misaligned access, a read
-of unwritten memory, or a matrix instruction that part of a warp skips is an error.
+of unwritten memory, a matrix instruction that part of a warp skips, or a race in shared memory is an error.
 """
 
 import operator
@@ -14,6 +14,7 @@ TYPES = {"b32": np.uint32, "u32": np.uint32, "s32": np.int32, "f32": np.float32,
 TYPES |= {"b64": np.uint64, "u64": np.uint64, "s64": np.int64}
 STORED = {"%r": np.uint32, "%f": np.uint32, "%rd": np.uint64, "%SPL": np.uint64, "%p": np.bool_}
 MMA = "mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc"
+COPY = "cp.async.cg.shared.global"
 
 _SET_BITS = np.array([value.bit_count() for value in range(1 << 16)], np.uint32)
 
@@ -111,6 +112,49 @@ class Memory:
         values[places], written[places] = words, True
 
 
+class SharedMemory:
+    """Each block's shared memory, in rows of four words that only asynchronous copies fill.
+
+    A copy can be read once its thread has waited for it and the block has passed a barrier. A row can be filled again
+    once the block has passed a barrier after reading it.
+    """
+
+    def __init__(self, blocks, size):
+        self.rows = np.zeros((blocks, size // 16, 4), np.uint32)
+        self.readable, self.in_use = np.zeros((2, blocks, size // 16), bool)
+        self._batches, self._arrived = [[]], []
+
+    def _locate(self, blocks, addresses):
+        assert not (addresses % 16).any(), "misaligned access"
+        assert addresses.max() // 16 < self.rows.shape[1], "access out of bounds"
+        return blocks, addresses // 16
+
+    def start_copy(self, blocks, addresses, words):
+        at = self._locate(blocks, addresses)
+        assert not self.in_use[at].any(), "a copy overwrites what another thread may be reading"
+        self.rows[at], self.readable[at] = words.T, False
+        self._batches[-1].append(at)
+
+    def commit(self):
+        self._batches.append([])
+
+    def wait(self, unfinished):
+        while len(self._batches) > unfinished + 1:
+            self._arrived += self._batches.pop(0)
+
+    def barrier(self):
+        self.in_use[:] = False
+        while self._arrived:
+            self.readable[self._arrived.pop()] = True
+
+    def load_matrices(self, blocks, addresses):
+        """Register k of lane 4g + t gets word t of the row at the address of lane 8k + g."""
+        at = self._locate(blocks, addresses)
+        assert self.readable[at].all(), "read of a copy that may not have arrived"
+        self.in_use[at] = True
+        return self.rows[at].reshape(-1, 4, 32).transpose(1, 0, 2).reshape(4, -1)
+
+
 class Program:
     """One kernel, cut into blocks of instructions that end where a branch or a label is."""
 
@@ -121,6 +165,7 @@ class Program:
         self.parameters = re.findall(r"\.param \.u64 (\w+)", head)
         self.most_threads = int(re.search(r"\.maxntid (\d+)", head)[1])
         self.private_bytes = sum(map(int, re.findall(r"\.local .*\[(\d+)\]", body)))
+        self.shared_bytes = sum(map(int, re.findall(r"\.shared .*? shared\[(\d+)\]", body)))
         self.blocks, self.labels = [[]], {}
         for label, statement in re.findall(r"(\$\w+):|([@.a-z][^;]*);", body):
             if label:
@@ -149,6 +194,7 @@ class _Launch:
         starts = base + 2 * program.private_bytes * np.arange(self.size)
         self.registers["__local_depot0"] = starts.astype(np.uint64)
         self.constants = {}
+        self.threads, self.shared = threads, SharedMemory(grid[0] * grid[1], program.shared_bytes)
 
     def run(self):
         """The earliest block that has threads waiting goes next, so that threads meet again after a branch."""
@@ -164,6 +210,8 @@ class _Launch:
                     following = {index + 1: self.active[~taken]}
                 elif name == "ret":
                     following = {}
+                elif name == COPY:
+                    self.start_copy(self.get(guard, "pred"), *operands)
                 else:
                     assert guard is None
                     self.execute(name, operands)
@@ -197,10 +245,14 @@ class _Launch:
 
     def execute(self, name, operands):
         verb, *modifiers, kind = name.split(".")
-        out, *sources = operands
-        if name == MMA:
+        out, *sources = operands or [None]
+        if verb in ("cp", "bar", "ldmatrix"):
+            self.use_shared_memory(name, operands)
+        elif sources == ["shared"]:
+            self.set(out, self.get("0", kind))
+        elif name == MMA:
             assert self.program.target >= 80
-            assert (np.unique(self.active // 32, return_counts=True)[1] == 32).all(), "part of a warp is elsewhere"
+            self.require_whole(32)
             values = np.array([self.get(operand, "b32") for operand in operands[4:]]).reshape(10, -1, 32)
             for register, value in zip(operands[:4], matrix_product(*np.split(values, [4, 6])), strict=True):
                 self.set(register, value.ravel())
@@ -232,6 +284,35 @@ class _Launch:
             result = TYPES[kind[0] + "64" if "wide" in modifiers else kind]
             values = (self.get(*source).astype(result, copy=False) for source in zip(sources, kinds, strict=True))
             self.set(out, ARITHMETIC[verb](*values))
+
+    def require_whole(self, threads):
+        sizes = np.bincount(self.active // threads)
+        assert np.isin(sizes, (0, threads)).all(), "part of a warp or block is elsewhere"
+
+    def start_copy(self, wanted, target, source, size):
+        assert self.program.target >= 80 and size == "16"
+        blocks, targets, sources = (
+            self.active // self.threads,
+            self.get(target.strip("[]"), "u32"),
+            self.address(source),
+        )
+        allocations = sources >> np.uint64(Memory.SPACING)
+        for chosen in wanted & (allocations == np.unique(allocations[wanted])[:, None]):
+            self.shared.start_copy(blocks[chosen], targets[chosen], self.memory.load(sources[chosen], 4, 16))
+
+    def use_shared_memory(self, name, operands):
+        self.require_whole(self.threads)
+        if name == "ldmatrix.sync.aligned.m8n8.x4.shared.b16":
+            values = self.shared.load_matrices(self.active // self.threads, self.get(operands[4].strip("[]"), "u32"))
+            for register, value in zip(operands[:4], values, strict=True):
+                self.set(register, value)
+        elif name == "cp.async.commit_group":
+            self.shared.commit()
+        elif name == "cp.async.wait_group":
+            self.shared.wait(int(operands[0]))
+        else:
+            assert name == "bar.sync", name
+            self.shared.barrier()
 
     def access(self, verb, memory, kind, operands):
         words = np.dtype(TYPES[kind]).itemsize // 4

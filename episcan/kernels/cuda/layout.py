@@ -1,7 +1,7 @@
 """How genotypes lie on the card, and the kernel that puts them so.
 
 Samples are sorted by class, and each class is padded to whole steps of 256. The bits of 16 SNPs in one step and plane
-form a fragment: 32 threads' four words, in the order in which the matrix instruction takes its first operand.
+form a fragment [half of the step, SNP, word], which is what one matrix instruction reads.
 Fragments are stored [labelling, group of 16 SNPs, step, plane]; a labelling is the true status, or a shuffle of it.
 """
 
@@ -12,20 +12,21 @@ GROUP = 16
 STEP_SAMPLES = 256
 STEP_WORDS = STEP_SAMPLES // 32
 FRAGMENT_WORDS = GROUP * STEP_WORDS
+HALF_STEP_WORDS = STEP_WORDS // 2
 BLOCK_SNPS = 64
 """The card holds SNPs in multiples of this."""
 TOTALS_WORDS = 8
 """A SNP's totals under one labelling: by class, its genotypes from the commonest down, then its missing calls."""
 
 PACK_PARAMETERS = (
-    *("masks", "everyone", "cases", "fragments", "totals"),
+    *("masks", "slots", "everyone", "cases", "fragments", "totals"),
     *("snps", "words", "control_steps", "steps"),
 )
 
 
-def _word_in_fragments(word: Lanes, planes: int) -> Lanes:
-    """Thread t of the four that hold a SNP has words t and t + 4 of each step, in registers two apart."""
-    return word / STEP_WORDS * (planes * FRAGMENT_WORDS) + (word & 3) * 4 + (word >> 2 & 1) * 2
+def word_in_fragments(word: Lanes, planes: int) -> Lanes:
+    """Where a word of a group's first SNP lies, in its first plane."""
+    return word / STEP_WORDS * (planes * FRAGMENT_WORDS) + (word >> 2 & 1) * (FRAGMENT_WORDS // 2) + (word & 3)
 
 
 def _pack_class(kernel: Kernel, masks: list[Place], status: int, out: Place, totals: Place) -> None:
@@ -37,7 +38,7 @@ def _pack_class(kernel: Kernel, masks: list[Place], status: int, out: Place, tot
 
     def flush(word: Lanes) -> None:
         for plane, bits in enumerate(pending):
-            (out + _word_in_fragments(word, len(masks)) + plane * FRAGMENT_WORDS).set(bits.get())
+            (out + word_in_fragments(word, len(masks)) + plane * FRAGMENT_WORDS).set(bits.get())
             sizes[plane].set(sizes[plane].get() + kernel.popcount(bits.get()))
             bits.set(zero)
 
@@ -59,16 +60,18 @@ def _pack_class(kernel: Kernel, masks: list[Place], status: int, out: Place, tot
 
 
 def pack_ptx(planes: int) -> bytes:
-    """The kernel that makes fragments and totals from `masks` [SNP, plane, word] and `cases` [labelling, word].
+    """The kernel that makes fragments and totals from `masks` [slot, plane, word] and `cases` [labelling, word].
 
+    `slots` says where each SNP stands in `masks`.
     A thread takes one SNP and labelling. Threads follow the same labels, so none waits for another.
     """
     kernel = Kernel(PACK_PARAMETERS, BLOCK_SNPS)
     snp = kernel.register("ctaid.x") * BLOCK_SNPS + kernel.register("tid.x")
     labelled = kernel.register("ctaid.y") * kernel.number("snps") + snp
-    masks = [kernel.array("masks") + (snp * planes + plane) * kernel.number("words") for plane in range(planes)]
+    slot = (kernel.array("slots") + snp).get()
+    masks = [kernel.array("masks") + (slot * planes + plane) * kernel.number("words") for plane in range(planes)]
     group = kernel.array("fragments") + labelled / GROUP * kernel.number("steps") * (planes * FRAGMENT_WORDS)
-    out = group + ((snp & 7) * (FRAGMENT_WORDS // 8) + (snp >> 3 & 1))
+    out = group + (snp & GROUP - 1) * HALF_STEP_WORDS
     for status in range(2):
         _pack_class(kernel, masks, status, out, kernel.array("totals") + labelled * TOTALS_WORDS)
     return kernel.finish(OLDEST_TARGET)

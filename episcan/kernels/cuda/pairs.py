@@ -1,15 +1,17 @@
 """The kernel that counts and screens pairs of SNPs.
 
-A warp takes 16 or 32 row SNPs and 16 column SNPs. Each thread ends up with every counted cell of its 8 or 16 pairs in
-its own registers, so threads share no memory and pass no barrier.
+A block of threads takes up to 64 row SNPs and 64 column SNPs, and each of its warps a part of those. Each thread ends
+up with every counted cell of its pairs in its own registers, so it screens them alone.
 """
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import sub
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numpy.typing import NDArray
 
 from episcan.kernels.bounds import (
@@ -17,22 +19,20 @@ from episcan.kernels.bounds import (
     LaneTable,
     as_table,
     chord_bound,
-    complete_cells,
     fill_chord,
     has_chord_bound,
     may_pass,
+    quadratic_bound,
 )
-from episcan.kernels.cuda.layout import BLOCK_SNPS, FRAGMENT_WORDS, GROUP, TOTALS_WORDS
-from episcan.kernels.cuda.ptx import OLDEST_TARGET, TENSOR_TARGET, WARP, Kernel
+from episcan.kernels.cuda.layout import FRAGMENT_WORDS, GROUP, HALF_STEP_WORDS, TOTALS_WORDS, word_in_fragments
+from episcan.kernels.cuda.ptx import OLDEST_TARGET, TENSOR_TARGET, WARP, Kernel, Place
 from episcan.kernels.jit import kernel as cpu_kernel
 from episcan.kernels.lanes import FLOAT, INDEX, INT32, Lanes, Variable
 
-THREADS = 256
 NARROW_LIMIT = 1 << 15
 """While each class has fewer samples, a cell's controls and cases share a register."""
 
-_COLUMN_WARPS = BLOCK_SNPS // GROUP
-_ROW_WARPS = THREADS // WARP // _COLUMN_WARPS
+_FRAGMENT_BYTES = 4 * FRAGMENT_WORDS
 _SIDE_PARAMETERS = ("fragments", "totals", "held", "size", "start", "step")
 SCREEN_PARAMETERS = (
     *(f"{side}_{name}" for side in ("row", "column") for name in _SIDE_PARAMETERS),
@@ -45,6 +45,35 @@ Blocks are numbered through bands of `band` blocks of columns, which stay in the
 """
 
 
+Counts = dict[tuple[int, ...], Variable]
+"""A thread's running counts, by its row, its column, the row's plane and the column's plane."""
+
+
+@dataclass(frozen=True)
+class BlockShape:
+    """How a block of threads divides its pairs. A warp takes `row_groups` groups of rows and one group of columns."""
+
+    row_groups: int
+    row_warps: int
+    column_warps: int
+    blocks_at_once: int
+    """How many blocks share the registers of a multiprocessor."""
+    stages: int = 4
+    quadratic: bool = True
+
+    @property
+    def rows(self) -> int:
+        return self.row_warps * self.row_groups * GROUP
+
+    @property
+    def columns(self) -> int:
+        return self.column_warps * GROUP
+
+    @property
+    def threads(self) -> int:
+        return self.row_warps * self.column_warps * WARP
+
+
 @dataclass(frozen=True)
 class Variant:
     screen: str
@@ -55,13 +84,10 @@ class Variant:
     tensor_cores: bool
 
     @property
-    def row_groups(self) -> int:
+    def block(self) -> BlockShape:
         """Twice the rows need fewer loads for each count, where the counts leave registers for it."""
-        return 2 if self.planes == 2 and not self.wide else 1
-
-    @property
-    def block_rows(self) -> int:
-        return _ROW_WARPS * self.row_groups * GROUP
+        row_groups = 2 if self.planes == 2 and not self.wide else 1
+        return BlockShape(row_groups, 2, 4, 1 if self.wide and self.planes == 3 else 2)
 
 
 @cpu_kernel
@@ -74,9 +100,11 @@ def fill_chords(counts: NDArray[np.int64], out: NDArray[np.float32]) -> None:
 class _Side:
     """The rows or the columns of a launch, as one warp sees them."""
 
-    def __init__(self, kernel: Kernel, name: str, first: Lanes, planes: int) -> None:
+    def __init__(self, kernel: Kernel, name: str, block_first: Lanes, group: Lanes, planes: int) -> None:
+        """The block's SNPs start at `block_first`, and the warp's at the block's `group`."""
         self._kernel, self._name, self._planes = kernel, name, planes
-        self.first, self.size = first, kernel.number(f"{name}_size")
+        self.block_first, self.group, self.first = block_first, group, block_first + group * GROUP
+        self.size = kernel.number(f"{name}_size")
         self._earlier = kernel.register("ctaid.y") * kernel.number(f"{name}_held")
 
     def place(self, snp: Lanes) -> Lanes:
@@ -84,35 +112,93 @@ class _Side:
 
     def totals(self, snp: Lanes, status: int) -> list[Lanes]:
         totals = self._kernel.array(f"{self._name}_totals")
-        return (totals + (self._earlier + snp) * TOTALS_WORDS + status * 4).get_four()
+        return (totals + (self._earlier + snp) * TOTALS_WORDS + status * 4).get_words(4)
 
-    def load(self, group: int, step: Lanes, lane: Lanes) -> list[list[Lanes]]:
-        """The words [plane][register] that thread `lane` holds of a fragment."""
-        kernel, step_words = self._kernel, self._planes * FRAGMENT_WORDS
-        first_step = ((self._earlier + self.first) / GROUP + group) * kernel.number("steps")
-        at = kernel.array(f"{self._name}_fragments") + (first_step * step_words + lane * 4) + step * step_words
-        return [(at + plane * FRAGMENT_WORDS).get_four() for plane in range(self._planes)]
+    def fragments(self, snp: Lanes) -> Place:
+        """The first fragment of the group that holds `snp`."""
+        group_words = self._kernel.number("steps") * (self._planes * FRAGMENT_WORDS)
+        return self._kernel.array(f"{self._name}_fragments") + (self._earlier + snp) / GROUP * group_words
+
+    def quarter_step(self, snp: Lanes, quarter: Lanes, plane: int) -> list[Lanes]:
+        """A SNP's two words in one plane and quarter of a step."""
+        first_word = self.fragments(snp) + (snp & GROUP - 1) * HALF_STEP_WORDS
+        return (first_word + word_in_fragments(quarter * 2, self._planes) + plane * FRAGMENT_WORDS).get_words(2)
+
+
+class _SharedFragments:
+    """Brings a block's fragments into shared memory, some steps ahead of the warps that multiply them.
+
+    Shared memory holds a ring of stages. A stage is one step [group, plane], with the groups of rows first.
+    """
+
+    def __init__(self, kernel: Kernel, variant: Variant, rows: _Side, columns: _Side) -> None:
+        self._kernel, self._planes, block = kernel, variant.planes, variant.block
+        self._stages = block.stages
+        lane, warp = kernel.register("tid.x") & WARP - 1, kernel.register("tid.x") / WARP
+        row_groups, self._groups = block.rows // GROUP, (block.rows + block.columns) // GROUP
+        self._group_bytes = variant.planes * _FRAGMENT_BYTES
+        start = kernel.shared_memory(self._stages * self._groups * self._group_bytes)
+        self._copies = []
+        for first in range(0, self._groups, block.threads // WARP):
+            group = warp + first
+            source = columns.fragments(columns.block_first + (group - row_groups) * GROUP).unless(
+                kernel.is_below(group, row_groups), rows.fragments(rows.block_first + group * GROUP)
+            )
+            self._copies.append((group, start + group * self._group_bytes + lane * 16, source + lane * 4))
+        self._rows = start + rows.group * self._group_bytes + lane * 16
+        # The second operand needs a SNP's two halves in neighbouring registers, and the first needs them two apart.
+        swapped = lane & 7 | (lane & 8) << 1 | (lane & 16) >> 1
+        self._columns = start + (columns.group + row_groups) * self._group_bytes + swapped * 16
+        for step in range(self._stages - 1):
+            self._request(kernel.lanes(step))
+
+    def _stage(self, step: Lanes) -> Lanes:
+        return (step & self._stages - 1) * (self._groups * self._group_bytes)
+
+    def _request(self, step: Lanes) -> None:
+        kernel = self._kernel
+        for group, target, source in self._copies:
+            exists = kernel.and_(kernel.is_below(step, kernel.number("steps")), kernel.is_below(group, self._groups))
+            for plane in range(self._planes):
+                words = source + step * (self._planes * FRAGMENT_WORDS) + plane * FRAGMENT_WORDS
+                kernel.start_copy(target + self._stage(step) + plane * _FRAGMENT_BYTES, words, exists)
+        kernel.commit_copies()
+
+    def advance(self, step: Lanes) -> None:
+        """Wait for `step`. Every warp has then finished the step before it, whose stage can be filled again."""
+        self._kernel.await_copies(unfinished=self._stages - 2)
+        self._request(step + (self._stages - 1))
+
+    def rows(self, step: Lanes, group: int, plane: int) -> list[Lanes]:
+        offset = group * self._group_bytes + plane * _FRAGMENT_BYTES
+        return self._kernel.load_matrices(self._rows + self._stage(step) + offset)
+
+    def columns(self, step: Lanes, plane: int) -> list[Lanes]:
+        return self._kernel.load_matrices(self._columns + self._stage(step) + plane * _FRAGMENT_BYTES)
+
+
+def _complete(counted: list[Lanes], row_totals: list[Lanes], column_totals: list[Lanes], planes: int) -> list[Lanes]:
+    """The nine cells of called genotypes, from the `counted` cells [row's plane, column's plane] and the totals."""
+    rare = [counted[first : first + planes] for first in range(0, len(counted), planes)]
+    commonest = [reduce(sub, (row[plane] for row in rare), column_totals[1 + plane]) for plane in range(planes)]
+    rows = zip([commonest, *rare[:2]], row_totals[:3], strict=True)
+    return [cell for row, total in rows for cell in (reduce(sub, row, total), *row[:2])]
 
 
 class _PairScreen:
     def __init__(self, variant: Variant) -> None:
-        self.variant = variant
-        blocks_at_once = 1 if variant.wide and variant.planes == 3 else 2
-        self.kernel = kernel = Kernel(SCREEN_PARAMETERS, THREADS, blocks_at_once)
+        self.variant, block = variant, variant.block
+        self.kernel = kernel = Kernel(SCREEN_PARAMETERS, block.threads, block.blocks_at_once)
         kernel.has_small_counts = not variant.wide
         self.lane, warp = kernel.register("tid.x") & WARP - 1, kernel.register("tid.x") / WARP
-        block, band = kernel.number("first_block") + kernel.register("ctaid.x"), kernel.number("band")
-        line = block / band
+        number, band = kernel.number("first_block") + kernel.register("ctaid.x"), kernel.number("band")
+        line = number / band
         bands_before = line / kernel.number("row_blocks")
-        row_block, column_block = (
-            line - bands_before * kernel.number("row_blocks"),
-            block - (line - bands_before) * band,
-        )
-        first_row = (row_block * _ROW_WARPS + warp / _COLUMN_WARPS) * (variant.row_groups * GROUP)
-        self.rows = _Side(kernel, "row", first_row, variant.planes)
-        first_column = column_block * BLOCK_SNPS + (warp & _COLUMN_WARPS - 1) * GROUP
-        self.columns = _Side(kernel, "column", first_column, variant.planes)
-        self.pairs = list(itertools.product(range(2 * variant.row_groups), range(4)))
+        first_row = (line - bands_before * kernel.number("row_blocks")) * block.rows
+        first_column = (number - (line - bands_before) * band) * block.columns
+        self.rows = _Side(kernel, "row", first_row, warp / block.column_warps * block.row_groups, variant.planes)
+        self.columns = _Side(kernel, "column", first_column, warp & block.column_warps - 1, variant.planes)
+        self.pairs = list(itertools.product(range(2 * block.row_groups), range(4)))
         """A thread's pairs, as which of its rows and which of its columns."""
         self.cells = list(itertools.product(range(variant.planes), repeat=2))
 
@@ -127,32 +213,35 @@ class _PairScreen:
         exist = kernel.and_(kernel.is_below(row, rows.size), kernel.is_below(column, columns.size))
         return kernel.and_(exist, kernel.is_below(rows.place(row), columns.place(column + later)))
 
-    def multiply(self, counts: dict[tuple[int, ...], Variable], step: Lanes) -> None:
-        columns = self.columns.load(0, step, self.lane)
-        for group in range(self.variant.row_groups):
-            rows = self.rows.load(group, step, self.lane)
-            for (p, q), half in itertools.product(self.cells, range(2)):
+    def multiply(self, shared: _SharedFragments, counts: Counts, step: Lanes) -> None:
+        shared.advance(step)
+        planes = range(self.variant.planes)
+        columns = [shared.columns(step, q) for q in planes]
+        for group, p in itertools.product(range(self.variant.block.row_groups), planes):
+            rows = shared.rows(step, group, p)
+            for q, half in itertools.product(planes, range(2)):
                 four = [counts[2 * group + row, 2 * half + column, p, q] for row in (0, 1) for column in (0, 1)]
-                sums = self.kernel.and_popcount(rows[p], columns[q][half::2], [count.get() for count in four])
+                eight_columns = columns[q][2 * half : 2 * half + 2]
+                sums = self.kernel.and_popcount(rows, eight_columns, [count.get() for count in four])
                 for count, total in zip(four, sums, strict=True):
                     count.set(total)
 
-    def add_popcounts(self, counts: dict[tuple[int, ...], Variable], quarter: Lanes) -> None:
-        """A quarter of `multiply` without the matrix instruction: a thread reads the words that others would hold."""
-        step, holder = quarter >> 2, quarter & 3
-        rows = [self.rows.load(group, step, self.lane & 28 | holder) for group in range(self.variant.row_groups)]
-        columns = [self.columns.load(0, step, (self.lane & 3) * 8 + odd * 4 + holder) for odd in range(2)]
+    def add_popcounts(self, counts: Counts, quarter: Lanes) -> None:
+        """A quarter of a step of `multiply`, for cards without the matrix instruction."""
         for (row, column, p, q), count in counts.items():
-            for left, right in zip(
-                rows[row >> 1][p][row & 1 :: 2], columns[column & 1][q][column >> 1 :: 2], strict=True
-            ):
+            row_snp, column_snp = self.snps(row, column)
+            words = self.rows.quarter_step(row_snp, quarter, p), self.columns.quarter_step(column_snp, quarter, q)
+            for left, right in zip(*words, strict=True):
                 count.set(count.get() + self.kernel.popcount(left & right))
 
     def count(self) -> list[list[Lanes]]:
         """For each pair, its cells' controls and then their cases; or, if narrow, both in one word."""
         kernel, zero = self.kernel, self.kernel.lanes(0)
-        counts = {(*pair, *cell): Variable(zero) for pair in self.pairs for cell in self.cells}
-        add, parts = (self.multiply, 1) if self.variant.tensor_cores else (self.add_popcounts, 4)
+        counts: Counts = {(*pair, *cell): Variable(zero) for pair in self.pairs for cell in self.cells}
+        add: Callable[[Counts, Lanes], None] = self.add_popcounts
+        parts = 4
+        if self.variant.tensor_cores:
+            add, parts = partial(self.multiply, _SharedFragments(kernel, self.variant, self.rows, self.columns)), 1
 
         def add_steps(first: Lanes, stop: Lanes) -> list[list[Lanes]]:
             with kernel.counting(first * parts, stop * parts) as index:
@@ -166,27 +255,30 @@ class _PairScreen:
         return [first + second for first, second in zip(controls, cases, strict=True)] if self.variant.wide else cases
 
     def table(self, words: list[Lanes], row: Lanes, column: Lanes) -> LaneTable:
-        def class_cells(status: int) -> list[list[Lanes]]:
-            def counted(p: int, b: int) -> Lanes:
-                if (p - 1, b - 1) not in self.cells:
-                    return self.kernel.lanes(0)
-                cell = self.cells.index((p - 1, b - 1))
-                if self.variant.wide:
-                    return words[status * len(self.cells) + cell]
-                return words[cell] & 0xFFFF if status else words[cell] >> 16
-
-            margins = [total.as_float() for total in self.rows.totals(row, status)[:3]]
-            missing = cgutils.bool_t(self.variant.planes == 3)
-            return complete_cells(counted, margins, self.columns.totals(column, status).__getitem__, missing)
-
-        return as_table(class_cells(0), class_cells(1), 2)
+        planes, size = self.variant.planes, len(self.cells)
+        totals = [
+            [side.totals(snp, status) for status in (0, 1)] for side, snp in ((self.rows, row), (self.columns, column))
+        ]
+        if self.variant.wide:
+            controls = _complete(words[:size], totals[0][0], totals[1][0], planes)
+            cases = _complete(words[size:], totals[0][1], totals[1][1], planes)
+        else:
+            # No difference is negative, so one subtraction serves both halves of a word.
+            row_totals, column_totals = (
+                [(high << 16) + low for high, low in zip(*side, strict=True)] for side in totals
+            )
+            both = _complete(words, row_totals, column_totals, planes)
+            controls, cases = [cell >> 16 for cell in both], [cell & 0xFFFF for cell in both]
+        return as_table([cell.as_float() for cell in controls], [cell.as_float() for cell in cases], 2)
 
     def floor(self, index: int) -> Lanes:
         return (self.kernel.array("floors", FLOAT) + self.kernel.register("ctaid.y") * 3 + index).get()
 
     def passes_chord(self, words: list[Lanes], row: Lanes, column: Lanes) -> Lanes:
         chords = self.kernel.array("chords", FLOAT) + row * (3 * CHORD_SIZE)
-        bound = chord_bound(self.table(words, row, column), lambda p, k: (chords + (p * CHORD_SIZE + k)).get())
+        bound = (quadratic_bound if self.variant.block.quadratic else chord_bound)(
+            self.table(words, row, column), lambda p, k: (chords + (p * CHORD_SIZE + k)).get()
+        )
         return bound.may_reach(self.floor(2))
 
     def passes(self, words: list[Lanes], row: Lanes, column: Lanes) -> Lanes:
@@ -225,6 +317,7 @@ class _PairScreen:
 def screen_ptx(variant: Variant) -> bytes:
     """The kernel that lists (row, column, labelling) for every pair that may reach `floors` [labelling, 3]."""
     writer = _PairScreen(variant)
-    with writer.kernel.if_then(writer.is_wanted(writer.rows.first, writer.columns.first, later=GROUP - 1)):
+    corner = writer.rows.block_first, writer.columns.block_first
+    with writer.kernel.if_then(writer.is_wanted(*corner, later=variant.block.columns - 1)):
         writer.screen(writer.count())
     return writer.kernel.finish(TENSOR_TARGET if variant.tensor_cores else OLDEST_TARGET)

@@ -72,6 +72,38 @@ class Kernel(ir.IRBuilder):
         result = self.intrinsic("nvvm.mma.and.popc.m16n8k256.row.col.b1", ir.LiteralStructType([INT32] * 4), *operands)
         return [self.lanes(self.extract_value(result, index)) for index in range(4)]
 
+    def _instruction(self, text: str, constraints: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
+        """PTX as it stands, for instructions whose intrinsics differ between versions of LLVM."""
+        signature = ir.FunctionType(result, [operand.type for operand in operands])
+        call = self.asm(signature, text, constraints, operands, side_effect=True)
+        call.attributes.add("convergent")
+        return call
+
+    def shared_memory(self, size: int) -> Lanes:
+        """The address of `size` bytes that the threads of a block share. A kernel may ask for this once."""
+        return self.lanes(self._instruction(f".shared .align 128 .b8 shared[{size}]; mov.u32 $0, shared;", "=r", INT32))
+
+    def start_copy(self, shared_address: Lanes, source: "Place", condition: ir.Value) -> None:
+        """If `condition` holds, start to copy four words into shared memory, in the batch that `commit_copies` ends."""
+        operands = self.scalar(shared_address), self.ptrtoint(source.pointer, INDEX), condition
+        self._instruction("@$2 cp.async.cg.shared.global [$0], [$1], 16;", "r,l,b", ir.VoidType(), *operands)
+
+    def commit_copies(self) -> None:
+        self._instruction("cp.async.commit_group;", "", ir.VoidType())
+
+    def await_copies(self, unfinished: int) -> None:
+        """Wait until every thread of the block is here, and only its latest `unfinished` batches are under way."""
+        self._instruction(f"cp.async.wait_group {unfinished}; bar.sync 0;", "", ir.VoidType())
+
+    def load_matrices(self, shared_address: Lanes) -> list[Lanes]:
+        """A whole warp loads 32 rows of four words, of which each thread names one.
+
+        Result k of thread 4g + t is word t of the row that thread 8k + g named.
+        """
+        text = "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {$0, $1, $2, $3}, [$4];"
+        four = self._instruction(text, "=r,=r,=r,=r,r", ir.LiteralStructType([INT32] * 4), self.scalar(shared_address))
+        return [self.lanes(self.extract_value(four, index)) for index in range(4)]
+
     def fdiv(self, left: ir.Value, right: ir.Value, **options: Any) -> ir.Value:
         """Division in two instructions. It errs by 1.5 units in the last place, of the 80 that the bounds allow."""
         inverse = self.intrinsic("nvvm.rcp.approx.ftz.f", FLOAT, self.extract_element(right, INT32(0)))
@@ -126,25 +158,29 @@ class Place:
 
     def __init__(self, kernel: Kernel, pointer: ir.Value) -> None:
         self._kernel = kernel
-        self._pointer = pointer
+        self.pointer = pointer
 
     def __add__(self, offset: Lanes | int) -> "Place":
         kernel = self._kernel
-        return Place(kernel, kernel.gep(self._pointer, [kernel.zext(kernel.scalar(offset), INDEX)], inbounds=True))
+        return Place(kernel, kernel.gep(self.pointer, [kernel.zext(kernel.scalar(offset), INDEX)], inbounds=True))
+
+    def unless(self, condition: ir.Value, other: "Place") -> "Place":
+        """This place, or `other` in the threads where `condition` holds."""
+        return Place(self._kernel, self._kernel.select(condition, other.pointer, self.pointer))
 
     def get(self) -> Lanes:
-        return self._kernel.lanes(self._kernel.load(self._pointer))
+        return self._kernel.lanes(self._kernel.load(self.pointer))
 
-    def get_four(self) -> list[Lanes]:
-        """Four words in one load, from a multiple of 16 bytes."""
-        kernel = self._kernel
-        four = kernel.load(kernel.bitcast(self._pointer, ir.VectorType(INT32, 4).as_pointer(_GLOBAL_MEMORY)), align=16)
-        return [kernel.lanes(kernel.extract_element(four, INT32(index))) for index in range(4)]
+    def get_words(self, count: int) -> list[Lanes]:
+        """Two or four words in one load, from an address that is a multiple of their size."""
+        kernel, vector = self._kernel, ir.VectorType(INT32, count)
+        words = kernel.load(kernel.bitcast(self.pointer, vector.as_pointer(_GLOBAL_MEMORY)), align=4 * count)
+        return [kernel.lanes(kernel.extract_element(words, INT32(index))) for index in range(count)]
 
     def set(self, value: Lanes) -> None:
-        self._kernel.store(self._kernel.scalar(value), self._pointer)
+        self._kernel.store(self._kernel.scalar(value), self.pointer)
 
     def take_ticket(self) -> Lanes:
         """Add one to a counter that all threads share, and return what it held."""
-        one = self._pointer.type.pointee(1)
-        return self._kernel.lanes(self._kernel.atomic_rmw("add", self._pointer, one, "monotonic"))
+        one = self.pointer.type.pointee(1)
+        return self._kernel.lanes(self._kernel.atomic_rmw("add", self.pointer, one, "monotonic"))

@@ -1,5 +1,6 @@
 """Screening tiles of pairs on a GPU. These screens answer as the CPU's do, for any tile."""
 
+import contextlib
 import math
 import threading
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from episcan.kernels.packing import Words
 from episcan.kernels.tables import Sets
 from episcan.models.binary.cpu import Floors
 from episcan.models.binary.gpu_sweep import MOST_LABELLINGS, Packed, Sweeper, Uploaded, bytes_a_snp, whole_blocks
+from episcan.models.binary.gpu_upload import MOST_UPLOAD_BYTES, Upload, mask_bytes
 from episcan.models.design import ScanDesign
 
 Held = TypeVar("Held", Packed, Uploaded)
@@ -43,26 +45,44 @@ def _side(design: ScanDesign) -> int:
 
 
 class _Store(Generic[Held]):
-    """Keeps runs of SNPs on the card while they fit in half its free memory; tiles at work share most of the rest."""
+    """What a job keeps on the card.
 
-    def __init__(self, sweeper: Sweeper, tile_bytes: int, build: Callable[[range], Held]) -> None:
-        free = sweeper.card.free_bytes()
-        self.sweeper = sweeper
-        self.turn = threading.Semaphore(max(1, free * 2 // 5 // tile_bytes))
-        self._build: Callable[[range], Held] = build
-        self._room = free // 2 // bytes_a_snp(sweeper.design)
+    If the genotypes fit in a third of its free memory, they are sent once and stay. Otherwise each run of SNPs is sent
+    when a tile needs it. Runs stay while they fit in half of what is left, and tiles at work share most of the rest.
+    """
+
+    def __init__(self, sweeper: Sweeper, tile_bytes: int, build: Callable[[range, Upload | None], Held]) -> None:
+        self.sweeper, design, free = sweeper, sweeper.design, sweeper.card.free_bytes()
+        self._all_snps = None
+        if (size := len(design.space.snps) * mask_bytes(design)) <= min(free // 3, MOST_UPLOAD_BYTES):
+            self._all_snps, free = Upload(sweeper.card, design, design.space.snps), free - size
+        self._turns, self._later_turns = threading.Semaphore(1), free * 2 // 5 // tile_bytes - 1
+        self._build: Callable[[range, Upload | None], Held] = build
+        self._room = free // 2 // bytes_a_snp(design)
         self._runs: dict[range, Memo[Held]] = {}
         self._lock = threading.Lock()
 
-    def get(self, places: range) -> Held:
-        # Rounded up to whole blocks, the rows of a tile on the diagonal are the same run as its columns.
-        run = range(places.start, len(self.sweeper.design.space.snps), places.step)[: whole_blocks(len(places))]
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait for room to work on a tile. The first tile works alone, so that the others start from its floors."""
+        if self._all_snps:
+            self._all_snps.finish()
+        with self._turns:
+            yield
+            with self._lock:
+                if self._later_turns > 0:
+                    self._turns.release(self._later_turns)
+                    self._later_turns = 0
+
+    def get(self, places: range, size: int) -> Held:
+        """A run that starts with `places` and goes on to `size` SNPs, so that tiles of unequal size can share it."""
+        run = range(places.start, len(self.sweeper.design.space.snps), places.step)[:size]
         with self._lock:
             memo = self._runs[run] = self._runs.pop(run, Memo())
             while len(self._runs) > 1 and sum(map(len, self._runs)) > self._room:
                 # Every stripe of tiles goes through the rows in one order, so the oldest are needed soonest.
                 del self._runs[list(self._runs)[max(0, len(self._runs) - 1 - _RECENT)]]
-        return memo.get(run, lambda: self._build(run))
+        return memo.get(run, lambda: self._build(run, self._all_snps))
 
 
 def _snps(design: ScanDesign, tile: Tile, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> Sets:
@@ -86,14 +106,18 @@ class GpuScanScreen:
         sweeper, cases = Sweeper(open_card(), design, variant_of(design)), pack_bits(design.data.classes[1:])
         conditional = design.statistic.screen == INTERACTION
         tile_bytes = 3 * _side(design) * bytes_a_snp(design)
-        return _Store(sweeper, tile_bytes, lambda run: sweeper.pack(sweeper.upload(run, conditional), cases))
+        return _Store(
+            sweeper, tile_bytes, lambda run, source: sweeper.pack(sweeper.upload(run, conditional, source), cases)
+        )
 
     def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
         store = self._store.get(None, self._open)
-        with store.turn:
-            for found in store.sweeper.sweep(
-                tile, store.get(tile.prefixes), store.get(tile.columns), lambda: floors()[None]
-            ):
+        with store.turn():
+            rows = store.get(
+                tile.prefixes, max(len(tile.prefixes), min(_side(self.design), self.design.space.opening_stop))
+            )
+            columns = store.get(tile.columns, len(tile.columns))
+            for found in store.sweeper.sweep(tile, rows, columns, lambda: floors()[None]):
                 yield _snps(self.design, tile, found[:, 0], found[:, 1])
 
 
@@ -123,7 +147,7 @@ class GpuNullScreen:
         design = self.design
         sweeper = Sweeper(open_card(), design, variant_of(design))
         tile_bytes = 2 * (_SIDE_BYTES + _side(design) * bytes_a_snp(design))
-        return _Store(sweeper, tile_bytes, lambda run: sweeper.upload(run, conditional=False))
+        return _Store(sweeper, tile_bytes, lambda run, source: sweeper.upload(run, False, source))
 
     def _seeds(self, tile: Tile, labels: NDArray[np.int64]) -> tuple[Sets, NDArray[np.int64]]:
         """A few pairs for each of `labels`. Scoring them sets a floor, without which a whole block would pass."""
@@ -133,7 +157,8 @@ class GpuNullScreen:
 
     def _sweep(self, tile: Tile, cases: Words, floors: Floors, part: slice, cold: bool) -> Iterator[NDArray[np.int64]]:
         store = self._store.get(None, self._open)
-        sweeper, (rows, columns) = store.sweeper, map(store.get, tile)
+        # Rounded up to whole blocks, the rows of a tile on the diagonal are the same run as its columns.
+        sweeper, (rows, columns) = store.sweeper, (store.get(places, whole_blocks(len(places))) for places in tile)
         packed_rows = sweeper.pack(rows, cases[part])
         packed_columns = packed_rows if columns is rows else sweeper.pack(columns, cases[part])
         return sweeper.sweep(tile, packed_rows, packed_columns, lambda: np.repeat(floors()[part, None], 3, 1), cold)
@@ -146,7 +171,7 @@ class GpuNullScreen:
         if len(unseeded):
             yield self._seeds(tile, unseeded)
         size = self._at_once(whole_blocks(max(map(len, tile))))
-        with self._store.get(None, self._open).turn:
+        with self._store.get(None, self._open).turn():
             for first in range(0, len(cases), size):
                 for found in self._sweep(tile, cases, floors, slice(first, first + size), len(unseeded) > 0):
                     yield _snps(self.design, tile, found[:, 0], found[:, 1]), first + found[:, 2]

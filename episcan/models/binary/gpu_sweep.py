@@ -1,4 +1,4 @@
-"""Putting SNPs on the card, and sweeping the pair kernel over them in launches that never lose a candidate."""
+"""Packing SNPs on the card, and sweeping the pair kernel over them in launches that never lose a candidate."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -11,8 +11,9 @@ from episcan.engine.space import Tile
 from episcan.kernels.bounds import CHORD_SIZE
 from episcan.kernels.cuda.card import Buffer, Card
 from episcan.kernels.cuda.layout import BLOCK_SNPS, PACK_PARAMETERS, STEP_SAMPLES, TOTALS_WORDS, pack_ptx
-from episcan.kernels.cuda.pairs import SCREEN_PARAMETERS, THREADS, Variant, fill_chords, screen_ptx
+from episcan.kernels.cuda.pairs import SCREEN_PARAMETERS, Variant, fill_chords, screen_ptx
 from episcan.kernels.packing import Words
+from episcan.models.binary.gpu_upload import Upload
 from episcan.models.design import ScanDesign
 
 MOST_LABELLINGS = 64
@@ -21,7 +22,6 @@ CAPACITY = MOST_LABELLINGS * BLOCK_SNPS**2
 
 _BAND = 16
 _GROWTH = 4
-_UPLOAD_BYTES = 4 << 20
 _LAUNCH_PAIR_SAMPLES = {True: 4 << 40, False: 1 << 37}
 """The most work in one launch, with and without tensor cores."""
 
@@ -42,10 +42,11 @@ def bytes_a_snp(design: ScanDesign) -> int:
 
 @dataclass(frozen=True)
 class Uploaded:
-    """SNPs with their samples in the data's order."""
+    """SNPs with their samples in the data's order. `slots` says where each stands in `masks`."""
 
     held: int
     masks: Buffer
+    slots: Buffer
     chords: Buffer
 
 
@@ -71,11 +72,14 @@ class Sweeper:
         self._own = threading.local()
         self._span = 1
 
-    def upload(self, places: range, conditional: bool) -> Uploaded:
-        """The SNPs at some places of the scan. `conditional` gives each genotype a chord at its own share of cases."""
+    def upload(self, places: range, conditional: bool, source: Upload | None = None) -> Uploaded:
+        """The SNPs at some places of the scan, which are sent to the card unless a `source` holds them.
+
+        `conditional` gives each genotype a chord at its own share of cases.
+        """
         design, data = self.design, self.design.data
         snps = design.space.last_snps(places)
-        held = whole_blocks(len(snps))
+        held, source = whole_blocks(len(snps)), source or Upload(self.card, design, snps)
         # Copies of the last SNP fill the last block; the kernel reports nothing beyond a tile's size.
         snps = np.pad(snps, (0, held - len(snps)), "edge")
         counts = np.empty((held, 3, 2), np.int64)
@@ -84,11 +88,7 @@ class Sweeper:
             counts[:] = np.take_along_axis(data.counts[snps], design.ranking[snps, None, :3], 2).transpose(0, 2, 1)
         chords = np.empty(held * 3 * CHORD_SIZE, np.float32)
         fill_chords(counts.reshape(-1, 2), chords)
-        snp_bytes = self._variant.planes * design.data.everyone.nbytes
-        masks, at_once = self.card.allocate(held * snp_bytes), max(1, _UPLOAD_BYTES // snp_bytes)
-        for first in range(0, held, at_once):
-            self.card.write(masks, design.masks(snps[first : first + at_once], first_rank=1), first * snp_bytes)
-        return Uploaded(held, masks, self.card.upload(chords))
+        return Uploaded(held, source.finish(), self.card.upload(source.slots(snps)), self.card.upload(chords))
 
     def pack(self, snps: Uploaded, cases: Words) -> Packed:
         """Sort the samples by each row of `cases`, all of which flag as many cases as the data has."""
@@ -97,6 +97,7 @@ class Sweeper:
         totals = card.allocate(labelled * TOTALS_WORDS * 4)
         named: dict[str, Buffer | int] = {
             "masks": snps.masks,
+            "slots": snps.slots,
             "everyone": self._everyone,
             "cases": card.upload(cases),
             "fragments": fragments,
@@ -119,7 +120,8 @@ class Sweeper:
         card.write(counter, np.zeros(1, np.uint64))
         named = named | {"floors": limits, "counter": counter, "found": found, "capacity": CAPACITY}
         named["first_block"] = blocks.start
-        card.launch(self._screen, (len(blocks), len(floors)), THREADS, [named[name] for name in SCREEN_PARAMETERS])
+        arguments = [named[name] for name in SCREEN_PARAMETERS]
+        card.launch(self._screen, (len(blocks), len(floors)), self._variant.block.threads, arguments)
         return int(card.read(counter, 1, np.uint64)[0]), found
 
     def sweep(
@@ -135,10 +137,8 @@ class Sweeper:
         Launches start small and grow as the floors rise; `cold` says that these floors are new, and low.
         The last blocks go first, because their commoner SNPs tend to score higher.
         """
-        row_blocks, column_blocks = (
-            -(-len(tile.prefixes) // self._variant.block_rows),
-            -(-len(tile.columns) // BLOCK_SNPS),
-        )
+        block = self._variant.block
+        row_blocks, column_blocks = -(-len(tile.prefixes) // block.rows), -(-len(tile.columns) // block.columns)
         bands = -(-column_blocks // _BAND)
         band = -(-column_blocks // bands)
         named: dict[str, Buffer | int] = {"chords": rows.chords, "row_blocks": row_blocks, "band": band}
@@ -146,7 +146,7 @@ class Sweeper:
         for side, snps, places in zip(("row", "column"), (rows, columns), tile, strict=True):
             facts = {"size": len(places), "start": places.start, "step": places.step, **vars(snps)}
             named |= {f"{side}_{name}": value for name, value in facts.items()}
-        block_work = self._variant.block_rows * BLOCK_SNPS * self._steps["steps"] * STEP_SAMPLES
+        block_work = block.rows * block.columns * self._steps["steps"] * STEP_SAMPLES
         stop, span = bands * band * row_blocks, 1 if cold else self._span
         while stop:
             limits = floors()

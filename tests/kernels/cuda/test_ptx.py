@@ -5,7 +5,7 @@ from episcan.kernels.cuda import card, layout
 from episcan.kernels.cuda.layout import pack_ptx
 from episcan.kernels.cuda.pairs import Variant, screen_ptx
 from tests.reference.gpu import VARIANTS, assemble
-from tests.reference.ptx import MMA, Memory, Program, matrix_product
+from tests.reference.ptx import MMA, Memory, Program, SharedMemory, matrix_product
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
@@ -58,3 +58,18 @@ def test_the_interpreter_catches_bad_reads(offset, problem):
     assert memory.load(start, 4, 16).sum() == 4
     with pytest.raises(AssertionError, match=problem):
         memory.load(start + offset, 4, 16)
+
+
+def test_the_interpreter_catches_races_in_shared_memory():
+    shared, blocks, addresses = SharedMemory(1, 512), np.zeros(32, int), np.arange(32) * 16
+    words = np.arange(128, dtype=np.uint32).reshape(32, 4).T
+    shared.start_copy(blocks, addresses, words)
+    for needed in shared.commit, lambda: shared.wait(0), shared.barrier:
+        with pytest.raises(AssertionError, match="may not have arrived"):
+            shared.load_matrices(blocks, addresses)
+        needed()
+    assert shared.load_matrices(blocks, addresses).ravel().tolist() == list(range(128))
+    with pytest.raises(AssertionError, match="another thread may be reading"):
+        shared.start_copy(blocks, addresses, words)
+    shared.barrier()
+    shared.start_copy(blocks, addresses, words)

@@ -11,7 +11,7 @@ import episcan
 from episcan.data.genotypes import pack_bits
 from episcan.engine.job import Shard
 from episcan.engine.space import Tile
-from episcan.models.binary import device, gpu, gpu_sweep
+from episcan.models.binary import device, gpu, gpu_sweep, gpu_upload
 from episcan.models.design import ScanDesign
 from tests.reference.driver import Driver
 from tests.reference.gpu import assert_same_null, assert_same_scan
@@ -88,10 +88,38 @@ def test_data_larger_than_the_card_goes_through_in_blocks(monkeypatch):
     driver = interpret(monkeypatch)
     monkeypatch.setattr(driver, "cuMemGetInfo", lambda: (driver.CUresult.CUDA_SUCCESS, needed, needed))
     monkeypatch.setattr(gpu, "_SIDE_SNPS", 64)
-    monkeypatch.setattr(gpu_sweep, "_UPLOAD_BYTES", 100)
+    monkeypatch.setattr(gpu, "MOST_UPLOAD_BYTES", 0)
+    monkeypatch.setattr(gpu_upload, "_BATCH_BYTES", 100)
     assert_same_scan(data, threads=3, top=10)
     assert sum(threads == 64 for _, threads in driver.launches) > 5, "some of the five runs of SNPs were packed again"
     assert driver.used_bytes() == 0
+
+
+def test_genotypes_that_fit_the_card_are_read_once_and_in_the_datas_order(monkeypatch):
+    interpret(monkeypatch)
+    monkeypatch.setattr(gpu, "_SIDE_SNPS", 64)
+    monkeypatch.setattr(gpu_upload, "_BATCH_BYTES", 1000)
+    data, batches, masks = study(*random_study(5, 150, 40, 0.02)), [], ScanDesign.masks
+
+    def recorded(design, snps, first_rank):
+        batches.append(snps.tolist())
+        return masks(design, snps, first_rank)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ScanDesign, "masks", recorded)
+        on_gpu = episcan.ii_scan(data, top=10, runner=episcan.Runner(3, device="cuda"))
+    assert len(batches) > 1 and np.concatenate(sorted(batches)).tolist() == list(range(data.n_snps))
+    assert on_gpu.sets.tolist() == episcan.ii_scan(data, top=10).sets.tolist()
+
+
+def test_a_failure_to_read_reaches_every_thread_that_shares_an_upload(monkeypatch):
+    interpret(monkeypatch)
+    design = ScanDesign.of(study(*random_study(5, 10, 40)), 2, "ii", None, None)
+    upload = gpu_upload.Upload(gpu.open_card(), design, design.space.snps)
+    monkeypatch.setattr(ScanDesign, "masks", lambda *_, **__: 1 / 0)
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError):
+            upload.finish()
 
 
 def test_a_full_candidate_buffer_drops_no_pair(card, monkeypatch):
