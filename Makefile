@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint man verify bench reproduce
+.PHONY: demo test lint man verify bench check-gpu reproduce
 
 demo: .venv/installed
 	$(BIN)/episcan ii-scan test_data/demo --top 5
@@ -26,6 +26,16 @@ verify: .venv/installed-dev
 # ONLY chooses topics by name, as in `make bench ONLY=scan`.
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# Needs an NVIDIA card, and compute-sanitizer from the CUDA toolkit. The tests skip without a card, so a scan goes first.
+check-gpu: .venv/installed-dev
+	$(BIN)/python -m episcan ii-scan test_data/demo --top 3 --device cuda
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 -q tests/methods/scan/test_gpu.py -k "real or on_a_card"
+	for tool in memcheck racecheck; do \
+		compute-sanitizer --tool $$tool --error-exitcode 1 \
+			$(BIN)/python -m pytest -q tests/methods/scan/test_gpu.py -k real || exit; \
+	done
+	$(BIN)/python -m benchmarks gpu
 
 reproduce: .venv/installed-dev
 	$(BIN)/python -m benchmarks.papers $(ONLY)

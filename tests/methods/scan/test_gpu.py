@@ -14,7 +14,7 @@ from episcan.engine.space import Tile
 from episcan.models.binary import device, gpu, gpu_sweep, gpu_upload
 from episcan.models.design import ScanDesign
 from tests.reference.driver import Driver
-from tests.reference.gpu import assert_same_null, assert_same_scan
+from tests.reference.gpu import VARIANTS, assert_same_null, assert_same_scan
 from tests.reference.scan import random_study, study
 
 
@@ -69,6 +69,13 @@ def test_older_cards_and_the_kernels_for_large_classes(monkeypatch, capability, 
     assert_same_scan(study(*random_study(2, 50, 300, missing, case_share=0.1)), top=30)
 
 
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_every_variant_passes_the_self_check_on_a_card(real_card, variant):
+    if variant.tensor_cores and not gpu.open_card().has_tensor_cores:
+        pytest.skip("the card has no tensor cores")
+    device.check_card(gpu.open_card(), variant)
+
+
 def test_classes_that_fill_their_steps_exactly(card):
     codes, _ = random_study(3, 20, 768)
     assert_same_scan(study(codes, np.arange(768) % 3 == 0), top=10)
@@ -93,6 +100,16 @@ def test_data_larger_than_the_card_goes_through_in_blocks(monkeypatch):
     assert_same_scan(data, threads=3, top=10)
     assert sum(threads == 64 for _, threads in driver.launches) > 5, "some of the five runs of SNPs were packed again"
     assert driver.used_bytes() == 0
+
+
+@pytest.mark.parametrize("most_upload_bytes", [0, gpu_upload.MOST_UPLOAD_BYTES])
+def test_many_tiles_and_threads_on_a_card(real_card, monkeypatch, most_upload_bytes):
+    monkeypatch.setattr(gpu, "_SIDE_SNPS", 256)
+    monkeypatch.setattr(gpu, "MOST_UPLOAD_BYTES", most_upload_bytes)
+    monkeypatch.setattr(gpu_upload, "_BATCH_BYTES", 1 << 16)
+    data = study(*random_study(5, 3000, 3000, 0.01))
+    assert_same_scan(data, threads=8)
+    assert_same_null(data, 70, threads=8)
 
 
 def test_genotypes_that_fit_the_card_are_read_once_and_in_the_datas_order(monkeypatch):
