@@ -106,17 +106,18 @@ class GpuScanScreen:
         sweeper, cases = Sweeper(open_card(), design, variant_of(design)), pack_bits(design.data.classes[1:])
         conditional = design.statistic.screen == INTERACTION
         tile_bytes = 3 * _side(design) * bytes_a_snp(design)
-        return _Store(
-            sweeper, tile_bytes, lambda run, source: sweeper.pack(sweeper.upload(run, conditional, source), cases)
-        )
+
+        def build(run: range, source: Upload | None) -> Packed:
+            return sweeper.pack(sweeper.upload(run, conditional, source), cases)
+
+        return _Store(sweeper, tile_bytes, build)
 
     def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
         store = self._store.get(None, self._open)
+        # The diagonal cuts some tiles short. They use the same run of rows as the full tiles beside them.
+        full_rows = max(len(tile.prefixes), min(_side(self.design), self.design.space.opening_stop))
         with store.turn():
-            rows = store.get(
-                tile.prefixes, max(len(tile.prefixes), min(_side(self.design), self.design.space.opening_stop))
-            )
-            columns = store.get(tile.columns, len(tile.columns))
+            rows, columns = store.get(tile.prefixes, full_rows), store.get(tile.columns, len(tile.columns))
             for found in store.sweeper.sweep(tile, rows, columns, lambda: floors()[None]):
                 yield _snps(self.design, tile, found[:, 0], found[:, 1])
 

@@ -16,7 +16,8 @@ from episcan.models.binary.tables import STATISTICS, count_tables
 from episcan.models.design import ScanDesign
 from episcan.wording import option
 
-_SNPS, _CONTROLS, _CASES = 80, 270, 130
+_SNPS, _CONTROLS, _CASES = 80, 780, 130
+"""These fill five steps, so that the kernel uses a stage of its shared memory a second time."""
 _PASSING_SHARES = np.array([0.5, 0.02])
 _LEEWAY = 0.9
 """With common genotypes the bounds are tight: a pair that passes is this far up from the least score to the floor."""
