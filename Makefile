@@ -27,7 +27,7 @@ verify: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# Needs an NVIDIA card, and compute-sanitizer from the CUDA toolkit. The tests skip without a card, so a scan goes first.
+# Needs an NVIDIA card and the CUDA toolkit's compute-sanitizer. The tests skip without a card, so a scan goes first.
 check-gpu: .venv/installed-dev
 	$(BIN)/python -m episcan ii-scan test_data/demo --top 3 --device cuda
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 -q tests/methods/scan/test_gpu.py -k "real or on_a_card"

@@ -62,8 +62,8 @@ def _pack_class(kernel: Kernel, masks: list[Place], status: int, out: Place, tot
 def pack_ptx(planes: int) -> bytes:
     """The kernel that makes fragments and totals from `masks` [slot, plane, word] and `cases` [labelling, word].
 
-    `slots` says where each SNP stands in `masks`.
-    A thread takes one SNP and labelling. Threads follow the same labels, so none waits for another.
+    `slots` says where each SNP stands in `masks`. A thread takes one SNP and labelling. Threads follow the same labels,
+    so none waits for another.
     """
     kernel = Kernel(PACK_PARAMETERS, BLOCK_SNPS)
     snp = kernel.register("ctaid.x") * BLOCK_SNPS + kernel.register("tid.x")

@@ -18,7 +18,6 @@ from episcan.kernels.bounds import (
     CHORD_SIZE,
     LaneTable,
     as_table,
-    chord_bound,
     fill_chord,
     has_chord_bound,
     may_pass,
@@ -33,6 +32,8 @@ NARROW_LIMIT = 1 << 15
 """While each class has fewer samples, a cell's controls and cases share a register."""
 
 _FRAGMENT_BYTES = 4 * FRAGMENT_WORDS
+_STAGES = 4
+"""How many steps of a block's SNPs its shared memory holds. It must be a power of two."""
 _SIDE_PARAMETERS = ("fragments", "totals", "held", "size", "start", "step")
 SCREEN_PARAMETERS = (
     *(f"{side}_{name}" for side in ("row", "column") for name in _SIDE_PARAMETERS),
@@ -58,8 +59,6 @@ class BlockShape:
     column_warps: int
     blocks_at_once: int
     """How many blocks share the registers of a multiprocessor."""
-    stages: int = 4
-    quadratic: bool = True
 
     @property
     def rows(self) -> int:
@@ -133,11 +132,10 @@ class _SharedFragments:
 
     def __init__(self, kernel: Kernel, variant: Variant, rows: _Side, columns: _Side) -> None:
         self._kernel, self._planes, block = kernel, variant.planes, variant.block
-        self._stages = block.stages
         lane, warp = kernel.register("tid.x") & WARP - 1, kernel.register("tid.x") / WARP
         row_groups, self._groups = block.rows // GROUP, (block.rows + block.columns) // GROUP
         self._group_bytes = variant.planes * _FRAGMENT_BYTES
-        start = kernel.shared_memory(self._stages * self._groups * self._group_bytes)
+        start = kernel.shared_memory(_STAGES * self._groups * self._group_bytes)
         self._copies = []
         for first in range(0, self._groups, block.threads // WARP):
             group = warp + first
@@ -149,11 +147,11 @@ class _SharedFragments:
         # The second operand needs a SNP's two halves in neighbouring registers, and the first needs them two apart.
         swapped = lane & 7 | (lane & 8) << 1 | (lane & 16) >> 1
         self._columns = start + (columns.group + row_groups) * self._group_bytes + swapped * 16
-        for step in range(self._stages - 1):
+        for step in range(_STAGES - 1):
             self._request(kernel.lanes(step))
 
     def _stage(self, step: Lanes) -> Lanes:
-        return (step & self._stages - 1) * (self._groups * self._group_bytes)
+        return (step & _STAGES - 1) * (self._groups * self._group_bytes)
 
     def _request(self, step: Lanes) -> None:
         kernel = self._kernel
@@ -166,8 +164,8 @@ class _SharedFragments:
 
     def advance(self, step: Lanes) -> None:
         """Wait for `step`. Every warp has then finished the step before it, whose stage can be filled again."""
-        self._kernel.await_copies(unfinished=self._stages - 2)
-        self._request(step + (self._stages - 1))
+        self._kernel.await_copies(unfinished=_STAGES - 2)
+        self._request(step + (_STAGES - 1))
 
     def rows(self, step: Lanes, group: int, plane: int) -> list[Lanes]:
         offset = group * self._group_bytes + plane * _FRAGMENT_BYTES
@@ -175,6 +173,11 @@ class _SharedFragments:
 
     def columns(self, step: Lanes, plane: int) -> list[Lanes]:
         return self._kernel.load_matrices(self._columns + self._stage(step) + plane * _FRAGMENT_BYTES)
+
+
+def _share_words(controls: list[Lanes], cases: list[Lanes]) -> list[Lanes]:
+    """Counts of controls in the upper halves of words, and of cases in the lower halves."""
+    return [(upper << 16) + lower for upper, lower in zip(controls, cases, strict=True)]
 
 
 def _complete(counted: list[Lanes], row_totals: list[Lanes], column_totals: list[Lanes], planes: int) -> list[Lanes]:
@@ -256,29 +259,23 @@ class _PairScreen:
 
     def table(self, words: list[Lanes], row: Lanes, column: Lanes) -> LaneTable:
         planes, size = self.variant.planes, len(self.cells)
-        totals = [
-            [side.totals(snp, status) for status in (0, 1)] for side, snp in ((self.rows, row), (self.columns, column))
-        ]
+        row_totals = [self.rows.totals(row, status) for status in (0, 1)]
+        column_totals = [self.columns.totals(column, status) for status in (0, 1)]
         if self.variant.wide:
-            controls = _complete(words[:size], totals[0][0], totals[1][0], planes)
-            cases = _complete(words[size:], totals[0][1], totals[1][1], planes)
+            controls = _complete(words[:size], row_totals[0], column_totals[0], planes)
+            cases = _complete(words[size:], row_totals[1], column_totals[1], planes)
         else:
-            # No difference is negative, so one subtraction serves both halves of a word.
-            row_totals, column_totals = (
-                [(high << 16) + low for high, low in zip(*side, strict=True)] for side in totals
-            )
-            both = _complete(words, row_totals, column_totals, planes)
+            # No cell is negative, so one subtraction serves both halves of a word.
+            both = _complete(words, _share_words(*row_totals), _share_words(*column_totals), planes)
             controls, cases = [cell >> 16 for cell in both], [cell & 0xFFFF for cell in both]
         return as_table([cell.as_float() for cell in controls], [cell.as_float() for cell in cases], 2)
 
     def floor(self, index: int) -> Lanes:
         return (self.kernel.array("floors", FLOAT) + self.kernel.register("ctaid.y") * 3 + index).get()
 
-    def passes_chord(self, words: list[Lanes], row: Lanes, column: Lanes) -> Lanes:
+    def passes_quadratic(self, words: list[Lanes], row: Lanes, column: Lanes) -> Lanes:
         chords = self.kernel.array("chords", FLOAT) + row * (3 * CHORD_SIZE)
-        bound = (quadratic_bound if self.variant.block.quadratic else chord_bound)(
-            self.table(words, row, column), lambda p, k: (chords + (p * CHORD_SIZE + k)).get()
-        )
+        bound = quadratic_bound(self.table(words, row, column), lambda p, k: (chords + (p * CHORD_SIZE + k)).get())
         return bound.may_reach(self.floor(2))
 
     def passes(self, words: list[Lanes], row: Lanes, column: Lanes) -> Lanes:
@@ -298,7 +295,7 @@ class _PairScreen:
     def screen(self, counts: list[list[Lanes]]) -> None:
         """Every pair meets the cheapest bound in unrolled code, and the few that pass go through one loop."""
         kernel, size = self.kernel, len(counts[0])
-        first_stage = self.passes_chord if has_chord_bound(self.variant.screen, 2) else self.passes
+        first_stage = self.passes_quadratic if has_chord_bound(self.variant.screen, 2) else self.passes
         flags = kernel.lanes(0)
         for index, (pair, words) in enumerate(zip(self.pairs, counts, strict=True)):
             flags |= first_stage(words, *self.snps(*pair)).widened(INT32) << index
