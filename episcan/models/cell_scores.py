@@ -61,12 +61,17 @@ class SnpScores:
     def __init__(self, residuals: Residuals, given: Floats) -> None:
         basis = whitened(given, residuals.weights)
         scores = residuals.scores - basis @ residuals.scores @ basis * residuals.weights
-        self._values = np.ascontiguousarray(np.vstack([scores, residuals.weights, basis * residuals.weights]).T)
+        self._values = np.ascontiguousarray(
+            np.vstack([scores, residuals.weights, scores**2, basis * residuals.weights]).T
+        )
+        self._totals = self._values[:, 1:3].sum(0)
 
     def __call__(self, planes: Words) -> Floats:
         sums = np.zeros((len(planes), 3, self._values.shape[1]))
         sum_by_genotype(planes, self._values, sums)
-        scores, shared = sums[:, :, :1], sums[:, :, 2:]
+        scores, shared = sums[:, :, :1], sums[:, :, 3:]
         information = np.eye(3) * (sums[:, :, 1:2] + _RIDGE) - shared @ shared.transpose(0, 2, 1)
         with_missing = (scores * np.linalg.solve(information, scores)).sum((1, 2))
-        return with_missing - scores[:, 2, 0] ** 2 / information[:, 2, 2]
+        # The samples with calls can vary more than all do, as when calls are missing in controls only.
+        expected, observed = np.maximum(1 - sums[:, 2, 1:3] / np.maximum(self._totals, 1e-300), 1e-9).T
+        return (with_missing - scores[:, 2, 0] ** 2 / information[:, 2, 2]) * np.minimum(expected / observed, 1)
