@@ -115,7 +115,7 @@ class GpuScanScreen:
     def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
         store = self._store.get(None, self._open)
         # The diagonal cuts some tiles short. They use the same run of rows as the full tiles beside them.
-        full_rows = max(len(tile.prefixes), min(_side(self.design), self.design.space.opening_stop))
+        full_rows = max(len(tile.prefixes), min(_side(self.design), self.design.space.first_stop))
         with store.turn():
             rows, columns = store.get(tile.prefixes, full_rows), store.get(tile.columns, len(tile.columns))
             for found in store.sweeper.sweep(tile, rows, columns, lambda: floors()[None]):
