@@ -108,7 +108,8 @@ def test_every_kind_of_result_with_and_without_its_record(cli, study, tmp_path, 
     assert cli(*command, study[0], "-o", tmp_path / "hits.tsv").exit_code == 0
     for results in (tmp_path / "hits.tsv", shutil.copy(tmp_path / "hits.tsv", tmp_path / "bare.tsv")):
         page = make(cli, tmp_path, results, study[0])
-        assert expected in page
+        # Without its record, a result cannot tell what it leaves out.
+        assert (expected if figure or results.name == "hits.tsv" else "No interaction among 66 pairs") in page
         assert figure in (figures(page) or [None])
         assert "<b>" not in page
 
