@@ -1,8 +1,10 @@
 """Pieces of the sentences that summaries and errors share."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
+from typing import Any
 
 _FLAGS_UNLIKE_KEYWORDS = {"chromosomes": "chr", "covariates": "covar_name"}
 _on_command_line = False
@@ -17,6 +19,16 @@ def options_as_flags() -> Iterator[None]:
         yield
     finally:
         _on_command_line = before
+
+
+def as_the_caller_words(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, made to name options in another process as they are named here."""
+    return partial(_with_flags, function) if _on_command_line else function
+
+
+def _with_flags(function: Callable[..., Any], *arguments: Any) -> Any:
+    with options_as_flags():
+        return function(*arguments)
 
 
 def option(keyword: str, value: object = None) -> str:

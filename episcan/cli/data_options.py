@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from episcan.cli.options import CommaList, InputFile, Number
-from episcan.io.genotypes.formats import find_format
+from episcan.io.genotypes.formats import Data, find_filesets
 
 if TYPE_CHECKING:
     from episcan.data.dataset import Dataset
@@ -31,9 +31,10 @@ _OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "chromosomes": ("--chr", "Use only these chromosomes, as in 1,5-7.", {"metavar": "LIST"}),
     "autosomes": (
         "--autosomes",
-        "The species' number of autosomes, if not 22.",
+        "The species' number of autosomes, where the genotypes do not show it.",
         {"metavar": "N", "type": click.IntRange(1)},
     ),
+    "include_x": ("--include-x", "Use X (or Z) too, and allow for sex in every test.", {"is_flag": True}),
     "maf": (
         "--maf",
         "Leave out SNPs with a minor allele frequency below F.",
@@ -51,6 +52,7 @@ _OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
         "Columns of a table that are not SNPs, though they look it.",
         {"metavar": "A,B", "type": CommaList(), "default": ()},
     ),
+    "sample": ("--sample", "The .sample file of a .bgen, if it has another name.", _FILE),
 }
 _FILE_OPTIONS = [name for name, (_, _, settings) in _OPTIONS.items() if settings is _FILE]
 
@@ -59,14 +61,15 @@ _FILE_OPTIONS = [name for name, (_, _, settings) in _OPTIONS.items() if settings
 class DataRequest:
     """DATA and its options, not yet read."""
 
-    path: str
+    path: Data
     options: dict[str, Any]
     """Keyword arguments of `read_dataset`."""
 
     @property
     def paths(self) -> list[Path]:
         """Every file that `read` would open."""
-        names = [*find_format(self.path)[1], *map(self.options.get, _FILE_OPTIONS)]
+        filesets = find_filesets(self.path, self.options.get("sample"))
+        names = [*(file for fileset in filesets for file in fileset.files), *map(self.options.get, _FILE_OPTIONS)]
         return [Path(name) for name in names if name is not None and name != "-"]
 
     def read(self, **overrides: Any) -> "Dataset":
@@ -80,11 +83,11 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add DATA and its options, and pass them as one `data: DataRequest`. Arguments declared above come before DATA."""
 
     @functools.wraps(command)
-    def with_request(*args: Any, data: str, **kwargs: Any) -> Any:
-        options = {name: kwargs.pop(name) for name in _OPTIONS}
+    def with_request(*args: Any, data: tuple[str, ...], **kwargs: Any) -> Any:
+        options = {name: kwargs.pop(name) for name in _OPTIONS} | {"threads": kwargs.get("threads")}
         return command(*args, data=DataRequest(data, options), **kwargs)
 
     decorated: Callable[..., Any] = with_request
     for name, (flag, text, settings) in reversed(_OPTIONS.items()):
         decorated = click.option(flag, name, help=text, **settings)(decorated)
-    return click.argument("data", type=click.Path(readable=False))(decorated)
+    return click.argument("data", nargs=-1, required=True, type=click.Path(readable=False))(decorated)

@@ -47,8 +47,9 @@ def command(
 ) -> None:
     """Test every pair of SNPs, and say which high scores are interactions.
 
-    DATA is a PLINK fileset or a table of genotypes. The result holds every pair that passes the family-wise
-    threshold, and at least the best 1,000, each with its likelihood-ratio test and a verdict.
+    DATA is a PLINK fileset, a VCF, BCF or BGEN file or a table, or several of one study. The result holds every
+    pair that passes the family-wise threshold, and at least the best 1,000, each with its likelihood-ratio test and a
+    verdict.
 
     \b
     Example:

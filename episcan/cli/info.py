@@ -14,12 +14,19 @@ from episcan.wording import counted
 @click.command()
 @scan_options
 @click.option("--background", type=OutputFile(), help="Fit the background, and write it for ii-scan to use.")
+@click.option("--save", type=OutputFile(), help="Save the decoded genotypes in FILE, which later runs take as DATA.")
 @covariate_options
 @alpha_option
 @data_options
 @run_options()
 def command(
-    data: DataRequest, scan: ScanRequest, covar: CovariateRequest, background: str | None, alpha: float, run: Run
+    data: DataRequest,
+    scan: ScanRequest,
+    covar: CovariateRequest,
+    background: str | None,
+    save: str | None,
+    alpha: float,
+    run: Run,
 ) -> None:
     """Show what was read, and what a scan of it would cost.
 
@@ -34,14 +41,15 @@ def command(
     from episcan.workflows.info import info
 
     run.check(inputs=data.paths)
-    dataset, design = scan.resolve(data.read())
+    dataset, design = scan.resolve(data.read(save=save, only_describe=not background))
     dataset, covariates = covar.resolve(dataset)
     run.describe(dataset)
     if background:
         write_background(fit_background(dataset, covariates=covariates, alpha=alpha, runner=run.runner), background)
     facts = info(dataset, **design, alpha=alpha, runner=run.runner)
     run.write(facts)
-    row = next(facts.rows())
+    if not (row := next(facts.rows()))["tests"]:
+        return
     run.say(
         f"A scan makes {counted(row['tests'], 'test')} in about {duration(row['scan_seconds'])} "
         f"with --threads {run.threads}; "

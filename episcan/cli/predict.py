@@ -28,7 +28,7 @@ def command(rules: str, data: DataRequest, run: Run, confusion: str | None) -> N
     from episcan.io.rules.file import read_rules
     from episcan.workflows.predict import predict
 
-    if rules == data.path == "-":
+    if rules == "-" and data.path == ("-",):
         raise click.UsageError("RULES and DATA cannot both be standard input. Name a file for one.")
     result = predict(read_rules(rules), run.read(data, require_phenotype=False, keep_monomorphic=True))
     for doubt in result.doubts:

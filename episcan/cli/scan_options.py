@@ -44,14 +44,11 @@ class ScanRequest:
 
     def resolve(self, dataset: "Dataset") -> tuple["Dataset", dict[str, Any]]:
         """The dataset with a note on each set file, and the arguments of `ii_scan` and `permute`."""
-        from episcan.io.snp_sets import read_snp_set
+        from episcan.io.snp_sets import read_candidate_sets
 
-        arguments: dict[str, Any] = {"order": self.order, "stat": self.stat}
-        for name, path in (("set1", self.set1), ("set2", self.set2)):
-            if path is not None:
-                arguments[name], origin = read_snp_set(path, dataset)
-                dataset = dataset.noting(origin)
-        return dataset, arguments
+        paths = {name: path for name, path in (("set1", self.set1), ("set2", self.set2)) if path is not None}
+        sets, origin = read_candidate_sets(paths, dataset)
+        return dataset.noting(origin), {"order": self.order, "stat": self.stat, **sets}
 
 
 def scan_options(callback: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from episcan.data.arrays import as_codes, as_texts
-from episcan.data.chromosomes import OFF_AUTOSOMES, off_autosomes
 from episcan.data.factor import Factor
 from episcan.data.genotypes import EVERY, MISSING, Genotypes, Selection, pack_bed, pack_bits
+from episcan.data.inheritance import OFF_AUTOSOMES, Inheritance, find_inheritance
 from episcan.data.rules import Locus
+from episcan.data.sex import Sexes, recorded_sexes
 from episcan.data.snp_index import SnpIndex
 from episcan.data.snps import Snps, distinguish
 from episcan.data.table import Texts
@@ -41,6 +42,15 @@ class Samples:
     def anonymous(cls, size: int) -> Self:
         blank = np.full(size, "", object)
         return cls(blank, blank)
+
+    @property
+    def has_families(self) -> bool:
+        """Whether there are family IDs. PLINK 2 writes 0 where there are none."""
+        return any(family not in ("", "0") for family in self.family_ids)
+
+    @property
+    def sexes(self) -> Sexes:
+        return recorded_sexes(self.columns, len(self.ids))
 
     def select(self, samples: Selection) -> Self:
         columns = {name: values[samples] for name, values in self.columns.items()}
@@ -78,6 +88,8 @@ class Dataset:
     origin: Origin = field(default_factory=Origin)
     unnarrowed: "Dataset | None" = None
     """The same samples with every SNP that passed quality control, where options have left some out."""
+    includes_x: bool = False
+    """Whether a sex chromosome is among the SNPs. Every sample then has a sex, which every test must allow for."""
 
     @classmethod
     def unphenotyped(cls, genotypes: Genotypes, snps: Snps, samples: Samples, origin: Origin) -> Self:
@@ -104,7 +116,7 @@ class Dataset:
         samples = Samples.anonymous(n_samples)
         if sample_ids is not None:
             samples = replace(samples, ids=np.array(as_texts(sample_ids, n_samples, "sample IDs"), object))
-        return cls._from_calls(calls, status, Snps.named(distinguish(names)), samples)
+        return cls._from_calls(calls, status, Snps.named(distinguish(names)), samples, samples.sexes)
 
     @classmethod
     def from_pandas_plink(cls, genotypes: Any, status: ArrayLike | None = None, *, ref: str = "a1") -> Self:
@@ -126,10 +138,13 @@ class Dataset:
             status = [{"1": CONTROL, "2": CASE}.get(trait, UNKNOWN) for trait in traits]
         alleles = column(ref), column("a0" if ref == "a1" else "a1")
         snps = Snps.from_map(column("snp"), column("chrom"), calls["pos"].values, *alleles)
-        return cls._from_calls(calls.data, status, snps, Samples(column("fid"), column("iid")))
+        samples = Samples(column("fid"), column("iid"))
+        sexes = recorded_sexes({"sex": np.where(column("gender") == "0", "", column("gender"))}, len(samples.ids))
+        dataset = cls._from_calls(calls.data, status, snps, samples, sexes)
+        return dataset.without_snps({"with a negative position": dataset.snps.positions < 0})
 
     @classmethod
-    def _from_calls(cls, calls: Any, status: ArrayLike, snps: Snps, samples: Samples) -> Self:
+    def _from_calls(cls, calls: Any, status: ArrayLike, snps: Snps, samples: Samples, sexes: Sexes) -> Self:
         n_samples, n_snps = calls.shape
         check_sample_count(n_samples, "The array")
         if np.shape(status) != (n_samples,):
@@ -144,10 +159,13 @@ class Dataset:
             codes = as_codes(calls[:, start : start + step], 2, MISSING, "genotypes", "allele counts 0, 1 or 2", start)
             rows[start : start + step] = pack_bed(codes.T)
         dataset = cls(Genotypes.from_bed(rows, n_snps, n_samples), snps, samples, CaseControl(classes))
-        dataset = dataset.without_samples({"without a phenotype": classes == UNKNOWN})
+        kinds, notes = find_inheritance(dataset.genotypes, snps, sexes, may_assume_human=True)
+        dataset = dataset.noting(Origin(notes=tuple(notes))).without_samples(
+            {"without a phenotype": classes == UNKNOWN}
+        )
         dataset.require_trait()
         monomorphic = is_monomorphic(dataset.counts.sum(axis=1))
-        return dataset.without_snps({OFF_AUTOSOMES: off_autosomes(snps.chromosomes), "monomorphic": monomorphic})
+        return dataset.without_snps({OFF_AUTOSOMES: kinds != Inheritance.AUTOSOMAL, "monomorphic": monomorphic})
 
     @property
     def n_snps(self) -> int:

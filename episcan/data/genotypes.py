@@ -3,7 +3,7 @@
 A genotype code is the number of copies of the counted allele (0, 1 or 2), or MISSING.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -19,6 +19,10 @@ BED_MAGIC = b"\x6c\x1b\x01"
 
 Selection = slice | NDArray[Any] | list[int]
 EVERY = slice(None)
+
+Dosages = NDArray[np.float32]
+DosageReader = Callable[[NDArray[np.intp]], Dosages]
+"""Gives the dosages [SNP, sample] of some ascending rows of a source, with NaN where the file has none."""
 
 _BED_CODE = np.array([3, 2, 0, 1], np.uint8)
 _BLOCK_BYTES = 1 << 22
@@ -79,6 +83,8 @@ class BedFile:
     path: Path
     n_snps: int
     n_samples: int
+    start: int = len(BED_MAGIC)
+    """The place of the first row in the file."""
 
     def read(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
         width = -(-self.n_samples // 4)
@@ -86,7 +92,7 @@ class BedFile:
         with self.path.open("rb", buffering=0) as file:
             if width >= _LONG_ROW_BYTES:
                 for row, into in zip(rows.tolist(), out, strict=True):
-                    file.seek(len(BED_MAGIC) + row * width)
+                    file.seek(self.start + row * width)
                     if file.readinto(into) < width:
                         raise DataError(f"{self.path} was cut short during the run. Copy it again.")
                 return out
@@ -95,7 +101,7 @@ class BedFile:
             windows, places = np.divmod(rows, height)
             for window in np.flatnonzero(np.bincount(windows)).tolist():
                 inside = windows == window
-                start, shape = len(BED_MAGIC) + window * height * width, (int(places[inside].max()) + 1, width)
+                start, shape = self.start + window * height * width, (int(places[inside].max()) + 1, width)
                 out[inside] = np.asarray(np.memmap(file, np.uint8, "r", start, shape))[places[inside]]
         return out
 
@@ -109,10 +115,12 @@ class Genotypes:
     """For each SNP, its row in the source."""
     kept: NDArray[np.bool_]
     """For each sample of the source, whether it is in use."""
+    read_dosages: DosageReader | None = None
+    """Where the calls were made from dosages, what fetches those from their file."""
 
     @classmethod
-    def of(cls, source: GenotypeSource) -> Self:
-        return cls(source, np.arange(source.n_snps), np.ones(source.n_samples, bool))
+    def of(cls, source: GenotypeSource, read_dosages: DosageReader | None = None) -> Self:
+        return cls(source, np.arange(source.n_snps), np.ones(source.n_samples, bool), read_dosages)
 
     @classmethod
     def from_bed(cls, packed: NDArray[np.uint8], n_snps: int, n_samples: int) -> Self:
@@ -160,6 +168,15 @@ class Genotypes:
         """Genotype codes [SNP, sample], a byte each: for a few SNPs at a time."""
         bits = unpack_bits(self.planes(snps), self.n_samples)
         return bits[:, 0] + bits[:, 1] * np.uint8(2)
+
+    def dosages(self, snps: Selection = EVERY) -> Dosages:
+        """Expected allele counts [SNP, sample], or NaN if missing. A call stands in where there is no dosage."""
+        calls = np.array([0, 1, 2, np.nan], np.float32)[self.codes(snps)]
+        if self.read_dosages is None:
+            return calls
+        rows, places = np.unique(self.rows[snps], return_inverse=True)
+        dosages = self.read_dosages(rows)[np.ix_(places, self.kept)]
+        return np.where(np.isnan(dosages), calls, dosages)
 
     def count(self, groups: NDArray[np.bool_]) -> NDArray[np.int32]:
         """Counts [SNP, group, code] for the groups of samples flagged in `groups` [group, sample]."""

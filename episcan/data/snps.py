@@ -12,6 +12,8 @@ from episcan.data.genotypes import Selection
 from episcan.data.table import Texts
 
 NO_POSITION = -1
+NEGATIVE_POSITION = -2
+"""What any negative position of a file becomes. By PLINK's convention, it marks a SNP that is to be left out."""
 
 _SUFFIXES = re.compile(r"(?:@([^@]*):(-?\d+))?(#\d+)?$")
 
@@ -70,6 +72,12 @@ class Snps:
             names = distinguish([name if uses[name] == 1 else f"{name}@{on}:{at}" for name, on, at in places])
         counted, other = (np.where((alleles == "0") | (alleles == "."), "", alleles) for alleles in (counted, other))
         return cls(np.array(names, object), chromosomes.copy(), positions, counted, other)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        """The SNPs of several files, named as if they stood in one."""
+        ids, *others = (np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls))
+        return cls.from_map(np.array(list(map(original_name, ids.tolist())), object), *others)
 
     def select(self, snps: Selection) -> Self:
         return type(self)(*(getattr(self, column.name)[snps] for column in fields(self)))

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import pickle
 import threading
 import time
@@ -28,6 +29,11 @@ _TASK_SECONDS = 0.5
 _TASKS_A_SECOND = 200
 """More than this keeps the scheduler busy, so tasks grow on a large cluster."""
 _TASKS_A_THREAD = 3
+_SECONDS_A_THREAD = 30
+"""An adaptive cluster is asked for a thread for each so many seconds of work that are left."""
+_MOST_THREADS_ASKED = 1000
+_REQUESTS_A_THREAD = 10
+"""By default Dask reckons half a second for a task that has never run, and adds a thread for each five seconds."""
 
 Tiles = Iterator[tuple[Any, int]]
 
@@ -68,6 +74,25 @@ class _ReadyWorkers:
         self._ready = {}
 
 
+class _Demand:
+    """Tells an adaptive cluster how many threads there is work for.
+
+    Such a cluster grows with its queue of tasks, and ours are only submitted to workers that hold the genotypes. So
+    tasks that no worker can run stand in the queue for the rest. A cluster of fixed size ignores them.
+    """
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._requests: list[Any] = []
+
+    def ask(self, threads: float) -> None:
+        size = math.ceil(min(threads, _MOST_THREADS_ASKED)) * _REQUESTS_A_THREAD
+        if size > 2 * len(self._requests):
+            more = range(len(self._requests), size)
+            self._requests += self._client.map(abs, more, resources={"episcan-request": 1}, pure=False)
+        del self._requests[size:]
+
+
 def _connect(address: str) -> Any:
     # A client that failed is closed here. Left to the garbage collector, it can deadlock with the next one's start.
     client = distributed.Client.__new__(distributed.Client)
@@ -96,6 +121,7 @@ class Cluster:
         self._address = address
         self._client = _connect(address.strip())
         self._sender = JobSender(self._client)
+        self._first_worker = _Demand(self._client)
         # Closing waits for Dask's event loop, whose own thread may be the one that collects this object.
         weakref.finalize(self, threading.Thread(target=self._client.close, daemon=True).start).atexit = False
 
@@ -119,8 +145,9 @@ class Cluster:
         packed = self._sender.pack(job)
         prepared = _ReadyWorkers(self._workers, self._sender, packed)
         pending: deque[_Task] = deque()
-        batch = 1
-        with self._explained():
+        batch, size, done, spent, demand = 1, job.size, 0, 0.0, _Demand(self._client)
+        with self._explained(), contextlib.ExitStack() as stack:
+            stack.callback(demand.ask, 0)
             while True:
                 ready = prepared.ready()
                 threads, addresses = sum(ready.values()), frozenset(ready)
@@ -143,7 +170,12 @@ class Cluster:
                 states, seconds = outcome
                 wanted = max(_TASK_SECONDS, threads / _TASKS_A_SECOND) * len(states) / max(seconds, 1e-6)
                 batch = max(1, min(round(wanted), 2 * len(states)))
-                yield from zip(states, (size for _, size in pending.popleft().tiles), strict=True)
+                sizes = [tile_size for _, tile_size in pending.popleft().tiles]
+                done, spent = done + sum(sizes), spent + seconds
+                # The first tasks load or compile the kernels, and would overstate the work.
+                if spent > _SECONDS_A_THREAD:
+                    demand.ask(spent * (size - done) / max(done, 1) / _SECONDS_A_THREAD)
+                yield from zip(states, sizes, strict=True)
 
     def _submit(self, task: _Task, packed: PackedJob, workers: frozenset[str], hint: Any) -> None:
         arguments = self._sender.run, packed.number, pickle.dumps(([tile for tile, _ in task.tiles], hint))
@@ -154,6 +186,8 @@ class Cluster:
         """Each worker's threads. A queueing system may take hours to start the first."""
         if not (workers := self._client.nthreads()):
             logging.getLogger("episcan").warning(f"The Dask scheduler {self._address} has no workers. Waiting for one.")
+            # This request stays, lest the worker be retired while the command prepares its next job.
+            self._first_worker.ask(1)
         while not workers:
             time.sleep(_POLL_SECONDS)
             workers = self._client.nthreads()

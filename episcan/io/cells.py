@@ -16,11 +16,13 @@ _MINUS_NINE = re.compile(r"-0*9(\.0*|,0{0,2}|,0{4,})?(e[+-]?0+)?", re.IGNORECASE
 """PLINK's code for a missing value, however it is printed. -9,000 may be thousands."""
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_MISSING_CODE = re.compile(r"-?(9+(\.9+)?|9+[678]|77+|88+)|-(66+|100+)")
 _HOMOZYGOTE = re.compile(r"(.)/?\1", re.IGNORECASE)
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING or (cell[0] == "-" and _MINUS_NINE.fullmatch(cell) is not None)
+    # NONE is PLINK's missing category. In any other case, as in "none", it is a level like "light" and "heavy".
+    return cell.lower() in _MISSING or cell == "NONE" or (cell[0] == "-" and _MINUS_NINE.fullmatch(cell) is not None)
 
 
 def as_number(cell: str) -> float | None:
@@ -42,6 +44,21 @@ def tidy(cells: Texts) -> Texts:
         if is_missing(changes.get(cell, cell)) and not is_measured:
             changes[cell] = ""
     return np.array([changes.get(cell, cell) for cell in cells.tolist()], object) if changes else cells
+
+
+def refuse_missing_codes(numbers: Iterable[float], what: str) -> None:
+    """Refuse a value such as -999 or 99 that lies far from all the others, since it must stand for a missing one."""
+    distinct = {number for number in numbers if math.isfinite(number)}
+    suspects = {number for number in distinct if abs(number) >= 9 and _MISSING_CODE.fullmatch(f"{number:.15g}")}
+    if len(others := distinct - suspects) > 1:
+        low, high = min(others), max(others)
+        for number in sorted(suspects):
+            # Among values that are never negative, a negative one need not be as far.
+            if max(low - number, number - high) > 3 * (high - low) or number < -90 < 0 <= low:
+                raise DataError(
+                    f"{what} has the value {number:.15g}, and its others lie from {low:g} to {high:g}. If it "
+                    "stands for a missing value, write NA. If it is a measurement, change its last digit."
+                )
 
 
 def as_categories(cells: Texts) -> Texts:

@@ -13,6 +13,8 @@ SAMPLE = re.compile(
     r"(id|name|no|number)?|name"
 )
 SNP = re.compile(r"(snp|rs|marker|variant)s?(ids?|name)?")
+FEATURE = re.compile(r"(gene|orthogroup|kmer|unitig|pattern)s?(ids?|name)?")
+"""What a table of presence and absence lists."""
 SNP_IN_LIST = re.compile(rf"{SNP.pattern}|x|v1|id|name")
 """In a file that can only list SNPs, vaguer names will do."""
 SNP_OF_PAIR = re.compile(r"(snp|rs|id|marker|variant|locus|first|second|name|col|column|v|x)*[12ab]?")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.chromosomes import OFF_AUTOSOMES, off_autosomes
 from episcan.data.dataset import Dataset, is_monomorphic
-from episcan.data.genotypes import MISSING
+from episcan.data.genotypes import MISSING, Genotypes
 from episcan.errors import UsageError
+from episcan.io.sex_chromosome import SingleCopy
 from episcan.kernels.quality import add_missing_calls, hardy_weinberg
 from episcan.wording import option
 
@@ -37,18 +37,28 @@ class Filters:
             )
 
 
-def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
-    """Apply the filters in PLINK's order: chromosomes, `mind`, `geno`, `hwe` and `maf`."""
-    dataset = dataset.without_snps({OFF_AUTOSOMES: off_autosomes(dataset.snps.chromosomes, filters.autosomes)})
+def control_quality(
+    dataset: Dataset, filters: Filters, analysed: NDArray[np.bool_], single_copy: SingleCopy | None
+) -> Dataset:
+    """Apply the filters in PLINK's order: `mind`, which counts the `analysed` SNPs, then `geno`, `hwe` and `maf`."""
     if filters.mind is not None:
-        too_many = _missing_calls(dataset) > (filters.mind + _ROUNDING) * dataset.n_snps
+        missing = _missing_calls(dataset.genotypes.select(analysed))
+        too_many = missing > (filters.mind + _ROUNDING) * np.count_nonzero(analysed)
         dataset = dataset.without_samples({f"missing over {filters.mind:g} of calls ({option('mind')})": too_many})
     counts = dataset.counts.sum(axis=1, dtype=np.int32)
     if (unknown := ~dataset.trait.known).any():
         counts += dataset.genotypes.count(unknown[None])[:, 0]
     called = counts[:, :MISSING].sum(axis=1, dtype=np.int32)
-    copies = counts[:, 1] + 2 * counts[:, 2]
-    minor = np.minimum(copies, 2 * called - copies)
+    alleles, copies = 2 * called, counts[:, 1] + 2 * counts[:, 2]
+    # With no phenotype at all, everyone stands in for the controls.
+    controls, diploid_controls = (unknown, counts) if unknown.all() else (dataset.trait.groups[0], dataset.counts[:, 0])
+    if single_copy and (filters.hwe is not None or filters.maf is not None):
+        snps, is_haploid = single_copy.rows[dataset.genotypes.rows], dataset.samples.sexes == single_copy.sex
+        haploid = dataset.genotypes.select(snps).count(np.stack([is_haploid, is_haploid & controls]))
+        alleles[snps] -= haploid[:, 0, :MISSING].sum(axis=1, dtype=np.int32)
+        copies[snps] -= haploid[:, 0, 2]
+        diploid_controls = diploid_controls.copy()
+        diploid_controls[snps] -= haploid[:, 1]
     reasons = {}
     if filters.geno is not None:
         too_many = counts[:, MISSING] > (filters.geno + _ROUNDING) * dataset.n_samples
@@ -57,12 +67,11 @@ def control_quality(dataset: Dataset, filters: Filters) -> Dataset:
         reasons["without a call"] = called == 0
         reasons["monomorphic"] = is_monomorphic(counts)
     if filters.hwe is not None:
-        # With no phenotype at all, everyone stands in for the controls.
-        p = hardy_weinberg_p(counts if unknown.all() else dataset.counts[:, 0])
+        p = hardy_weinberg_p(diploid_controls)
         reasons[f"Hardy-Weinberg p below {filters.hwe:g} in controls ({option('hwe')})"] = p < filters.hwe
     if filters.maf is not None:
         reasons[f"minor allele frequency below {filters.maf:g} ({option('maf')})"] = (
-            minor < (filters.maf - _ROUNDING) * 2 * called
+            np.minimum(copies, alleles - copies) < (filters.maf - _ROUNDING) * alleles
         )
     return dataset.without_snps(reasons)
 
@@ -74,8 +83,8 @@ def hardy_weinberg_p(counts: NDArray[np.integer]) -> NDArray[np.float64]:
     return p
 
 
-def _missing_calls(dataset: Dataset) -> NDArray[np.int64]:
-    missing = np.zeros(dataset.n_samples, np.int64)
-    for block in dataset.genotypes.blocks():
-        add_missing_calls(dataset.genotypes.planes(block), missing)
+def _missing_calls(genotypes: Genotypes) -> NDArray[np.int64]:
+    missing = np.zeros(genotypes.n_samples, np.int64)
+    for block in genotypes.blocks():
+        add_missing_calls(genotypes.planes(block), missing)
     return missing

@@ -3,27 +3,39 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset, Origin
+from episcan.data.inheritance import OFF_AUTOSOMES, Inheritance, find_inheritance
 from episcan.data.provenance import file_checksum
+from episcan.data.sex import UNKNOWN_SEX
 from episcan.data.snp_index import ABSENT
+from episcan.data.snps import NEGATIVE_POSITION
 from episcan.data.trait import UNKNOWN, CaseControl
+from episcan.engine.resources import default_threads
 from episcan.errors import DataError
-from episcan.io.cells import find_name, tidy
-from episcan.io.files import FilePath
-from episcan.io.genotypes.formats import GenotypeFile, read_genotypes
+from episcan.io.cells import find_name, is_missing, tidy
+from episcan.io.files import FilePath, check_outputs
+from episcan.io.genotypes.formats import Data, GenotypeFile, HalfCalls, find_filesets
+from episcan.io.genotypes.sample_info import FAM_PHENOTYPE
+from episcan.io.genotypes.saved import save_study
+from episcan.io.genotypes.study import read_study
 from episcan.io.quality import Filters, control_quality
 from episcan.io.samples.joining import join_samples
 from episcan.io.samples.phenotype import Labels, code_status, usual_phenotypes
+from episcan.io.samples.repeats import refuse_repeated_samples
+from episcan.io.sex_chromosome import SingleCopy, include_sex_chromosome
 from episcan.io.snp_sets import on_chromosomes, read_snp_set
+from episcan.io.text import reading
 from episcan.wording import listed, option, quoted, tally
 
 
 def read_dataset(
-    path: FilePath,
+    path: Data,
     *,
     pheno: FilePath | None = None,
     pheno_name: str | None = None,
@@ -35,23 +47,38 @@ def read_dataset(
     exclude: FilePath | None = None,
     chromosomes: str | int | Sequence[str | int] | None = None,
     autosomes: int | None = None,
+    include_x: bool = False,
     maf: float | None = None,
     geno: float | None = None,
     mind: float | None = None,
     hwe: float | None = None,
     not_snps: str | Sequence[str] = (),
+    sample: FilePath | None = None,
+    save: FilePath | None = None,
+    threads: int | None = None,
     require_phenotype: bool = True,
     keep_monomorphic: bool = False,
+    only_describe: bool = False,
 ) -> Dataset:
-    """Read a PLINK fileset or a table of genotypes; docs/input.md describes the forms and the options.
+    """Read the genotypes of one study, from one file or several; docs/input.md describes the forms and the options.
 
     Samples are chosen first, then SNPs go through quality control, and last `chromosomes`, `extract` and `exclude`
     narrow the result. Without `require_phenotype`, samples of unknown status stay, and there may be no others.
+    With `only_describe`, a study that has no phenotype at all is no error, nor is it then one that no SNP is left.
     """
     filters = Filters(autosomes, maf, geno, mind, hwe, keep_monomorphic)
     labels = Labels(*(None if label is None else str(label) for label in (case, control)))
-    source = read_genotypes(path, np.atleast_1d(not_snps).tolist(), pheno_name)
+    filesets = find_filesets(path, sample)
+    # Decoding may take hours, so a mistyped name is refused first.
+    side_files = [file for file in (pheno, keep, remove, extract, exclude, sample) if file and file != "-"]
+    for side_file in side_files:
+        with reading(side_file):
+            Path(side_file).stat()
+    if save is not None:
+        check_outputs([save], [*side_files, *(file for each in filesets for file in each.files)])
+    source = read_study(filesets, np.atleast_1d(not_snps).tolist(), pheno_name, threads or default_threads())
     dataset, pheno = source.dataset, pheno or source.phenotype_file
+    study = "the study" if len(filesets) > 1 else filesets[0].files[0]
     hashing = ThreadPoolExecutor(1)  # beside quality control, which reads the same files
     checksums = hashing.map(file_checksum, source.unhashed)
     hashing.shutdown(wait=False)
@@ -63,33 +90,73 @@ def read_dataset(
         try:
             dataset = _own_phenotype(source, pheno_name or source.phenotype_column, labels)
         except DataError as error:
+            require_phenotype &= not only_describe or _has_phenotypes(source)
             if require_phenotype or pheno_name or labels != Labels():
                 raise
             dataset = dataset.noting(Origin(notes=(f"No phenotype is used. {error}",)))
-    dataset = _tidy_columns(dataset, announce=source.phenotype_column is None)
+    dataset = _tidy_columns(dataset, announce=source.is_table)
+    dataset, single_copy = _usable_chromosomes(
+        dataset, source.half_calls, autosomes, include_x, chromosomes is not None
+    )
     dropped = dropped | {"without a phenotype": ~dataset.trait.known} if require_phenotype else {}
+    if dataset.includes_x:
+        dropped[f"without a sex, which {option('include_x')} needs"] = dataset.samples.sexes == UNKNOWN_SEX
     for keyword, file in (("remove", remove), ("keep", keep)):
         if file is not None:
             join = join_samples(file, dataset.samples, prefix=None, allow_empty=keyword == "remove")
             dropped = {f"left out by {option(keyword)}": (join.rows == ABSENT) == (keyword == "keep")} | dropped
             dataset = dataset.noting(join.origin)
     dataset = dataset.without_samples(dropped)
-    _require_samples(dataset, path, require_phenotype)
-    dataset = control_quality(dataset, filters)
-    _require_samples(dataset, path, require_phenotype)
-    _require_snps(dataset, path)
-    dataset = dataset.updated(origin=Origin(dict(zip(source.unhashed, checksums, strict=True))) + dataset.origin)
+    _require_samples(dataset, study, require_phenotype)
+    needs_snps = require_phenotype or not only_describe
+    if needs_snps:
+        _require_snps(dataset, study)
+    refuse_repeated_samples(dataset, source.name, needs_same_calls=source.is_table and not source.has_plink_codes)
     listed_chromosomes = None if chromosomes is None else ",".join(np.array(chromosomes, str).flat)
-    dataset = _narrow(dataset, listed_chromosomes, extract, exclude)
-    _require_snps(dataset, path)
-    return dataset
+    dataset, unwanted = _unwanted_rows(dataset, listed_chromosomes, extract, exclude, single_copy)
+    analysed = ~np.any([np.zeros(dataset.n_snps), *(flags[dataset.genotypes.rows] for flags in unwanted.values())], 0)
+    dataset = control_quality(dataset, filters, analysed, single_copy)
+    _require_samples(dataset, study, require_phenotype)
+    own_checksums = dict(zip(source.unhashed, checksums, strict=True))
+    dataset = dataset.updated(origin=Origin(own_checksums) + dataset.origin)
+    narrowed = dataset.without_snps({reason: flags[dataset.genotypes.rows] for reason, flags in unwanted.items()})
+    if needs_snps:
+        _require_snps(narrowed, study)
+    if save is not None:
+        save_study(source, own_checksums | source.dataset.origin.checksums, save)
+    return narrowed.updated(unnarrowed=dataset) if narrowed.n_snps < dataset.n_snps else narrowed
+
+
+def _usable_chromosomes(
+    dataset: Dataset, half_calls: HalfCalls | None, autosomes: int | None, include_x: bool, are_chosen: bool
+) -> tuple[Dataset, SingleCopy | None]:
+    """Leave out what cannot be analysed, and make one sex haploid on a sex chromosome that stays."""
+    kinds, notes = find_inheritance(dataset.genotypes, dataset.snps, dataset.samples.sexes, autosomes, are_chosen)
+    dataset, single_copy = dataset.noting(Origin(notes=tuple(notes))), None
+    reasons = {"with a negative position": dataset.snps.positions == NEGATIVE_POSITION}
+    if include_x:
+        kinds[reasons["with a negative position"]] = Inheritance.AUTOSOMAL
+        dataset, single_copy = include_sex_chromosome(dataset, kinds, half_calls)
+        reasons["on Y, W or the mitochondrion"] = kinds == Inheritance.ONE_PARENT
+    else:
+        reasons[OFF_AUTOSOMES] = kinds != Inheritance.AUTOSOMAL
+    return dataset.without_snps(reasons), single_copy
+
+
+def _has_phenotypes(source: GenotypeFile) -> bool:
+    columns = source.dataset.samples.columns
+    return any(name != "sex" and not all(map(is_missing, cells)) for name, cells in columns.items())
 
 
 def _own_phenotype(source: GenotypeFile, name: str | None, labels: Labels) -> Dataset:
     dataset, file = source.dataset, source.name
     columns = dict(dataset.samples.columns)
+    if not source.is_table and columns.keys() <= {"sex"}:
+        raise DataError(f"{file} has no phenotype. Give a file of sample IDs and phenotypes as {option('pheno')}.")
     if name is None:
         name = _usual_phenotype(list(columns), file, list(columns) or dataset.snps.ids[::-1].tolist())
+    elif name.upper() == "PHENO1" and source.phenotype_column == FAM_PHENOTYPE:
+        name = FAM_PHENOTYPE
     name = find_name(name, columns, file)
     status, note = code_status(
         columns.pop(name), labels, f"column {quoted(name)} of {file}", plink=source.has_plink_codes
@@ -138,19 +205,29 @@ def _usual_phenotype(names: list[str], file: str, candidates: list[str]) -> str:
     return usual[0]
 
 
-def _narrow(dataset: Dataset, chromosomes: str | None, extract: FilePath | None, exclude: FilePath | None) -> Dataset:
-    reasons = {}
+def _unwanted_rows(
+    dataset: Dataset,
+    chromosomes: str | None,
+    extract: FilePath | None,
+    exclude: FilePath | None,
+    single_copy: SingleCopy | None,
+) -> tuple[Dataset, dict[str, NDArray[np.bool_]]]:
+    """The dataset with a note on each list, and by reason, flags for the rows of its source that are left out."""
+    rows, unwanted = dataset.genotypes.rows, {}
+
+    def leave_out(keyword: str, snps: NDArray[Any], are_wanted: bool) -> None:
+        flags = unwanted[f"left out by {option(keyword)}"] = np.full(dataset.genotypes.source.n_snps, are_wanted)
+        flags[rows[snps]] = not are_wanted
+
     if chromosomes is not None:
-        reasons[f"left out by {option('chromosomes')}"] = ~on_chromosomes(dataset, chromosomes)
+        haploid = set(dataset.snps.chromosomes[single_copy.rows[rows]]) if single_copy else set()
+        leave_out("chromosomes", on_chromosomes(dataset, chromosomes, haploid), are_wanted=True)
     for keyword, file in (("extract", extract), ("exclude", exclude)):
         if file is not None:
             indices, origin = read_snp_set(file, dataset, allow_empty=keyword == "exclude")
-            is_listed = np.zeros(dataset.n_snps, bool)
-            is_listed[indices] = True
-            reasons[f"left out by {option(keyword)}"] = is_listed == (keyword == "exclude")
+            leave_out(keyword, indices, are_wanted=keyword == "extract")
             dataset = dataset.noting(origin)
-    narrowed = dataset.without_snps(reasons)
-    return narrowed.updated(unnarrowed=dataset) if narrowed.n_snps < dataset.n_snps else narrowed
+    return dataset, unwanted
 
 
 def _require_samples(dataset: Dataset, path: FilePath, needs_trait: bool) -> None:
@@ -166,7 +243,8 @@ def _require_samples(dataset: Dataset, path: FilePath, needs_trait: bool) -> Non
 def _require_snps(dataset: Dataset, path: FilePath) -> None:
     if not dataset.n_snps:
         raise DataError(
-            f"No SNP of {path} is left. {_left_out(dataset.origin.dropped_snps)}Check the data and filters."
+            f"No SNP of {path} is left. {' '.join(dataset.origin.notes)} {_left_out(dataset.origin.dropped_snps)}"
+            f"Check the data and filters; X needs {option('include_x')}."
         )
 
 

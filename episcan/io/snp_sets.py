@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +25,8 @@ _DIGITS_AND_MARKS = re.compile(r"\d[\d.,\seE+]*")
 _RS_NUMBER = re.compile(r"rs\d+")
 
 
-def on_chromosomes(dataset: Dataset, chromosomes: str) -> NDArray[np.bool_]:
-    """Flag the SNPs on the chromosomes of a list such as `1,5-7`."""
+def on_chromosomes(dataset: Dataset, chromosomes: str, sex_chromosomes: Iterable[str] = ()) -> NDArray[np.bool_]:
+    """Flag the SNPs on the chromosomes of a list such as `1,5-7`. X or Z stands for `sex_chromosomes` too."""
     present = dataset.index.chromosomes
     if not any(present):
         raise DataError(
@@ -34,6 +36,8 @@ def on_chromosomes(dataset: Dataset, chromosomes: str) -> NDArray[np.bool_]:
     chosen = np.zeros(dataset.n_snps, bool)
     for part in chromosomes.replace(",", " ").split():
         keys = [chromosome_key(part)]
+        if keys[0] in ("X", "Z"):
+            keys += map(chromosome_key, sex_chromosomes)
         if keys[0] not in present and (span := re.fullmatch(r"(\d{1,9})-(?:CHR)?(\d{1,9})", keys[0], re.ASCII)):
             if int(span[1]) > int(span[2]):
                 raise UsageError(f"{option('chromosomes')} {part} runs backwards. Write the lower number first.")
@@ -42,7 +46,8 @@ def on_chromosomes(dataset: Dataset, chromosomes: str) -> NDArray[np.bool_]:
             chosen[present[key]] = True
     if not chosen.any():
         raise DataError(
-            f"{option('chromosomes')} {chromosomes} leaves no SNPs. X, Y and MT are never analysed; choose from "
+            f"{option('chromosomes')} {chromosomes} leaves no SNPs. Y and MT are never analysed, X needs "
+            f"{option('include_x')}, and other species may need {option('autosomes')}; choose from "
             f"{listed(present, 30)}."
         )
     return chosen
@@ -50,9 +55,51 @@ def on_chromosomes(dataset: Dataset, chromosomes: str) -> NDArray[np.bool_]:
 
 def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False) -> tuple[NDArray[np.intp], Origin]:
     """The ascending indices of the SNPs that a file lists by ID or region, and a record of what matched."""
-    lines, checksums = read_lines(path)
-    (name,), snps, index = checksums, dataset.snps, dataset.index
-    ids, regions = _parse(name, lines, index, zero_based=os.fspath(path).lower().endswith((".bed", ".bed.gz")))
+    lists, checksums = _read_lists(path, dataset.index)
+    ids = list(dict.fromkeys(name for each in lists for name in each.ids))
+    indices, note = _find(_List(next(iter(checksums)), ids, lists[0].regions), dataset, allow_empty)
+    return indices, Origin(checksums, (note,))
+
+
+def read_candidate_sets(paths: Mapping[str, FilePath], dataset: Dataset) -> tuple[dict[str, NDArray[np.intp]], Origin]:
+    """The SNPs of `set1` and `set2`, given the file of each. A PLINK set file with two sets, as `set1`, gives both."""
+    sets, origin = {}, Origin()
+    for keyword, path in paths.items():
+        lists, checksums = _read_lists(path, dataset.index)
+        if len(lists) > (2 if list(paths) == ["set1"] else 1):
+            raise DataError(
+                f"{path} holds {len(lists):,} of PLINK's sets. Give {option('set1')} a file of two, to test one "
+                f"against the other, or give it and {option('set2')} one each."
+            )
+        for name, each in zip((keyword, "set2"), lists, strict=False):
+            sets[name], note = _find(each, dataset, allow_empty=False)
+            origin += Origin(checksums, (note,))
+    return sets, origin
+
+
+class _List(NamedTuple):
+    name: str
+    ids: list[str]
+    regions: list[Region]
+
+
+def _read_lists(path: FilePath, known: SnpIndex) -> tuple[list[_List], dict[str, str]]:
+    """The one list in a file, or each set of a PLINK set file: its name, its SNPs and then END."""
+    all_lines, checksums = read_lines(path)
+    (name,), lines = checksums, list(all_lines)
+    is_set_file = "END" not in known and any("END" in line.cells[-1:] for line in lines[1:] or lines)
+    if not is_set_file:
+        zero_based = os.fspath(path).lower().endswith((".bed", ".bed.gz"))
+        return [_List(name, *_parse(name, lines, known, zero_based))], checksums
+    words = [word for line in lines for cell in line.cells for word in cell.split()]
+    if words[-1] != "END":
+        raise DataError(f"{name} is a PLINK set file whose last set has no END. Check that it is whole.")
+    sets = [list(group) for is_end, group in groupby(words, "END".__eq__) if not is_end] or [[""]]
+    return [_List(f"{name}, set {title}", list(dict.fromkeys(ids)), []) for title, *ids in sets], checksums
+
+
+def _find(entry: _List, dataset: Dataset, allow_empty: bool) -> tuple[NDArray[np.intp], str]:
+    (name, ids, regions), snps, index = entry, dataset.snps, dataset.index
     if regions and not any(snps.chromosomes):
         raise DataError(f"{name} lists regions, but the data has no chromosomes or positions. List SNP names instead.")
     chosen, empty_regions = np.zeros(dataset.n_snps, bool), 0
@@ -76,7 +123,7 @@ def read_snp_set(path: FilePath, dataset: Dataset, *, allow_empty: bool = False)
         note += f"; {len(absent):,} of its {len(ids):,} IDs are not among the SNPs in use ({listed(absent, 3)})"
     if empty_regions:
         note += f"; {empty_regions:,} of its {len(regions):,} regions hold none"
-    return np.flatnonzero(chosen), Origin(checksums, (note + ".",))
+    return np.flatnonzero(chosen), note + "."
 
 
 def _parse(name: str, lines: Iterable[Line], known: SnpIndex, zero_based: bool) -> tuple[list[str], list[Region]]:

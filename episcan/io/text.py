@@ -51,14 +51,20 @@ class InputStream:
     def __init__(self, name: str, stream: BinaryIO) -> None:
         self.name, self._stored = name, _HashingReader(stream)
         self._content = xopen(io.BufferedReader(self._stored, 1 << 16), "rb", threads=0)
-        self.start: bytes = self._content.read(1024).removeprefix(_BOM)
+        first = self._content.read(1024)
+        self.has_byte_order_mark = first.startswith(_BOM)
+        self.start: bytes = first.removeprefix(_BOM)
         """The first bytes, by which formats are told apart."""
         self._unread = self.start
 
-    def read(self, size: int = -1) -> bytes:
+    def read_binary(self, size: int = -1) -> bytes:
         """About `size` more bytes, or all that are left."""
         content, self._unread = self._unread + self._content.read(size), b""
-        if b"\0" in content:
+        return content
+
+    def read(self, size: int = -1) -> bytes:
+        """`read_binary` for a file that must be text."""
+        if b"\0" in (content := self.read_binary(size)):
             raise _not_text(self.name, "it holds NUL bytes, as UTF-16, binary and damaged files do")
         return content
 
@@ -82,6 +88,15 @@ def reading(name: FilePath) -> Iterator[None]:
                 f"{name} is a truncated or damaged gzip or other archive ({error}). Copy it again."
             ) from None
         raise
+
+
+def require_files(first: FilePath, *companions: FilePath) -> None:
+    """Refuse a fileset that is not all there."""
+    with reading(first):
+        Path(first).open("rb").close()
+    for path in companions:
+        if not Path(path).exists():
+            raise DataError(f"{path} is missing. Put it beside {first}, with which it makes one fileset.")
 
 
 @contextlib.contextmanager

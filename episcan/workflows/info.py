@@ -44,6 +44,15 @@ def _extrapolate(design: ScanDesign, permutations: int, trial: Callable[[Dataset
     return fixed + max(seconds(part) - fixed, 0) * design.n_tests / math.comb(part.n_snps, order)
 
 
+def _without_phenotype(data: Dataset) -> Table:
+    """What can be said of genotypes that cannot be scanned yet."""
+    counts = data.genotypes.count(np.ones((1, data.n_samples), bool)).sum((0, 1))
+    call_rate = 1 - counts[MISSING] / counts.sum() if data.n_snps else math.nan
+    facts = {"snps": data.n_snps, "samples": data.n_samples, **data.trait.sizes(), "call_rate": call_rate, "tests": 0}
+    facts |= dict.fromkeys(("threshold", "threads", "scan_seconds", "permute_seconds"), math.nan)
+    return Table({name: np.array([value]) for name, value in facts.items()})
+
+
 def info(
     data: Dataset,
     *,
@@ -55,6 +64,8 @@ def info(
     runner: Runner | None = None,
 ) -> Table:
     """One row: the study's size and call rate, the scan's tests and threshold, and its expected time."""
+    if not data.trait.known.any():
+        return _without_phenotype(data)
     design, threads = ScanDesign.of(data, order, stat, set1, set2), (runner or Runner()).threads
     options: dict[str, Any] = {"order": order, "stat": stat, "runner": Runner(threads=1)}
     threshold = Threshold.of(design.statistic, data, order, alpha, design.n_tests).value

@@ -40,6 +40,10 @@ class Coding:
         return set(self.codes.values()) - {MISSING}
 
 
+DOSAGES = Coding({"0": 0, "1": 1, "2": 2}, None)
+"""The coding of a column of dosages, once they are hard calls."""
+
+
 def parse_call(cell: str) -> Call | None:
     """What a cell says, before its column is known; None if it is no genotype."""
     if count := _COUNT.fullmatch(cell):

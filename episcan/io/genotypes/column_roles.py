@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from episcan.data.genotypes import MISSING
 from episcan.data.snps import original_name
 from episcan.data.table import Texts
-from episcan.io.cells import as_number, is_missing, plain_name
+from episcan.io.cells import plain_name
 from episcan.io.genotypes.calls import Coding, find_coding, likeliest_coding, parse_call
 from episcan.io.headings import sample_id_columns
 from episcan.io.samples.phenotype import usual_phenotypes
@@ -144,10 +144,3 @@ def first_fault(cells: Texts, coding: Coding) -> tuple[int, str]:
     else:
         problem = f"{quoted(cell)} is not a genotype" + (" like the others" if parse_call(cell) is not None else "")
     return at, f"{problem}. Correct it, or write NA for a missing call"
-
-
-def are_dosages(cells: Texts) -> bool:
-    """Whether the first cells are all numbers from 0 to 2, and many of them are fractions."""
-    numbers = [as_number(cell) for cell in cells[:1000] if not is_missing(cell)]
-    fractions = [number for number in numbers if number is not None and number % 1]
-    return len(set(fractions)) > 2 and all(number is not None and 0 <= number <= 2 for number in numbers)

@@ -1,35 +1,22 @@
 """PLINK 1 binary filesets."""
 
-import io
-import math
-import re
-import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from episcan.data.dataset import Dataset, Origin, Samples, check_sample_count
+from episcan.data.dataset import Dataset, Origin
 from episcan.data.genotypes import BED_MAGIC, MISSING, BedFile, Genotypes, pack_bed
-from episcan.data.snps import NO_POSITION, Snps
-from episcan.data.table import Texts
+from episcan.data.snps import Snps
 from episcan.errors import DataError
-from episcan.io.cells import as_number, is_missing, tidy
 from episcan.io.genotypes.formats import GenotypeFile
-from episcan.io.layout import SPACES, split_line
-from episcan.io.text import read_text, reading
-from episcan.wording import option, quoted
-
-FAM_PHENOTYPE = "phenotype"
-"""The name under which the sixth column of a .fam stands among the sample columns."""
+from episcan.io.genotypes.plink_columns import BIM, read_columns
+from episcan.io.genotypes.sample_info import FAM_PHENOTYPE, read_fam
+from episcan.io.text import reading, require_files
+from episcan.wording import option
 
 _SAMPLE_MAJOR_MAGIC = b"\x6c\x1b\x00"
-_BIM = {"chromosome": "O", "ID": "O", "cM": "U1", "position": "f8", "allele 1": "O", "allele 2": "O"}
-_FAM = {"FID": "O", "IID": "O", "father": "U1", "mother": "U1", "sex": "O", "phenotype": "O"}
-_LARGEST_POSITION = 2.0**53
 
 
 def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | None) -> GenotypeFile:
@@ -38,15 +25,10 @@ def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | N
     with reading(bed), Path(bed).open("rb") as stream:
         magic, size = stream.read(len(BED_MAGIC)), Path(bed).stat().st_size
     _check_magic(bed, magic)
-    for file in (bim, fam):
-        if not Path(file).exists():
-            raise DataError(f"{file} is missing. Put the .bed, .bim and .fam of a PLINK fileset side by side.")
-    (families, ids, sexes, phenotypes), fam_checksum = _read_columns(fam, _FAM)
-    check_sample_count(len(ids), fam)
-    if ids[0] == "IID":
-        raise DataError(f"{fam}, line 1: a .fam has no header. Delete that line.")
-    (chromosomes, names, positions, counted, other), bim_checksum = _read_columns(bim, _BIM)
-    n_snps, n_samples = len(names), len(ids)
+    require_files(*files)
+    samples, fam_checksum = read_fam(fam)
+    (chromosomes, names, positions, counted, other), bim_checksum = read_columns(bim, BIM)
+    n_snps, n_samples = len(names), len(samples.ids)
     n_rows, row_size = (n_snps, n_samples) if magic == BED_MAGIC else (n_samples, n_snps)
     if size != (expected := len(BED_MAGIC) + n_rows * -(-row_size // 4)):
         raise DataError(
@@ -63,21 +45,9 @@ def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | N
         genotypes = Genotypes.of(BedFile(Path(bed).resolve(), n_snps, n_samples))
     else:
         genotypes = _read_sample_major(bed, n_snps, n_samples)
-    samples = Samples(families, ids, {"sex": plink_sex(sexes), FAM_PHENOTYPE: phenotypes})
     snps = Snps.from_map(names, chromosomes, positions, counted, other)
     dataset = Dataset.unphenotyped(genotypes, snps, samples, Origin(bim_checksum | fam_checksum))
     return GenotypeFile(dataset, fam, has_plink_codes=True, phenotype_column=FAM_PHENOTYPE, unhashed=[bed])
-
-
-def parse_position(cell: str) -> float:
-    """A base-pair position; NO_POSITION if it is missing, and NaN if it is neither."""
-    number = NO_POSITION if is_missing(cell) else None if "," in cell else as_number(cell)
-    return number if number is not None and abs(number) < _LARGEST_POSITION and number % 1 == 0 else math.nan
-
-
-def plink_sex(codes: Texts) -> Texts:
-    """PLINK's sex column, in which 0 means unknown."""
-    return np.where(codes == "0", "", tidy(codes))
 
 
 def _check_magic(bed: str, magic: bytes) -> None:
@@ -93,54 +63,6 @@ def _check_magic(bed: str, magic: bytes) -> None:
             f"{bed} has the unknown mode byte {magic[2:].hex() or '(none)'}, where 01 means SNP-major and 00 "
             "sample-major. Write it again with `plink --make-bed`."
         )
-
-
-def _split(line: str) -> list[str]:
-    """Cells lie between tabs, so that a name may hold a space, unless that leaves fewer than PLINK's six."""
-    cells = split_line(line.strip(), "\t")
-    return cells if len(cells) >= 6 and all(cells[:6]) else split_line(line.strip(), SPACES)
-
-
-def _read_columns(path: str, types: dict[str, str]) -> tuple[list[NDArray[Any]], dict[str, str]]:
-    """The columns of a .bim or a .fam that episcan uses, and the file's checksum. A .fam may have more than six."""
-    text, checksums = read_text(path)
-    if not re.search(r'[^\s"]', text):
-        raise DataError(f"{path} is empty. Write the fileset again with `plink --make-bed`.")
-    lines: Any = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
-    delimiter = "\t" if '"' in text or not text.isascii() or (" " in text and "\t" in text) else None
-    if delimiter:
-        lines = (delimiter.join(cells) for cells in map(_split, lines) if any(cells))
-    # Shared strings keep a long .bim small.
-    own: Any = {"converters": {0: sys.intern, 3: _position}} if types is _BIM else {"usecols": range(len(types))}
-    try:
-        rows = np.loadtxt(lines, list(types.items()), None, delimiter, ndmin=1, encoding=None, **own)
-    except ValueError:
-        raise _line_error(path, text, types) from None
-    return [rows[name].copy() for name, kind in types.items() if kind != "U1"], checksums
-
-
-def _position(cell: str) -> float:
-    if cell.isdecimal() and len(cell) < 16:  # for speed
-        return float(cell)
-    if math.isnan(position := parse_position(cell)):
-        raise ValueError(cell)
-    return position
-
-
-def _line_error(path: str, text: str, types: dict[str, str]) -> DataError:
-    """The error for the first line that cannot be read."""
-    for number, cells in enumerate(map(_split, text.split("\n")), 1):
-        if any(cells) and (len(cells) < len(types) or (len(cells) > len(types) and types is _BIM)):
-            return DataError(
-                f"{path}, line {number}: {len(cells)} columns where PLINK has {len(types)} ({', '.join(types)}). "
-                "Correct the line, with tabs or spaces between the columns."
-            )
-        if any(cells) and types is _BIM and math.isnan(parse_position(cells[3])):
-            return DataError(
-                f"{path}, line {number}: the position {quoted(cells[3])} is not a base-pair number. "
-                "Write 0 if it is unknown; a .bim has no header."
-            )
-    return DataError(f"{path} has columns that cannot be told apart. Write it again with `plink --make-bed`.")
 
 
 def _has_calls_in_padding(bed: str, n_rows: int, row_size: int) -> bool:

@@ -1,40 +1,39 @@
-"""Tables of genotypes: a sample a row (CSV and the like, .raw) or a SNP a row (.traw, BitEpi)."""
+"""Tables of genotypes: a sample a row (CSV and the like, .raw) or a SNP a row (.traw, BitEpi, gene presence)."""
 
-import contextlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
 from episcan.data.dataset import Dataset, Origin, Samples, check_sample_count
-from episcan.data.genotypes import MISSING, Genotypes
+from episcan.data.genotypes import MISSING, Genotypes, PackedRows
 from episcan.data.snps import Snps, distinguish
 from episcan.data.table import Texts
 from episcan.errors import DataError
-from episcan.io.cells import as_number, find_name, is_missing, plain_name
+from episcan.io.cells import as_number, is_missing, plain_name
 from episcan.io.delimited import column_names
-from episcan.io.genotypes.calls import likeliest_coding, parse_call
-from episcan.io.genotypes.column_roles import (
-    ColumnRoles,
-    are_dosages,
-    first_fault,
-    named_otherwise,
-    named_unlike_snps,
-    says_snp,
-)
-from episcan.io.genotypes.foreign import dosage_error, refuse_by_content, refuse_by_name
+from episcan.io.genotypes import crosses
+from episcan.io.genotypes.calls import DOSAGES, Coding, find_coding, likeliest_coding, parse_call
+from episcan.io.genotypes.column_roles import ColumnRoles, first_fault, named_unlike_snps, says_snp
+from episcan.io.genotypes.foreign import refuse_by_content, refuse_oxford_text
 from episcan.io.genotypes.formats import GenotypeFile
 from episcan.io.genotypes.grid import Grid
+from episcan.io.genotypes.hapmap import is_hapmap, read_hapmap
 from episcan.io.genotypes.miscoded import refuse_allele_columns, refuse_centred_codes
-from episcan.io.genotypes.plink import FAM_PHENOTYPE, parse_position, plink_sex
-from episcan.io.genotypes.variables import Variables, count_genotypes, count_minor_alleles
-from episcan.io.headings import SNP, are_row_numbers, is_heading, sample_id_columns
+from episcan.io.genotypes.packer import decoding_notes
+from episcan.io.genotypes.sample_info import FAM_PHENOTYPE, plink_sex
+from episcan.io.genotypes.table_dosages import TableDosages
+from episcan.io.genotypes.table_samples import find_ids, set_aside
+from episcan.io.genotypes.variables import Variables, count_genotypes, count_minor_alleles, row_positions
+from episcan.io.genotypes.vcf import VCF_START, read_vcf
+from episcan.io.headings import FEATURE, SNP, is_heading
 from episcan.io.samples.phenotype import is_group_word
 from episcan.io.text import open_input
-from episcan.wording import listed, option, quoted
+from episcan.kernels.tokens import Bytes
+from episcan.wording import listed, option
 
 _RAW_START = ["fid", "iid", "pat", "mat", "sex"]
 _TRAW_START = ["chr", "snp", "cm", "pos", "counted", "alt"]
@@ -46,40 +45,46 @@ _MOST_TEXTS = 1_000_000
 def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | None) -> GenotypeFile:
     """Read a table as it stands. The columns `not_snps`, and `phenotype` if it is there, are not genotypes."""
     path, *fam = files
-    refuse_by_name(path)
-    with contextlib.ExitStack() as stack:
-        source = stack.enter_context(open_input(path))
+    refuse_oxford_text(path)
+    with open_input(path) as source:
+        if VCF_START.match(source.start):
+            return read_vcf(source, path)
         refuse_by_content(source.name, source.start)
-        grid = stack.enter_context(contextlib.closing(Grid(source)))
+        grid = Grid(source)
+        genetic_map = crosses.take_map(grid)
         _read_rows(grid)
-        start = [plain_name(name) for name in grid.header[:_PLINK_COLUMNS]]
-        is_raw = start[:-1] == _RAW_START and start[-1].startswith("pheno")
-        if start == _TRAW_START:
-            dataset = _read_traw(grid)
-        elif is_raw:
-            dataset = _read_raw(grid, not_snps, phenotype)
-        elif _has_a_snp_a_row(grid):
-            dataset = _read_snp_rows(grid)
-        else:
-            dataset = _read_sample_rows(grid, not_snps, phenotype)
-        dataset = dataset.noting(Origin(source.checksums))
-        return GenotypeFile(dataset, source.name, has_plink_codes=is_raw, phenotype_file=fam[0] if fam else None)
+    start = [plain_name(name) for name in grid.header[:_PLINK_COLUMNS]]
+    is_raw = start[:-1] == _RAW_START and start[-1].startswith("pheno")
+    if is_hapmap(grid.header):
+        return read_hapmap(grid, Origin(source.checksums))
+    if start == _TRAW_START:
+        dataset = _read_traw(grid)
+    elif is_raw:
+        dataset = _read_raw(grid, not_snps, phenotype)
+    elif not genetic_map and crosses.is_rotated(grid):
+        dataset = crosses.read_rotated(grid, not_snps)
+    elif not genetic_map and _has_a_snp_a_row(grid):
+        dataset = _read_snp_rows(grid)
+    elif genetic_map or crosses.has_cross_codes(grid):
+        dataset = crosses.read_cross(grid, genetic_map, not_snps, phenotype)
+    else:
+        dataset = _read_sample_rows(grid, not_snps, phenotype)
+    dataset = dataset.noting(Origin(source.checksums))
+    return GenotypeFile(dataset, source.name, is_raw, phenotype_file=fam[0] if fam else None, is_table=True)
 
 
 def _read_rows(grid: Grid) -> None:
     for texts in grid.read():
         check_sample_count(grid.n_rows, grid.name)
-        # Text costs some 70 bytes a cell, so a wide table of it is given up before it fills the memory.
-        if grid.n_texts > max(_MOST_TEXTS, grid.n_rows * max(100, len(grid.header) // 3)):
-            numbers = np.array([text for text in texts[:3000] if "." in text or "," in text], object)
-            if 2 * sum(0 <= (as_number(text) or 0) <= 2 for text in numbers) > len(texts[:3000]):
-                raise dosage_error(grid.name, quoted(Counter(numbers).most_common(1)[0][0]))
-            raise _no_genotypes(grid.name, texts[-1000:])
+        # A wide table of text that is not dosages is given up early.
+        is_mostly_text = grid.n_texts > max(_MOST_TEXTS, grid.n_rows * max(100, len(grid.header) // 3))
+        if is_mostly_text and 2 * sum(0 < (as_number(text) or 0) <= 2 for text in texts) < len(texts):
+            raise _no_genotypes(grid.name, texts)
     if not grid.n_rows:
         raise DataError(f"{grid.name} has a header and no rows. Check the step that wrote it.")
 
 
-def _no_genotypes(file: str, cells: Texts) -> DataError:
+def _no_genotypes(file: str, cells: Iterable[str]) -> DataError:
     return DataError(
         f"{file} is not a table of genotypes: it has values such as {listed(dict.fromkeys(cells), 4)}. "
         "Give a header, and a column for each SNP with 0, 1 and 2 or letters such as AG, and NA for missing calls."
@@ -90,7 +95,7 @@ def _has_a_snp_a_row(grid: Grid) -> bool:
     """Whether the first row holds labels or sample IDs. A first row of genotypes is refused."""
     corner, labels = grid.header[0], [cell for cell in grid.header[1:] if cell]
     first = grid.cut(np.arange(1), np.arange(1))[0, 0]
-    if is_heading(corner, SNP) and parse_call(first) is None and labels:
+    if is_heading(corner, SNP, FEATURE) and parse_call(first) is None and labels:
         return True
     distinct, calls = set(labels), [parse_call(cell) for cell in labels[:1000]]
     if len(distinct) == len(labels):
@@ -108,25 +113,35 @@ def _has_a_snp_a_row(grid: Grid) -> bool:
     return False
 
 
-def _all_snps(variables: Variables, skipped: Sequence[int] = ()) -> tuple[Genotypes, Texts, Texts]:
-    """The genotypes and the counted and other alleles of variables that must be SNPs, but for those `skipped`."""
+def _all_snps(variables: Variables, skipped: Sequence[int] = ()) -> tuple[Genotypes, Texts, Texts, list[str]]:
+    """The genotypes, counted and other alleles and notes of variables that must be SNPs, but for those `skipped`."""
     check_sample_count(variables.n_samples, variables.grid.name)
     if not variables.n_samples or len(skipped) == len(variables.names):
         raise DataError(f"{variables.grid.name} has no genotype columns. Check the step that wrote it.")
     rows, codings = variables.pack()
+    dosages = variables.dosages.select(~np.isin(variables.dosages.variables, skipped))
+    dosages = dosages.select(np.full(len(dosages.variables), dosages.are_plain.any()))
+    genotypes, notes = _with_dosages(variables, dosages, rows, codings, len(codings) - len(skipped))
     faulty = sorted({at for at, coding in enumerate(codings) if coding is None}.difference(skipped))
     for at, cells in variables.texts(faulty[:1]):
-        if are_dosages(cells):
-            raise dosage_error(variables.grid.name, _dosage(variables.names[at], cells))
-        sample, problem = first_fault(cells, likeliest_coding(Counter(cells.tolist())))
+        coding = likeliest_coding(Counter(cells.tolist()))
+        if variables.find_coding is not find_coding:
+            coding = variables.find_coding(cell for cell in set(cells) if variables.find_coding([cell])) or coding
+        sample, problem = first_fault(cells, coding)
         raise variables.error(at, sample, problem + ".")
     refuse_centred_codes(variables.grid.name, compress(codings, ~np.isin(np.arange(len(codings)), skipped)))
-    alleles = count_minor_alleles(rows, codings, count_genotypes(rows, variables.n_samples))
-    return Genotypes.from_bed(rows, len(rows), variables.n_samples), *alleles
+    return genotypes, *count_minor_alleles(rows, codings, count_genotypes(rows, variables.n_samples)), notes
 
 
-def _dosage(name: str, cells: Texts) -> str:
-    return f"{quoted(next(cell for cell in cells if parse_call(cell) is None))} (SNP {quoted(name)})"
+def _with_dosages(
+    variables: Variables, dosages: TableDosages, rows: Bytes, codings: list[Coding | None], n_snps: int
+) -> tuple[Genotypes, list[str]]:
+    """Enter the hard calls of `dosages` in `rows` and `codings`. Gives all the variables' genotypes, and any note."""
+    rows[dosages.variables] = dosages.rows
+    for at in dosages.variables.tolist():
+        codings[at] = DOSAGES
+    genotypes = Genotypes.of(PackedRows(rows, len(rows), variables.n_samples), variables.dosage_reader(dosages))
+    return genotypes, list(decoding_notes(variables.grid.name, dosages.tally, n_snps * variables.n_samples))
 
 
 def _dataset(genotypes: Genotypes, snps: Snps, samples: Samples, *notes: str) -> Dataset:
@@ -135,12 +150,10 @@ def _dataset(genotypes: Genotypes, snps: Snps, samples: Samples, *notes: str) ->
 
 def _read_traw(grid: Grid) -> Dataset:
     chromosomes, ids, _, places, counted, other = grid.cut(np.arange(grid.n_rows), np.arange(_PLINK_COLUMNS)).T
-    genotypes, *_ = _all_snps(Variables(grid, ids.tolist(), _PLINK_COLUMNS))
-    positions = np.array([parse_position(place) for place in places], float)
-    for row in np.flatnonzero(np.isnan(positions))[:1].tolist():
-        raise DataError(f"{grid.name}, line {grid.line(row)}: POS is {quoted(places[row])}. Write a base-pair number.")
+    genotypes, *_, notes = _all_snps(Variables(grid, ids.tolist(), _PLINK_COLUMNS))
+    snps = Snps.from_map(ids, chromosomes, row_positions(grid, places), counted, other)
     people = np.array([_split_ids(name) for name in grid.header[_PLINK_COLUMNS:]], object)
-    return _dataset(genotypes, Snps.from_map(ids, chromosomes, positions, counted, other), Samples(*people.T))
+    return _dataset(genotypes, snps, Samples(*people.T), *notes)
 
 
 def _split_ids(name: str) -> tuple[str, str]:
@@ -156,10 +169,10 @@ def _read_raw(grid: Grid, not_snps: Sequence[str], phenotype: str | None) -> Dat
     names = column_names(grid.header)
     names[4:_PLINK_COLUMNS] = "sex", FAM_PHENOTYPE
     # --recode AD follows each SNP with a dominance column.
-    extra = [at for at in _set_aside(grid, names, not_snps, phenotype) if at >= _PLINK_COLUMNS]
+    extra = [at for at in set_aside(grid, names, not_snps, phenotype) if at >= _PLINK_COLUMNS]
     skipped = sorted({*range(_PLINK_COLUMNS), *extra, *(at for at, name in enumerate(names) if name.endswith("_HET"))})
     variables = Variables(grid, names)
-    genotypes, *_ = _all_snps(variables, skipped)
+    genotypes, *_, notes = _all_snps(variables, skipped)
     chosen = np.delete(np.arange(len(names)), skipped)
     parts = [
         match.groups("") if (match := _RAW_NAME.fullmatch(grid.header[at])) else (grid.header[at], "", "")
@@ -173,12 +186,16 @@ def _read_raw(grid: Grid, not_snps: Sequence[str], phenotype: str | None) -> Dat
     )
     cells = dict(variables.texts([0, 1, 4, 5, *extra]))
     columns = {"sex": plink_sex(cells[4]), **{names[at]: cells[at] for at in (5, *extra)}}
-    return _dataset(genotypes.select(chosen), snps, Samples(cells[0], cells[1], columns))
+    return _dataset(genotypes.select(chosen), snps, Samples(cells[0], cells[1], columns), *notes)
 
 
 def _read_snp_rows(grid: Grid) -> Dataset:
     names = distinguish(grid.cut(np.arange(grid.n_rows), np.arange(1))[:, 0].tolist())
-    genotypes, counted, other = _all_snps(Variables(grid, names, 1))
+    is_presence = is_heading(grid.header[0], FEATURE) and not {"2", "2.0"} & set(grid.vocabulary)
+    coding = crosses.cross_coding if crosses.has_cross_codes(grid) else _presence if is_presence else find_coding
+    genotypes, counted, other, notes = _all_snps(Variables(grid, names, 1, coding))
+    if coding is _presence:
+        notes.append("Presence and absence count as the two homozygotes, as the calls of any haploid do.")
     heads = np.array(grid.header[1:], object)
     samples = Samples.anonymous(len(heads))
     if len(set(heads)) == len(heads):
@@ -186,80 +203,56 @@ def _read_snp_rows(grid: Grid) -> Dataset:
     else:
         samples = replace(samples, columns={FAM_PHENOTYPE: heads})
     snps = replace(Snps.named(names), counted_alleles=counted, other_alleles=other)
-    return _dataset(genotypes, snps, samples, f"{grid.name} has a SNP a row.")
+    return _dataset(genotypes, snps, samples, f"{grid.name} has a SNP a row.", *notes)
 
 
-def _set_aside(grid: Grid, names: list[str], not_snps: Sequence[str], phenotype: str | None) -> list[int]:
-    """The columns that are not SNPs by their names or on the user's word."""
-    aside = {*named_otherwise(names), *(names.index(find_name(name, names, grid.name)) for name in not_snps)}
-    if phenotype is not None:
-        with contextlib.suppress(DataError):
-            aside.add(names.index(find_name(phenotype, names, grid.name)))
-    return sorted(aside)
+def _presence(cells: Iterable[str]) -> Coding | None:
+    """The coding of a gene that is 1 where it is present and 0 where it is absent."""
+    coding = find_coding(cells)
+    if coding is None or coding.alleles or 2 in coding.genotypes:
+        return None
+    return Coding({cell: 2 if code == 1 else code for cell, code in coding.codes.items()}, ("absent", "present"))
 
 
 def _read_sample_rows(grid: Grid, not_snps: Sequence[str], phenotype: str | None) -> Dataset:
     names = column_names(grid.header)
     variables = Variables(grid, names)
     rows, codings = variables.pack()
-    aside = set(_set_aside(grid, names, not_snps, phenotype))
+    aside = set(set_aside(grid, names, not_snps, phenotype))
     for at in aside:
         codings[at] = None
+    n_called = sum(coding is not None for coding in codings)
+    dosages = _dosage_columns(variables, aside, n_called)
+    genotypes, dosage_notes = _with_dosages(variables, dosages, rows, codings, n_called + len(dosages.variables))
     counts = count_genotypes(rows, grid.n_rows)
     roles = ColumnRoles(names, codings, counts)
     is_snp = roles.snps()
-    columns, dosages = {}, []
+    columns = {}
     for at, cells in variables.texts(np.flatnonzero(~is_snp).tolist()):
-        if at not in aside and codings[at] is None:
-            fault = roles.fault(at, cells)
-            if are_dosages(cells):
-                dosages.append(_dosage(names[at], cells))
-                if says_snp(names[at]) or len(dosages) > max(np.count_nonzero(is_snp), 2):
-                    raise dosage_error(grid.name, dosages[-1])
-            elif fault:
-                raise variables.error(
-                    at, fault[0], f"{fault[1]}; if the column is no SNP, name it in {option('not_snps')}."
-                )
+        if at not in aside and codings[at] is None and (fault := roles.fault(at, cells)):
+            raise variables.error(
+                at, fault[0], f"{fault[1]}; if the column is no SNP, name it in {option('not_snps')}."
+            )
         if grid.header[at] or any(cells):
             columns[names[at]] = cells
     if not is_snp.any():
-        if dosages:
-            raise dosage_error(grid.name, dosages[0])
         raise _no_genotypes(grid.name, grid.cut(np.arange(1), np.arange(len(names)))[0])
     refuse_centred_codes(grid.name, compress(codings, is_snp))
     counted, other = (alleles[is_snp] for alleles in count_minor_alleles(rows, codings, counts))
     snps = replace(Snps.named(list(compress(names, is_snp))), counted_alleles=counted, other_alleles=other)
     refuse_allele_columns(grid.name, snps.ids, counts[is_snp])
-    genotypes = Genotypes.from_bed(rows, len(rows), grid.n_rows).select(is_snp)
-    samples, *notes = _find_ids(columns, grid.n_rows, named=[names[at] for at in aside])
+    samples, *notes = find_ids(columns, grid.n_rows, named=[names[at] for at in aside])
     if odd := named_unlike_snps(snps.ids):
         notes.append(
             f"Read as SNPs, though not named like the rest: {listed(odd)}. Name any covariate in {option('not_snps')}."
         )
-    return _dataset(genotypes, snps, samples, *notes)
+    return _dataset(genotypes.select(is_snp), snps, samples, *notes, *dosage_notes)
 
 
-def _find_ids(columns: dict[str, Texts], n_samples: int, named: list[str]) -> tuple[Samples, *tuple[str, ...]]:
-    """The samples, with the IDs taken out of `columns`, and a note on which those were."""
-    names = list(columns)
-    family, individual = (None if at is None else names[at] for at in sample_id_columns(names))
-    if names[:1] == ["column 1"] and are_row_numbers(columns["column 1"]):
-        del columns["column 1"]
-    if individual is None:
-        others = (name for name in columns if name == "column 1" or name not in named)
-        individual = next((name for name in others if _could_be_ids(columns[name], first=name == names[0])), None)
-    if individual is None:
-        family, individual = None, family
-    samples = Samples.anonymous(n_samples)
-    if individual is None:
-        return (replace(samples, columns=columns),)
-    ids = columns.pop(individual)
-    families = samples.family_ids if family is None else columns.pop(family)
-    repeats = n_samples - len(set(ids if family is None else zip(families, ids, strict=True)))
-    repeated = f" Rows that repeat an earlier ID, and count as samples of their own: {repeats:,}." if repeats else ""
-    return Samples(families, ids, columns), f"Sample IDs from {listed(filter(None, (family, individual)))}.{repeated}"
-
-
-def _could_be_ids(cells: Texts, first: bool) -> bool:
-    names = (cell.isdigit() if as_number(cell) is not None else not is_missing(cell) for cell in cells[:100])
-    return all(names) and (first or not cells[0].isdigit()) and len(set(cells)) == len(cells)
+def _dosage_columns(variables: Variables, aside: set[int], n_called: int) -> TableDosages:
+    """The columns that are dosages. A measurement can lie between 0 and 2 too, and must never be rounded."""
+    dosages = variables.dosages.select(~np.isin(variables.dosages.variables, list(aside)))
+    is_named = np.array([says_snp(variables.names[at]) for at in dosages.variables], bool)
+    is_like_snp = is_named | (2 * dosages.uncertain < variables.n_samples)
+    are_most = np.count_nonzero(is_like_snp & dosages.are_plain) > max(n_called, 2)
+    return dosages.select(is_like_snp & (are_most or (is_named & dosages.are_plain).any()))

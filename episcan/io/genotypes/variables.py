@@ -1,16 +1,19 @@
 """The variables of a genotype table, whichever way round it is, and their packing into .bed rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.genotypes import MISSING, Genotypes, pack_bed
+from episcan.data.genotypes import MISSING, DosageReader, Dosages, Genotypes, pack_bed
 from episcan.data.table import Texts
 from episcan.errors import DataError
 from episcan.io.genotypes.calls import Coding, find_coding
 from episcan.io.genotypes.grid import Grid
+from episcan.io.genotypes.plink_columns import parse_position
+from episcan.io.genotypes.table_dosages import TableDosages, read_table_dosages
 from episcan.kernels.tokens import TEXT, Bytes, mark_tokens, pack_tokens
 from episcan.wording import quoted
 
@@ -23,6 +26,7 @@ class Variables:
     names: list[str]
     first_sample_column: int | None = None
     """Where each row is a variable, the column in which the samples start."""
+    find_coding: Callable[[Iterable[str]], Coding | None] = find_coding
 
     @property
     def n_samples(self) -> int:
@@ -52,29 +56,56 @@ class Variables:
 
     def pack(self) -> tuple[Bytes, list[Coding | None]]:
         """A .bed row and a coding for each variable; the rows of those without a coding mean nothing."""
-        # Variables with the same tokens share a coding, so a million SNPs need a few hundred.
-        numbers: dict[bytes, int] = {}
-        patterns = np.fromiter((numbers.setdefault(key, len(numbers)) for key in self._token_sets()), np.intp)
-        vocabulary = self.grid.vocabulary
-        codes = np.full((len(numbers), TEXT + 1, 1), MISSING, np.uint8)
-        shared, has_text = [], np.zeros(len(numbers), bool)
-        for key, number in numbers.items():
-            tokens = np.flatnonzero(np.unpackbits(np.frombuffer(key, np.uint8), bitorder="little")).tolist()
-            has_text[number] = TEXT in tokens
-            coding = None if TEXT in tokens else find_coding(vocabulary[token] for token in tokens)
+        (patterns, token_sets), vocabulary = self._patterns, self.grid.vocabulary
+        codes = np.full((len(token_sets), TEXT + 1, 1), MISSING, np.uint8)
+        shared = []
+        for number, tokens in enumerate(token_sets):
+            coding = None if TEXT in tokens else self.find_coding(vocabulary[token] for token in tokens)
             if coding:
                 codes[number, tokens, 0] = [coding.codes[vocabulary[token]] for token in tokens]
             shared.append(coding)
-        bed_codes = pack_bed(codes.reshape(-1, 1)).reshape(len(numbers), -1)
+        bed_codes = pack_bed(codes.reshape(-1, 1)).reshape(len(token_sets), -1)
         rows = np.zeros((len(self.names), -(-self.n_samples // 4)), np.uint8)
         for first_sample, variables, cells in self._blocks():
             pack_tokens(cells, first_sample, patterns[variables], bed_codes, rows[variables])
         codings = [shared[number] for number in patterns.tolist()]
-        for variable, texts in self.texts(np.flatnonzero(has_text[patterns]).tolist()):
-            if find_coding(texts[:20]) and (coding := find_coding(set(texts))):
+        for variable, texts in self.texts(np.setdiff1d(self._with_text, self.dosages.variables).tolist()):
+            if self.find_coding(texts[:20]) and (coding := self.find_coding(set(texts))):
                 codings[variable] = coding
                 rows[variable] = pack_bed(np.array([[coding.codes[cell] for cell in texts]]))
         return rows, codings
+
+    @cached_property
+    def dosages(self) -> TableDosages:
+        """The variables that could be dosages. `pack` gives them no coding."""
+        return TableDosages.find(self._number_blocks, self._with_text, self.n_samples)
+
+    def dosage_reader(self, dosages: TableDosages) -> DosageReader | None:
+        """What reads these dosages again, if there are any."""
+        reader = partial(read_table_dosages, self._number_blocks, dosages.variables, self.n_samples)
+        return reader if len(dosages.variables) else None
+
+    def _number_blocks(self, variables: NDArray[np.intp]) -> Iterator[tuple[int, slice, Dosages]]:
+        samples = np.arange(self.n_samples)
+        if self.first_sample_column is None:
+            for part, numbers in self.grid.numbers(samples, variables):
+                yield part.start, slice(None), numbers
+        else:
+            for part, numbers in self.grid.numbers(variables, samples + self.first_sample_column):
+                yield 0, part, np.ascontiguousarray(numbers.T)
+
+    @cached_property
+    def _patterns(self) -> tuple[NDArray[np.intp], list[list[int]]]:
+        """The number of each variable's set of tokens, and those sets. A million SNPs have a few hundred."""
+        numbers: dict[bytes, int] = {}
+        patterns = np.fromiter((numbers.setdefault(key, len(numbers)) for key in self._token_sets()), np.intp)
+        bits = (np.unpackbits(np.frombuffer(key, np.uint8), bitorder="little") for key in numbers)
+        return patterns, [np.flatnonzero(flags).tolist() for flags in bits]
+
+    @cached_property
+    def _with_text(self) -> NDArray[np.intp]:
+        patterns, token_sets = self._patterns
+        return np.flatnonzero(np.array([TEXT in tokens for tokens in token_sets])[patterns])
 
     def _token_sets(self) -> Iterator[bytes]:
         """For each variable, a bit for each token that it has."""
@@ -91,6 +122,16 @@ class Variables:
                 yield first, slice(None), cells
             else:
                 yield 0, slice(first, first + len(cells)), np.ascontiguousarray(cells[:, self.first_sample_column :].T)
+
+
+def row_positions(grid: Grid, cells: Texts) -> NDArray[np.int64]:
+    """The positions in a column of a table that has a SNP a row."""
+    positions = np.array(list(map(parse_position, cells.tolist())), float)
+    for row in np.flatnonzero(np.isnan(positions))[:1].tolist():
+        raise DataError(
+            f"{grid.name}, line {grid.line(row)}: the position is {quoted(cells[row])}. Write a base-pair number."
+        )
+    return positions.astype(np.int64)
 
 
 def count_genotypes(rows: Bytes, n_samples: int) -> NDArray[np.int32]:

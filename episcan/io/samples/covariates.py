@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from episcan.data.dataset import Dataset
 from episcan.data.table import Texts
 from episcan.errors import DataError
-from episcan.io.cells import as_categories, as_number, find_name
+from episcan.io.cells import as_categories, as_number, find_name, refuse_missing_codes
 from episcan.io.files import FilePath
 from episcan.io.samples.joining import with_sample_columns
 from episcan.models.adjustment import MOST_CODES
@@ -52,6 +52,7 @@ def _typed(cells: Texts, what: str) -> NDArray[Any]:
     numbers = {cell: number for cell in values if "," not in cell and (number := as_number(cell)) is not None}
     if len(numbers) == len(values):
         _refuse_thousands_points(list(values), what)
+        refuse_missing_codes(numbers.values(), what)
         return np.array([numbers.get(cell, np.nan) for cell in cells.tolist()])
     texts = [cell for cell in values if cell not in numbers]
     formatted = [match for cell in texts if (match := _FORMATTED_NUMBER.fullmatch(cell))]

@@ -1,5 +1,6 @@
 """Files with a row for each sample (phenotypes, covariates and sample lists), joined to a dataset by ID."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,7 +74,8 @@ def join_samples(path: FilePath, samples: Samples, *, prefix: str | None, allow_
         table = table.with_header()
     if allow_empty and not len(table):
         return Join(table, np.full(len(samples.ids), ABSENT), {}, plink_style=True)
-    key = _best_key(table, samples, prefix)
+    if (key := _best_key(table, samples, prefix, allow_empty)) is None:
+        return Join(table, np.full(len(samples.ids), ABSENT), {}, plink_style=True)
     if prefix is None and len(table) == len(key.columns) == 1 and not table.header:
         _refuse_ids_on_one_line(table, samples)
     file_keys = key.file_keys(table)
@@ -133,7 +135,7 @@ def _has_header(table: Delimited, samples: Samples, prefix: str | None) -> bool:
     return sample_id_columns(first) != (None, None) or not first[0] or (prefix is not None and not holds_data(first))
 
 
-def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
+def _best_key(table: Delimited, samples: Samples, prefix: str | None, allow_none: bool) -> _Key | None:
     ids, families = samples.ids.tolist(), samples.family_ids.tolist()
     width = table.cells.shape[1]
     family, individual = sample_id_columns(table.header)
@@ -142,12 +144,17 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
     unique = [keys for keys in (ids, families) if len(set(keys)) == len(keys)]
     # Each group is tried only if the ones before it match nothing.
     groups: list[list[_Key]] = []
-    if family is not None and individual is not None and any(families):
+    if family is not None and individual is not None and samples.has_families:
         pairs = list(zip(families, ids, strict=True))
         groups.append([_Key((family, individual), pairs)])
         if any("_" in name for name in ids):
             groups[0].append(_Key((family, individual), list(map("_".join, pairs)), glued=True))
-    if family is not None and individual is not None and table.header:
+    elif family is not None and individual is not None:
+        # PLINK writes FID_IID where a format, such as VCF, has room for one ID only.
+        groups.append([_Key((family, individual), ids, glued=True)])
+    if prefix is None and family is not None and individual is not None and samples.has_families:
+        _refuse_ids_with_notes(table, groups[0], unique)
+    elif family is not None and individual is not None and table.header:
         groups.append([_Key((individual,), keys) for keys in unique if keys is ids])
     else:
         named = [at for at in (individual, family) if at is not None]
@@ -159,6 +166,12 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
         matches = [len(set(key.sample_keys).intersection(key.file_keys(table))) for key in group]
         if any(matches):
             return group[matches.index(max(matches))]
+    if allow_none:
+        for key in (key for group in groups for key in group):
+            _check_respelled_ids(
+                table, dict(zip(key.file_keys(table), range(len(table)), strict=True)), key.sample_keys
+            )
+        return None
     shown = [at for at in (family, individual) if at is not None] or [0]
     theirs = (" ".join(row) for row in table.cells[:, shown].tolist())
     ours = (f"{family_id} {name}".strip() for family_id, name in zip(families, ids, strict=True))
@@ -166,6 +179,18 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None) -> _Key:
         f"No ID in {table.name} matches a sample. It has {listed(theirs, 3)}, and the genotypes have "
         f"{listed(ours, 3)}. Give the same IDs, in columns named FID and IID or in one column that is unique."
     )
+
+
+def _refuse_ids_with_notes(table: Delimited, pairs: list[_Key], unique: list[list[str]]) -> None:
+    """A list without a header is FID and IID, but one that matches nobody may be IDs with a remark on each."""
+    if table.header or any(set(key.sample_keys).intersection(key.file_keys(table)) for key in pairs):
+        return
+    firsts, seconds = (set(table.cells[:, at].tolist()) for at in range(2))
+    if any(firsts.intersection(keys) for keys in unique) and not any(re.search(r"\d", cell) for cell in seconds):
+        raise DataError(
+            f"{table.name} matches no sample as FID and IID, though its first column has samples' IDs. Give it a "
+            "header: FID and IID, or ID and a name for its second column."
+        )
 
 
 def _refuse_ids_on_one_line(table: Delimited, samples: Samples) -> None:

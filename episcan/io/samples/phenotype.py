@@ -53,6 +53,8 @@ def code_status(values: Texts, labels: Labels, where: str, *, plink: bool) -> tu
     zero_is_missing = plink and "2" in seen and seen.keys() <= {"0", "1", "2"} and "0" not in named
     if zero_is_missing:
         seen.pop("0", None)
+    if plink and not named and seen.keys() == {"0", "1"}:
+        _refuse_few_zeros(sum(counts[value] for value in counts if levels[value] == "0"), counts[seen["1"]], where)
     cases, controls = _complete(cases, controls, seen, where) if named else _usual_groups(seen, where, plink)
     codes = {
         value: CASE if level in cases else CONTROL if level in controls else UNKNOWN for value, level in levels.items()
@@ -64,6 +66,15 @@ def code_status(values: Texts, labels: Labels, where: str, *, plink: bool) -> tu
     )
     zero = ", 0 = missing" if zero_is_missing and "0" in levels.values() else ""
     return status, f"Phenotype from {where}: {case_text} = case, {control_text} = control{zero}."
+
+
+def _refuse_few_zeros(zeros: int, ones: int, where: str) -> None:
+    """To PLINK these are controls and missing values, and few studies have nine cases to a control."""
+    if 9 * zeros < ones:
+        raise DataError(
+            f"The phenotype in {where} has {ones:,} ones and only {zeros:,} zeros, which PLINK reads as controls and "
+            f"missing values. If 1 means a case, give {option('case', 1)}; otherwise give another phenotype."
+        )
 
 
 def _level(value: str) -> str:

@@ -1,14 +1,14 @@
 """Worker processes for long runs of small replicates, which spend too much time in Python for threads to scale."""
 
-import os
-import signal
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
+from functools import partial
 from typing import Any, Self
 
 from episcan.engine.job import State
+from episcan.engine.processes import process_pool
 from episcan.errors import EpiscanError
 
 Work = Callable[[Any], State]
@@ -68,24 +68,12 @@ class Workers:
         return left > _WORTH_STARTING_SECONDS and cpu < _BUSY_ENOUGH * self._threads * wall
 
     def _start_pool(self) -> bool:
-        from loky import ProcessPoolExecutor
-
-        setup = {"initializer": _start_worker, "initargs": (self._work, os.getpid())}
-        self._pool = ProcessPoolExecutor(self._threads, env={"OPENBLAS_NUM_THREADS": "1"}, **setup)
+        self._pool = process_pool(self._threads, partial(_keep_work, self._work))
         return True
 
 
-def _start_worker(work: Work, parent: int) -> None:
-    """Keep the work for all later tiles, and end this process when its parent ends, however that happens."""
-
-    def follow_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _keep_work(work: Work) -> None:
     _work_of_this_process.append(work)
-    threading.Thread(target=follow_parent, daemon=True).start()
 
 
 def _run_in_worker(tile: Any) -> State:
