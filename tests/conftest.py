@@ -57,12 +57,11 @@ def shared_data():
     return folder
 
 
-@pytest.fixture(scope="session")
-def plink():
-    """Run PLINK 1.9 on one thread, and fail if it does."""
-    program = shutil.which("plink1.9")
+def _peer(name):
+    """A function that runs a PLINK on one thread, and fails if it does."""
+    program = shutil.which(name)
     if program is None:
-        pytest.skip("plink1.9 is not installed")
+        pytest.skip(f"{name} is not installed")
 
     def run(*arguments):
         command = [program, "--threads", "1", "--memory", "1024", *map(str, arguments)]
@@ -71,3 +70,13 @@ def plink():
         return finished
 
     return run
+
+
+@pytest.fixture(scope="session")
+def plink():
+    return _peer("plink1.9")
+
+
+@pytest.fixture(scope="session")
+def plink2():
+    return _peer("plink2")

@@ -28,7 +28,7 @@ from episcan.io.quality import Filters, control_quality
 from episcan.io.samples.joining import join_samples
 from episcan.io.samples.phenotype import Labels, code_status, usual_phenotypes
 from episcan.io.samples.repeats import refuse_repeated_samples
-from episcan.io.sex_chromosome import SingleCopy, include_sex_chromosome
+from episcan.io.sex_chromosome import SingleCopy, include_sex_chromosome, with_half_calls
 from episcan.io.snp_sets import on_chromosomes, read_snp_set
 from episcan.io.text import reading
 from episcan.wording import listed, option, quoted, tally
@@ -131,7 +131,8 @@ def _usable_chromosomes(
     dataset: Dataset, half_calls: HalfCalls | None, autosomes: int | None, include_x: bool, are_chosen: bool
 ) -> tuple[Dataset, SingleCopy | None]:
     """Leave out what cannot be analysed, and make one sex haploid on a sex chromosome that stays."""
-    kinds, notes = find_inheritance(dataset.genotypes, dataset.snps, dataset.samples.sexes, autosomes, are_chosen)
+    evidence = with_half_calls(dataset.genotypes, half_calls)
+    kinds, notes = find_inheritance(evidence, dataset.snps, dataset.samples.sexes, autosomes, are_chosen)
     dataset, single_copy = dataset.noting(Origin(notes=tuple(notes))), None
     reasons = {"with a negative position": dataset.snps.positions == NEGATIVE_POSITION}
     if include_x:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from episcan.data.chromosomes import UNPLACED, chromosome_key
 from episcan.data.dataset import Dataset, Origin
-from episcan.data.genotypes import GenotypeSource
+from episcan.data.genotypes import Genotypes, GenotypeSource
 from episcan.data.heterozygosity import Heterozygotes
 from episcan.data.inheritance import Inheritance
 from episcan.data.sex import FEMALE, MALE, UNKNOWN_SEX
@@ -40,6 +40,7 @@ class HaploidRows:
     samples: NDArray[np.uint8]
     """A .bed row with the low bit of each of those samples set."""
     half_calls: HalfCalls | None
+    keeps_heterozygotes: bool = False
 
     @property
     def n_snps(self) -> int:
@@ -55,7 +56,8 @@ class HaploidRows:
             return out
         # In a .bed, a heterozygote is 10 and a missing call 01.
         bed = out[chosen]
-        bed ^= (bed >> 1 & ~bed & self.samples) * np.uint8(3)
+        if not self.keeps_heterozygotes:
+            bed ^= (bed >> 1 & ~bed & self.samples) * np.uint8(3)
         if self.half_calls:
             places = np.searchsorted(self.half_calls.snps, rows[chosen]).clip(max=len(self.half_calls.snps) - 1)
             found = self.half_calls.snps[places] == rows[chosen]
@@ -64,6 +66,26 @@ class HaploidRows:
             bed[found] = calls & ~fills | halves & fills
         out[chosen] = bed
         return out
+
+
+def _haploid(
+    genotypes: Genotypes,
+    rows: NDArray[np.bool_],
+    samples: NDArray[np.bool_],
+    half_calls: HalfCalls | None,
+    **options: bool,
+) -> Genotypes:
+    """`genotypes`, which are still all those of their file, through `HaploidRows`."""
+    if half_calls:
+        half_calls = half_calls._replace(snps=genotypes.rows[half_calls.snps])
+    low_bits = np.packbits(np.stack([samples, np.zeros_like(samples)], axis=1), bitorder="little")
+    return replace(genotypes, source=HaploidRows(genotypes.source, rows, low_bits, half_calls, **options))
+
+
+def with_half_calls(genotypes: Genotypes, half_calls: HalfCalls | None) -> Genotypes:
+    """The genotypes with every half call as a homozygote. These show which chromosomes have one copy, and in whom."""
+    rows, samples = np.ones(genotypes.source.n_snps, bool), np.ones(genotypes.n_samples, bool)
+    return _haploid(genotypes, rows, samples, half_calls, keeps_heterozygotes=True) if half_calls else genotypes
 
 
 def include_sex_chromosome(
@@ -84,27 +106,23 @@ def include_sex_chromosome(
         )
     snps = np.flatnonzero(kinds == present[0])
     snps = snps[np.argsort(dataset.snps.positions[snps], kind="stable")]
-    found = Heterozygotes.of(genotypes.select(snps), sexes)
+    found = Heterozygotes.of(with_half_calls(genotypes, half_calls).select(snps), sexes)
     is_diploid = _pseudoautosomal(found, sex)
     # SNPs without a chromosome are here because they are haploid, and have no order.
     is_diploid &= chromosome_key(dataset.snps.chromosomes[snps[0]]) not in UNPLACED
-    if 2 * found.expected[is_diploid, sex].sum() > found.expected[:, sex].sum() > 0:
+    if found.expected[is_diploid, sex].sum() > 0.9 * found.expected[:, sex].sum():
         raise DataError(
-            f"The samples recorded as {who} are heterozygous over most of {name}. Check the sex column, in which 1 is "
+            f"The samples recorded as {who} are heterozygous all along {name}. Check the sex column, in which 1 is "
             "male and 2 female. If these SNPs are pseudo-autosomal, name their chromosome XY."
         )
     is_haploid = np.zeros(genotypes.source.n_snps, bool)
     is_haploid[genotypes.rows[snps[~is_diploid]]] = True
-    if half_calls:
-        half_calls = half_calls._replace(snps=genotypes.rows[half_calls.snps])
-    samples = np.packbits(np.stack([sexes == sex, np.zeros(len(sexes), bool)], axis=1), bitorder="little")
-    source = HaploidRows(genotypes.source, is_haploid, samples, half_calls)
     note = (
         f"On {name}, {who} are haploid at {counted(int(np.count_nonzero(~is_diploid)), 'SNP')}, where "
         f"{found.observed[~is_diploid, sex].sum():,.0f} heterozygous calls of theirs became missing; "
         f"{np.count_nonzero(is_diploid):,} more are pseudo-autosomal. Every test allows for sex and sex x each SNP."
     )
-    dataset = replace(dataset, genotypes=replace(genotypes, source=source), includes_x=True)
+    dataset = replace(dataset, genotypes=_haploid(genotypes, is_haploid, sexes == sex, half_calls), includes_x=True)
     return dataset.noting(Origin(notes=(note,))), SingleCopy(is_haploid, sex)
 
 

@@ -131,3 +131,19 @@ def test_a_malformed_address_is_bad_usage(cli, demo, address):
 def test_without_dask_the_error_says_how_to_install_it(cli, demo, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert 'pip install ".[dask]"' in cli("permute", demo, "--scheduler", "127.0.0.1:1").stderr
+
+
+def test_an_adaptive_cluster_starts_a_worker_and_grows_with_the_work(monkeypatch, tmp_path):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("episcan.engine.cluster._SECONDS_A_THREAD", 0.05)
+    local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp", "local_directory": tmp_path}
+    with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **local) as cluster:
+        cluster.adapt(maximum=2, interval="50ms")
+
+        def wait_for_second_worker(unit, done, total):
+            if done == 20:
+                wait_until(lambda: len(cluster.workers) == 2)
+
+        runner = Runner(progress=wait_for_second_worker, scheduler=cluster.scheduler_address)
+        assert seen(runner, ToyJob(40, seconds=0.01)) == list(range(40))

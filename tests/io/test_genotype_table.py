@@ -206,13 +206,13 @@ def dosages(n_samples, n_snps):
         ("\n \n", "is empty"),
         (CLEAN.replace("class", "sick"), "`pheno_name`.*'sick'"),
         (CLEAN.replace("rs5", "status"), "Several columns.*'status', 'class'"),
-        (dosages(20, 8), "dosages.*plink2"),
+        (dosages(20, 8), "not a table of genotypes"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "truncated or damaged gzip"),
         (CLEAN.encode("utf-16"), "UTF-16"),
         (b"PK\x03\x04\x00", "spreadsheet"),
-        ("F1 S1 0 0 1 2 A A G T C C\nF2 S2 0 0 1 1 A G T T C C\n", "plink --file"),
-        ("##fileformat=VCFv4.2\n", "plink --vcf"),
-        (gzip.compress(b"BCF\x02\x02\x00", mtime=0), "--bcf"),
+        ("F1 S1 0 0 1 2 A A G T C C\nF2 S2 0 0 1 1 A G T T C C\n", "ends in .ped"),
+        ("##fileformat=VCFv4.2\n", "not valid VCF"),
+        (gzip.compress(b"BCF\x02\x02\x00", mtime=0), "not valid VCF or BCF"),
         ("VarSam,1,1,0,0\nrs1,0,1,2,0\nrs2,0,1,7,0\n", r"line 3 \(SNP 'rs2'\), column 4: '7'"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -222,25 +222,16 @@ def test_refusals_name_the_cause(save, content, message):
         read_dataset(save(content))
 
 
-def test_a_large_dosage_file_is_given_up_early(save, monkeypatch):
+def test_a_large_table_of_other_numbers_is_given_up_early(save, monkeypatch):
     monkeypatch.setattr("episcan.io.genotypes.text_table._MOST_TEXTS", 1000)
-    with pytest.raises(DataError, match="dosages"):
-        read_dataset(save(dosages(200, 300) + "a row that is never reached\n"))
+    with pytest.raises(DataError, match="not a table of genotypes"):
+        read_dataset(save(dosages(200, 300).replace(".", "7.") + "a row that is never reached\n"))
 
 
-@pytest.mark.parametrize(
-    ("name", "given_as", "command"),
-    [
-        ("a.vcf.gz", "a.vcf.gz", "plink --vcf"),
-        ("a.pgen", "a", "plink2 --pfile"),
-        ("a.psam", "a.psam", "plink2 --pfile"),
-        ("a.bgen", "a.bgen", "plink2 --bgen"),
-        ("a.ped", "a.ped", "plink --file"),
-    ],
-)
-def test_foreign_formats_get_their_command(save, name, given_as, command):
-    with pytest.raises(DataError, match=f"{command} .*--make-bed"):
-        read_dataset(save("", name).with_name(given_as))
+@pytest.mark.parametrize("given_as", ["a", "a.gen"])
+def test_oxford_text_gets_its_command(save, given_as):
+    with pytest.raises(DataError, match=r"plink2 --gen \S+a.gen ref-first --sample \S+a.sample"):
+        read_dataset(save("", "a.gen").with_name(given_as))
 
 
 def test_too_many_samples(save, fileset, monkeypatch):

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from episcan.errors import DataError
+from episcan.io.genotypes.formats import find_filesets
 from episcan.io.read import read_dataset
 
 
@@ -67,3 +69,61 @@ def test_edge_cases_that_decode(shared_data):
 def test_refusals(shared_data, name, message):
     with pytest.raises(DataError, match=message):
         read_dataset(shared_data / name)
+
+
+def as_it_is(path, **options):
+    return read_dataset(path, require_phenotype=False, keep_monomorphic=True, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "reading"),
+    [
+        ("chr21.vcf.gz", "--vcf {}"),
+        ("chr22.vcf.gz", "--vcf {}"),
+        ("chr22.bcf", "--bcf {}"),
+        ("chr22.pgen", "--pfile {1}"),
+        ("sample.bcf", "--bcf {} --chr 19,20"),
+        ("chrX.vcf.gz", "--vcf {} --vcf-half-call haploid --psam {1}.psam"),
+        ("chrX.pgen", "--pfile {1}"),
+        ("chrX.bgen", "--bgen {} ref-first --sample {1}.sample"),
+    ],
+)
+def test_genotypes_are_those_that_plink_2_reads(shared_data, plink2, tmp_path, name, reading):
+    path, out = shared_data / "formats" / name, tmp_path / "theirs"
+    words = [word.replace("{}", "{0}").format(path, path.with_name(name.split(".")[0])) for word in reading.split()]
+    plink2(*words, "--make-pgen", "--out", tmp_path / "whole")
+    plink2("--pfile", tmp_path / "whole", "--make-pgen", "multiallelics=-", "erase-phase", "--out", out)
+    plink2("--pfile", out, "--make-bed", "--out", out)
+    ours = as_it_is(path, include_x="X" in name)
+    theirs = find_filesets(out)[0].read((), None).dataset
+    np.testing.assert_array_equal(ours.genotypes.codes(), theirs.genotypes.codes())
+    for column in ("positions", "counted_alleles", "other_alleles"):
+        assert getattr(ours.snps, column).tolist() == getattr(theirs.snps, column).tolist()
+
+
+def test_mixed_ploidy_is_read_or_counted(shared_data):
+    dataset = as_it_is(shared_data / "formats" / "complex.bgen")
+    assert dataset.genotypes.codes([0, 1, -1]).tolist() == [[0, 0, 0, 1], [0, 0, 0, 0], [3, 3, 3, 3]]
+    assert "calls of more than two alleles, which are missing: 6." in " ".join(dataset.origin.notes)
+
+
+def test_maize_as_hapmap_and_as_numbers(shared_data):
+    letters, numbers = (
+        as_it_is(shared_data / "formats" / f"mdp_{name}.txt.gz") for name in ("genotype_test.hmp", "numeric")
+    )
+    # Two sites have a third allele, and so a second row.
+    is_biallelic = np.array(["@" not in name for name in letters.snps.ids])
+    ours = letters.genotypes.codes(is_biallelic)
+    theirs = numbers.genotypes.codes(numbers.index.require(letters.snps.ids[is_biallelic], "the test"))
+    assert (ours.shape, round((ours == 3).mean(), 3)) == ((3091, 281), 0.036)
+    assert (((ours == theirs) | (ours == 3)).all(1) | ((ours == 2 - theirs) | (ours == 3)).all(1)).all()
+
+
+def test_listeria_has_its_main_effects(shared_data, cli, tmp_path):
+    path = shared_data / "crosses" / "listeria.csv"
+    assert as_it_is(path).genotypes.codes().shape == (131, 120)
+    head, *rows = (line.split(",", 1) for line in path.read_text().splitlines())
+    survived = [[{"": "", "-": "-", "264": "1"}.get(time, "0"), rest] for time, rest in rows]
+    (tmp_path / "binary.csv").write_text("".join(f"{a},{b}\n" for a, b in [["status", head[1]], *survived]))
+    best = cli("ii-scan", tmp_path / "binary.csv", "--order", 1, "--top", 14).stdout.splitlines()[1:]
+    assert {row.split("\t")[1] for row in best} >= {"5", "13"}

@@ -61,7 +61,7 @@ def test_filters_keep_what_plink_keeps(plink, rough, filters):
 @pytest.mark.parametrize(
     ("chromosomes", "autosomes", "kept"),
     [
-        ("22 23 26 chrX chrM", None, "22"),
+        ("22 23 26 chrX chrM", 22, "22"),
         ("0 scaffold_1 Y MT 25", None, "0 scaffold_1"),
         ("23 26 29 X 1", None, "23 26 29 1"),
         ("23 26 29 30 X", 29, "23 26 29"),

@@ -226,12 +226,19 @@ def test_the_slurm_recipe(slurm):
     assert Path("pairs.tsv").read_text() == output(*SCAN, "--maf", 0.05, "--permutations", 1000)
 
 
-def test_the_jobqueue_recipe(slurm):
+def test_the_slurm_recipe_stops_at_a_failed_submission(slurm):
+    Path("bin/sbatch").write_text("#!/bin/sh\necho tried >> tries\nexit 1\n")
+    assert subprocess.run(["sh", "-c", recipe("# submit.sh")]).returncode == 1
+    assert Path("tries").read_text() == "tried\n"
+
+
+@pytest.mark.parametrize("size", ["scale(jobs=2)", "adapt(maximum_jobs=2)"])
+def test_the_jobqueue_recipe(slurm, size):
     pytest.importorskip("dask_jobqueue")
     local = (
         '"lo", scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"}, nanny=False, '
         'worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]'
     )
-    script = recipe("# scan.py").replace('"ib0"', local).replace("jobs=8", "jobs=2")
+    script = recipe("# scan.py").replace('"ib0"', local).replace("scale(jobs=8)", size)
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
     assert Path("pairs.tsv").read_text() == output(*SCAN, "--permutations", 1000)

@@ -14,10 +14,9 @@ def refuse_oxford_text(file: str) -> None:
     prefix = file.removesuffix(".gz").removesuffix(".gen")
     if file.endswith((".gen", ".gen.gz")) or (not Path(file).exists() and Path(f"{file}.gen").exists()):
         gen = file if prefix != file else f"{file}.gen"
-        raise DataError(
-            f"{gen} is an Oxford .gen file, which episcan does not read. Convert it: plink2 --gen {shlex.quote(gen)} "
-            f"ref-first --sample {shlex.quote(prefix + '.sample')} --make-pgen --out study"
-        )
+        command = "plink2 --gen {} ref-first --sample {} --make-pgen --out study"
+        command = command.format(shlex.quote(gen), shlex.quote(prefix + ".sample"))
+        raise DataError(f"{gen} is an Oxford .gen file, which episcan does not read. Convert it: {command}")
 
 
 def refuse_by_content(file: str, start: bytes) -> None:

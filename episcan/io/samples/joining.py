@@ -153,7 +153,7 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None, allow_none
         # PLINK writes FID_IID where a format, such as VCF, has room for one ID only.
         groups.append([_Key((family, individual), ids, glued=True)])
     if prefix is None and family is not None and individual is not None and samples.has_families:
-        _refuse_ids_with_notes(table, groups[0], unique)
+        _refuse_other_lists(table, groups[0], samples)
     elif family is not None and individual is not None and table.header:
         groups.append([_Key((individual,), keys) for keys in unique if keys is ids])
     else:
@@ -181,12 +181,18 @@ def _best_key(table: Delimited, samples: Samples, prefix: str | None, allow_none
     )
 
 
-def _refuse_ids_with_notes(table: Delimited, pairs: list[_Key], unique: list[list[str]]) -> None:
+def _refuse_other_lists(table: Delimited, pairs: list[_Key], samples: Samples) -> None:
     """A list without a header is FID and IID, but one that matches nobody may be IDs with a remark on each."""
     if table.header or any(set(key.sample_keys).intersection(key.file_keys(table)) for key in pairs):
         return
     firsts, seconds = (set(table.cells[:, at].tolist()) for at in range(2))
-    if any(firsts.intersection(keys) for keys in unique) and not any(re.search(r"\d", cell) for cell in seconds):
+    ids, families = set(samples.ids.tolist()), set(samples.family_ids.tolist())
+    if len(ids) == len(samples.ids):
+        _refuse_ids_on_one_line(table, samples)
+        is_other = bool(firsts & ids)
+    else:
+        is_other = bool(firsts & families) and not any(re.search(r"\d", cell) for cell in seconds)
+    if is_other:
         raise DataError(
             f"{table.name} matches no sample as FID and IID, though its first column has samples' IDs. Give it a "
             "header: FID and IID, or ID and a name for its second column."
