@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-UNPLACED = ("", "0")
+UNPLACED_KEYS = ("", "0")
 """The keys of SNPs whose chromosome is not known."""
 
 _NUMBER = re.compile(r"0*(\d{1,18})(?:\.0+)?", re.ASCII)

@@ -9,7 +9,7 @@ from enum import Enum, IntEnum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.chromosomes import UNPLACED, by_chromosome, chromosome_number
+from episcan.data.chromosomes import UNPLACED_KEYS, by_chromosome, chromosome_number
 from episcan.data.genotypes import Genotypes
 from episcan.data.heterozygosity import SURE, Heterozygotes
 from episcan.data.sex import FEMALE, MALE, UNKNOWN_SEX, Sexes
@@ -181,9 +181,9 @@ def _mark_sex_linked(
     """Find X and Z among contigs with unfamiliar names, and one by one among SNPs that have no chromosome."""
     sets, n_sets = np.full(len(kinds), -1), 0
     for key, members in chromosomes.items():
-        sets[members] = n_sets + (np.arange(len(members)) if key in UNPLACED else 0)
+        sets[members] = n_sets + (np.arange(len(members)) if key in UNPLACED_KEYS else 0)
         n_sets = sets[members[-1]] + 1
-    checked = np.concatenate([on if key in UNPLACED else _spaced(on) for key, on in chromosomes.items()])
+    checked = np.concatenate([on if key in UNPLACED_KEYS else _spaced(on) for key, on in chromosomes.items()])
     found = Heterozygotes.of(genotypes.select(checked), sexes).pooled(sets[checked])
     notes = []
     for kind, sex, who in ((Inheritance.X, MALE, "males"), (Inheritance.Z, FEMALE, "females")):

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.data.chromosomes import UNPLACED_KEYS
 from episcan.data.dataset import Dataset
 from episcan.defaults import LINKED_R2
 from episcan.kernels.loci import fill_r2
@@ -17,7 +18,6 @@ from episcan.stats import Floats, allele_correlation
 UNPLACED = -1
 LINKED_DISTANCE = 1_000_000
 
-_UNPLACED_NAMES = ("", "0")
 _WIDEST_PLACEHOLDER_GAP = 10
 """Positions 1, 2, 3, ... have gaps once SNPs are filtered out, but far smaller ones than real positions have."""
 
@@ -42,7 +42,7 @@ class Linkage:
         """For each SNP, a number for its chromosome, or UNPLACED."""
         numbers = np.full(self.data.n_snps, UNPLACED)
         for number, (name, members) in enumerate(self.data.index.chromosomes.items()):
-            numbers[members] = UNPLACED if name in _UNPLACED_NAMES else number
+            numbers[members] = UNPLACED if name in UNPLACED_KEYS else number
         return numbers
 
     @cached_property

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.chromosomes import UNPLACED, chromosome_key
+from episcan.data.chromosomes import UNPLACED_KEYS, chromosome_key
 from episcan.data.dataset import Dataset, Origin
 from episcan.data.genotypes import Genotypes, GenotypeSource
 from episcan.data.heterozygosity import Heterozygotes
@@ -109,7 +109,7 @@ def include_sex_chromosome(
     found = Heterozygotes.of(with_half_calls(genotypes, half_calls).select(snps), sexes)
     is_diploid = _pseudoautosomal(found, sex)
     # SNPs without a chromosome are here because they are haploid, and have no order.
-    is_diploid &= chromosome_key(dataset.snps.chromosomes[snps[0]]) not in UNPLACED
+    is_diploid &= chromosome_key(dataset.snps.chromosomes[snps[0]]) not in UNPLACED_KEYS
     if found.expected[is_diploid, sex].sum() > 0.9 * found.expected[:, sex].sum():
         raise DataError(
             f"The samples recorded as {who} are heterozygous all along {name}. Check the sex column, in which 1 is "
@@ -120,7 +120,7 @@ def include_sex_chromosome(
     note = (
         f"On {name}, {who} are haploid at {counted(int(np.count_nonzero(~is_diploid)), 'SNP')}, where "
         f"{found.observed[~is_diploid, sex].sum():,.0f} heterozygous calls of theirs became missing; "
-        f"{np.count_nonzero(is_diploid):,} more are pseudo-autosomal. Every test allows for sex and sex x each SNP."
+        f"{np.count_nonzero(is_diploid):,} more are pseudo-autosomal."
     )
     dataset = replace(dataset, genotypes=_haploid(genotypes, is_haploid, sexes == sex, half_calls), includes_x=True)
     return dataset.noting(Origin(notes=(note,))), SingleCopy(is_haploid, sex)

@@ -156,7 +156,7 @@ def _fit_sets(
         for stage in range(len(stages)):
             work = information, factored, step
             deviances[row, stage], reached = _solve(problem, base + stages[stage], tolerance, beta, reached, work)
-        for term in range(base, size):
+        for term in range(base - 1, size):
             for k in range(size):
                 step[k] = k == term
             variances[row, term] = solve_lower(factored, size, step) if factored[term, term] else math.inf
@@ -196,9 +196,12 @@ class DenseModel:
         ordered = np.argsort(patterns, kind="stable")
         samples = np.stack([ordered, patterns[ordered], is_case[ordered]]).astype(np.uint32)
         unfitted = cls(samples, np.ascontiguousarray(covariates), np.zeros(len(covariates)), math.nan)
-        no_snps = np.zeros((0, 2, 1), np.uint64), np.zeros((1, 0), np.int64)
-        deviances, beta, *_ = unfitted._fit(*no_snps, np.zeros((1, 0)), [], _START_TOLERANCE)
+        deviances, beta, *_ = unfitted.fit_covariates(_START_TOLERANCE)
         return cls(samples, unfitted.covariates, beta[0], float(deviances[0, 0]))
+
+    def fit_covariates(self, tolerance: float) -> Fits:
+        """The fit without any SNP. Of the covariates' variances, only the last is worked out."""
+        return self._fit(np.zeros((0, 2, 1), np.uint64), np.zeros((1, 0), np.int64), np.zeros((1, 0)), [], tolerance)
 
     def _fit(self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float) -> Fits:
         shape = len(sets), len(self.beta) + terms.shape[1]

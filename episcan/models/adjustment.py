@@ -17,6 +17,7 @@ from episcan.models.ancestry import ancestry_components
 from episcan.models.base import TraitModel
 from episcan.models.linear_algebra import orthogonal_basis
 from episcan.models.registry import model_of
+from episcan.models.sex_terms import SEX_TERMS, males_to_allow_for
 from episcan.stats import Floats
 from episcan.wording import counted, listed, option, quoted
 
@@ -70,6 +71,8 @@ class Adjustment:
         for snp in data.whole.index.require(np.atleast_1d(condition).tolist(), option("condition")):
             factor = data.whole.factor(snp).select(kept)
             blocks[f"{factor.name} (genotypes)"] = factor.indicators()
+        if (is_male := males_to_allow_for(plain.data)) is not None:
+            blocks[SEX_TERMS] = is_male[None] * 1.0
         values_id = short_id(kept, *blocks.values())
         if pcs:
             blocks[counted(pcs, "ancestry component")] = ancestry_components(data, pcs, runner)[:, kept]
@@ -103,7 +106,7 @@ def _check_terms(plain: TraitModel, adjusted: TraitModel, blocks: dict[str, Floa
             f"Choose other covariates with {option('covariates')}."
         )
     owners = np.repeat(list(blocks), [len(terms) for terms in blocks.values()])[orthogonal_basis(adjusted.terms)[1]]
-    if idle := [name for name in blocks if name not in owners]:
+    if idle := [name for name in blocks if name not in owners and name != SEX_TERMS]:
         _log.warning(f"Constant, or collinear with earlier covariates, and so adjusted for already: {listed(idle)}.")
 
 

@@ -204,7 +204,7 @@ class TraitModel(ABC):
 
     @abstractmethod
     def test(self, sets: Sets, statistic: Statistic) -> SetTests:
-        """Test sets of the dataset's SNPs, with the terms in both models."""
+        """Test sets of the dataset's SNPs, with the terms in both models, and with any that `sex_terms` calls for."""
 
     @abstractmethod
     def rough_lrt(self, sets: Sets) -> Floats:
@@ -236,6 +236,10 @@ class TraitModel(ABC):
     @abstractmethod
     def additive_effect(self, sets: Sets) -> Columns:
         """The effect of the allele counts' product: `effect.column`, ci_low, ci_high, wald, p_additive and note."""
+
+    @abstractmethod
+    def last_term_effect(self) -> Columns:
+        """The columns of `additive_effect`, with one row, for the last of the model's own terms."""
 
     @abstractmethod
     def cell_effects(self, sets: Sets) -> Columns:

@@ -103,7 +103,7 @@ def test_genotypes_are_those_that_plink_2_reads(shared_data, plink2, tmp_path, n
 
 def test_mixed_ploidy_is_read_or_counted(shared_data):
     dataset = as_it_is(shared_data / "formats" / "complex.bgen")
-    assert dataset.genotypes.codes([0, 1, -1]).tolist() == [[0, 0, 0, 1], [0, 0, 0, 0], [3, 3, 3, 3]]
+    assert dataset.genotypes.codes([0, 1, -1]).tolist() == [[0, 0, 0, 1], [0, 0, 0, 2], [3, 3, 3, 3]]
     assert "calls of more than two alleles, which are missing: 6." in " ".join(dataset.origin.notes)
 
 
@@ -111,11 +111,11 @@ def test_maize_as_hapmap_and_as_numbers(shared_data):
     letters, numbers = (
         as_it_is(shared_data / "formats" / f"mdp_{name}.txt.gz") for name in ("genotype_test.hmp", "numeric")
     )
-    # Two sites have a third allele, and so a second row.
+    # One site has four alleles, and so three rows.
     is_biallelic = np.array(["@" not in name for name in letters.snps.ids])
     ours = letters.genotypes.codes(is_biallelic)
     theirs = numbers.genotypes.codes(numbers.index.require(letters.snps.ids[is_biallelic], "the test"))
-    assert (ours.shape, round((ours == 3).mean(), 3)) == ((3091, 281), 0.036)
+    assert (ours.shape, round((ours == 3).mean(), 3)) == ((3092, 281), 0.036)
     assert (((ours == theirs) | (ours == 3)).all(1) | ((ours == 2 - theirs) | (ours == 3)).all(1)).all()
 
 

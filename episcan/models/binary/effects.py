@@ -3,6 +3,7 @@
 import numpy as np
 
 from episcan.data.table import Columns
+from episcan.kernels.dense_logistic import Fits
 from episcan.kernels.tables import Sets, Tables, cell_genotypes
 from episcan.models.base import CellGrid
 from episcan.models.binary.regression import Regression
@@ -27,7 +28,14 @@ def additive_effect(regression: Regression, sets: Sets) -> Columns:
     """The odds ratio of the product of the allele counts, given all shorter products, as in PLINK's --epistasis."""
     genotypes = cell_genotypes(sets.shape[1])
     factors = sorted(genotypes[1:][genotypes[1:].max(1) == 1].tolist(), key=sum)
-    fits = regression.fit(sets, np.prod(genotypes[:, None] ** np.array(factors), axis=2), [], _TOLERANCE)
+    return _last_effect(regression.fit(sets, np.prod(genotypes[:, None] ** np.array(factors), axis=2), [], _TOLERANCE))
+
+
+def last_term_effect(regression: Regression) -> Columns:
+    return _last_effect(regression.fit_last_covariate(_TOLERANCE))
+
+
+def _last_effect(fits: Fits) -> Columns:
     independent, converged = fits.independent[:, -1], ~np.isnan(fits.deviances[:, 0])
     variances = np.where(independent & converged, fits.variances[:, -1], np.inf)
     columns = _odds_ratios(fits.estimates[:, -1], variances)

@@ -117,6 +117,9 @@ class BinaryModel(TraitModel):
     def additive_effect(self, sets: Sets) -> Columns:
         return effects.additive_effect(self._regression, sets)
 
+    def last_term_effect(self) -> Columns:
+        return effects.last_term_effect(self._regression)
+
     def cell_effects(self, sets: Sets) -> Columns:
         return effects.cell_effects(self._regression, sets, count_tables(self.data, sets))
 

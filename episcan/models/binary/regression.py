@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
+from episcan.data.genotypes import pack_bits
 from episcan.kernels.dense_logistic import DenseModel, Fits, indicator_terms
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
@@ -14,6 +15,7 @@ from episcan.models.base import SetTests
 from episcan.models.batches import with_planes
 from episcan.models.binary.tables import TableTests
 from episcan.models.linear_algebra import orthogonal_basis
+from episcan.models.sex_terms import males_to_allow_for, with_sex_products
 from episcan.models.statistics import JOINT_TEST, LRT, Statistic
 from episcan.stats import Floats, numbered, rounded
 
@@ -33,14 +35,30 @@ class Regression:
         # Numbered by their first sample, the patterns are read from memory in order.
         self._data, patterns = data, numbered(patterns)
         firsts = np.unique(patterns, return_index=True)[1]
-        self._model = DenseModel.fitted(orthogonal_basis(covariates[:, firsts])[0], patterns, data.classes[1])
+        basis, adds = orthogonal_basis(covariates[:, firsts])
+        self._model = DenseModel.fitted(basis, patterns, data.classes[1])
         self.deviance = self._model.deviance
+        self._last_scale = covariates[-1, firsts] @ basis[-1] / len(firsts) if adds[-1:].any() else np.nan
+        self.is_male = males_to_allow_for(data)
 
-    def fit(self, sets: Sets, terms: Floats, nested: list[int], tolerance: float) -> Fits:
-        """`DenseModel.fit` for sets of the dataset's SNPs."""
-        batches = with_planes(self._data, sets)
-        parts = [self._model.fit(planes, renumbered, terms, nested, tolerance) for planes, renumbered, _ in batches]
-        return Fits(*map(np.concatenate, zip(*parts, strict=True)))
+    def fit(self, sets: Sets, terms: Floats, nested: list[int], tolerance: float, by_sex: bool = True) -> Fits:
+        """`DenseModel.fit` for sets of the dataset's SNPs. With `by_sex`, X brings sex x each SNP into every model."""
+        batches, n_terms = ((planes, some) for planes, some, _ in with_planes(self._data, sets)), terms.shape[1]
+        if by_sex and self.is_male is not None and sets.shape[1] > 1:
+            sex = pack_bits(np.array([[self.is_male, np.zeros_like(self.is_male)]]))
+            batches = ((np.vstack([own, sex]), np.insert(some, some.shape[1], len(own), 1)) for own, some in batches)
+            terms = with_sex_products(terms, sets.shape[1])
+        first = terms.shape[1] - n_terms
+        parts = [self._model.fit(*batch, terms, [first + size for size in nested], tolerance) for batch in batches]
+        deviances, *of_terms = map(np.concatenate, zip(*parts, strict=True))
+        return Fits(deviances, *(values[:, first:] for values in of_terms))
+
+    def fit_last_covariate(self, tolerance: float) -> Fits:
+        """The fit of the covariates alone, with the last one as its only term."""
+        fits, scale = self._model.fit_covariates(tolerance), self._last_scale
+        return Fits(
+            fits.deviances, fits.estimates[:, -1:] / scale, fits.variances[:, -1:] / scale**2, ~np.isnan([[scale]])
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +78,17 @@ class RegressionTests(TableTests):
         nested = [lower_terms] if self.statistic.tests_interaction else [0, lower_terms]
         return self.regression.fit(self.sets, terms, nested, _TOLERANCE)
 
-    def _gain_over(self, model: int) -> Floats:
-        return rounded(np.maximum(self._fits.deviances[:, model] - self._fits.deviances[:, -1], 0))
+    def _gain_over(self, model: int, fits: Fits | None = None) -> Floats:
+        deviances = (fits or self._fits).deviances
+        return rounded(np.maximum(deviances[:, model] - deviances[:, -1], 0))
+
+    @cached_property
+    def _joint(self) -> Floats:
+        if self.regression.is_male is None:
+            return self._gain_over(0)
+        # Sex x each SNP would take one sex's main effects out of the joint test.
+        terms = indicator_terms(self.sets.shape[1])[0]
+        return self._gain_over(0, self.regression.fit(self.sets, terms, [0], _TOLERANCE, by_sex=False))
 
     @cached_property
     def _lrt_and_df(self) -> tuple[Floats, Integers]:
@@ -70,7 +97,7 @@ class RegressionTests(TableTests):
 
     def score(self, statistic: Statistic) -> Floats:
         if statistic == JOINT_TEST == self.statistic:
-            return self._gain_over(0)
+            return self._joint
         # For one SNP, the information and the likelihood ratio are the same test.
         return super().score(LRT if statistic.tests_interaction and self.sets.shape[1] == 1 else statistic)
 

@@ -29,6 +29,7 @@ from episcan.models.base import TraitModel
 from episcan.models.batches import in_batches
 from episcan.wording import option
 from episcan.workflows.follow_up.cohort import is_other_cohort, other_cohort, refuse_same_cohort, refuse_same_file
+from episcan.workflows.follow_up.dosages import dosage_effects
 from episcan.workflows.follow_up.judges import judge_of, replication_record, scan_record
 from episcan.workflows.follow_up.replication import allele_columns, compare_with_discovery
 from episcan.workflows.follow_up.result import FollowUpResult, formats_of
@@ -102,6 +103,7 @@ def follow_up(
     judge, model = judge_of(data, hits, record, adjustment, runner), adjustment.model
 
     columns = in_batches(lambda some: judge.columns(judge.standard.test(some)) | _effects(model, some), sets, runner)
+    columns |= dosage_effects(model, sets, runner)
     notes = [list(row) for row in zip(_test_notes(columns), columns["note"].tolist(), strict=True)]
     _keep_phantoms(data, earlier, columns, notes)
     ranked = best_first(columns["verdict"], columns["log10p"])
