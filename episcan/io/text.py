@@ -8,6 +8,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -61,6 +62,11 @@ class InputStream:
         """About `size` more bytes, or all that are left."""
         content, self._unread = self._unread + self._content.read(size), b""
         return content
+
+    def binary_lines(self) -> Iterator[bytes]:
+        """The lines that are left, each with its line feed."""
+        first, self._unread = self._unread + self._content.readline(), b""
+        return chain(io.BytesIO(first), self._content)
 
     def read(self, size: int = -1) -> bytes:
         """`read_binary` for a file that must be text."""

@@ -1,6 +1,7 @@
 """One study in every format, whole and damaged, and what is particular to each format."""
 
 import lzma
+import re
 import subprocess
 import sys
 
@@ -28,7 +29,12 @@ def flags(options):
 def test_every_format_gives_the_rows_of_the_bed(cli, tmp_path, name):
     expected = cli("ii-scan", write_study(tmp_path, "study.bed", CODES, STATUS)[0]).stdout
     path, options = write_study(tmp_path, name, CODES, STATUS)
-    assert cli("ii-scan", path, *flags(options)).stdout == expected
+    # The last column names the alleles, which a cross calls A and B.
+    rows = (
+        re.sub(r"\t\S+$", "", text, flags=re.M) if name.endswith(".csv") else text
+        for text in (expected, cli("ii-scan", path, *flags(options)).stdout)
+    )
+    assert next(rows) == next(rows) != ""
     dataset = read_dataset(path, **options)
     assert dataset.genotypes.codes().tolist() == CODES.tolist()
     assert dataset.genotypes.read_dosages is None
@@ -104,6 +110,8 @@ def test_one_sample_file_can_serve_any_bgen(tmp_path):
         ("a.vcf", lambda text: b"\xef\xbb\xbf" + text),
         ("a.vcf", lambda text: text.replace(b"\n", b"\r\n")),
         ("a.vcf", lambda text: b"".join(line for line in text.splitlines(True) if line[:3] not in (b"##c", b"##F"))),
+        ("a.vcf", lambda text: text.replace(b"\n1\t2", b"\n\n# A remark\n1\t2") + b"\n \n"),
+        ("a.vcf", lambda text: text.replace(b"\n", b" \n")),
         ("a.vcf.xz", lzma.compress),
         ("a.txt", bytes),
     ],
@@ -131,16 +139,17 @@ def test_each_alternative_allele_gets_a_row_and_odd_calls_are_counted(save):
 @pytest.mark.parametrize(
     ("field", "cells", "message"),
     [
-        ("GT", ["0/1", "0/2"], "'rs2' at 1:9 has a call of allele 2"),
+        ("GT", ["0/1", "0/2"], "'rs2' at 2:9 has a call of allele 2"),
         ("GT", ["0/1", "A/G"], "after the site at 1:5"),
-        ("GT", ["0/1"], "after the site at 1:5"),
-        ("DS", ["0.5", "2.5"], "'rs2' at 1:9 has a dosage outside"),
+        ("GT", ["0/1"], "line 9: 10 columns where the #CHROM line has 11"),
+        ("GT", ["0/1"] * 3, "line 9: 12 columns"),
+        ("DS", ["0.5", "2.5"], "'rs2' at 2:9 has a dosage outside"),
     ],
 )
 def test_a_bad_vcf_line_is_located(save, field, cells, message):
-    rows = [(1, 5, "rs1", "G", "GT", ["0/1", "0/0"]), (1, 9, "rs2", "G", field, cells)]
+    rows = [(1, 5, "rs1", "G", "GT", ["0/1", "0/0"]), (2, 9, "rs2", "G", field, cells)]
     with pytest.raises(DataError, match=message):
-        codes_of(save(vcf_text(rows), "a.vcf"))
+        codes_of(save(vcf_text(rows).replace("##contig=<ID=2>", "##note=undeclared"), "a.vcf"))
 
 
 def test_info_describes_and_saves_a_study_without_a_phenotype(cli, tmp_path):
@@ -180,6 +189,21 @@ def test_a_stray_cell_is_located(tmp_path, name, old, new, message):
     path, _ = write_study(tmp_path, name, CODES, STATUS)
     path.write_text(path.read_text().replace(old, new, 1))
     with pytest.raises(DataError, match=message):
+        codes_of(path)
+
+
+@pytest.mark.parametrize("name", ["study.hmp.txt", "cross.csv", "rotated.csv"])
+def test_a_delimiter_at_the_end_of_each_line_makes_no_column(tmp_path, name):
+    path, _ = write_study(tmp_path, name, CODES, STATUS)
+    path.write_text(path.read_text().replace("\n", ",\n" if name.endswith(".csv") else "\t\n"))
+    assert codes_of(path) == CODES.tolist()
+
+
+@pytest.mark.parametrize("column", [0, 7])
+def test_a_hapmap_that_lacks_a_column_loses_no_sample(tmp_path, column):
+    path, _ = write_study(tmp_path, "study.hmp.txt", CODES, STATUS)
+    path.write_text(joined([np.delete(line.split(), column) for line in path.read_text().splitlines()], "\t"))
+    with pytest.raises(DataError, match="HapMap's 11 columns"):
         codes_of(path)
 
 

@@ -16,7 +16,7 @@ from episcan.io.genotypes.formats import GenotypeFile
 from episcan.io.genotypes.packer import RowPacker, Site, decoding
 from episcan.io.genotypes.probabilities import expected_copies
 from episcan.io.genotypes.sample_info import plink_sex
-from episcan.io.text import require_files
+from episcan.io.text import decode, require_files
 from episcan.wording import option
 
 _KIND = "a BGEN file"
@@ -31,7 +31,9 @@ def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | N
     with decoding(path, _KIND), _reader(path) as reader:
         header = reader.header
         packer = RowPacker(path, header.nsamples, header.nvariants)
-        ids = np.array(reader.samples if header.has_sample_ids else [], object)
+        ids = np.array(
+            [decode(name.encode(), path) for name in reader.samples] if header.has_sample_ids else [], object
+        )
         if Path(sample_file).exists():
             samples, origin, phenotypes = _read_samples(sample_file)
             _check_samples(path, sample_file, header.nsamples, ids.tolist(), samples.ids.tolist())

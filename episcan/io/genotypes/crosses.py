@@ -1,5 +1,6 @@
 """Tables of experimental crosses: the codes A, H and B, with or without R/qtl's chromosomes and positions."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress, groupby
@@ -25,6 +26,7 @@ from episcan.wording import option, quoted
 
 # C is "not A" and D is "not B", neither of which is one genotype. U is JoinMap's code for unknown.
 _CODES = {"A": 0, "H": 1, "B": 2, "C": MISSING, "D": MISSING, "U": MISSING}
+_CHROMOSOME = re.compile(r"[^/|]*\d[^/|]*|(chr|LG)?([IVX]+|[YZ]|un)", re.IGNORECASE)
 _BASES_A_CENTIMORGAN = 1_000_000
 
 
@@ -53,23 +55,22 @@ def has_cross_codes(grid: Grid) -> bool:
 def take_map(grid: Grid) -> GeneticMap | None:
     """R/qtl's one or two rows below the header, which are then no longer part of the grid."""
     rows = grid.peek(3)
-    if len(rows) < 2 or any(len(row) != len(grid.header) for row in rows):
+    if len(rows) < 2 or any(len(row) < grid.layout.least_width for row in rows):
         return None
-    n_phenotypes = next(at for at, cell in enumerate(rows[0]) if cell)
-    has_positions = not any(rows[1][:n_phenotypes]) and all(
-        as_number(cell) is not None for cell in rows[1][n_phenotypes:]
-    )
-    if not n_phenotypes or not _is_map(rows[0][n_phenotypes:], rows[-1][n_phenotypes:]):
+    chromosomes, positions, calls = (row[: grid.layout.least_width] for row in (*rows[:2], rows[-1]))
+    if all(chromosomes) or not _is_map(chromosomes, calls):
         return None
+    has_positions = all(as_number(cell) is not None for cell in compress(positions, chromosomes))
     grid.skip(1 + has_positions)
-    return GeneticMap(rows[0], rows[1] if has_positions else [""] * len(grid.header))
+    return GeneticMap(chromosomes, positions if has_positions else [""] * len(chromosomes))
 
 
 def _is_map(chromosomes: list[str], calls: list[str]) -> bool:
     """Chromosomes come in runs, and the calls beside them are letters, so that no sample's row passes for them."""
-    names = [name for name, _ in groupby(chromosomes)]
-    is_call = [name.upper() in _CODES or (len(name) == 2 and name.isalpha() and name in calls) for name in names]
-    return all(names) and len(set(names)) == len(names) and not any(is_call) and any(map(str.isalpha, calls))
+    names = [name for name, _ in groupby(filter(None, chromosomes))]
+    calls = [cell for cell in compress(calls, chromosomes) if not is_missing(cell)]
+    are_names = len(set(names)) == len(names) and all(map(_CHROMOSOME.fullmatch, names))
+    return are_names and 2 * sum(cell.replace("/", "").isalpha() for cell in calls) > len(calls)
 
 
 def is_rotated(grid: Grid) -> bool:
@@ -77,7 +78,7 @@ def is_rotated(grid: Grid) -> bool:
     if len(grid.header) < 4 or not grid.header[0] or grid.header[1]:
         return False
     chromosomes, calls = grid.cut(np.arange(grid.n_rows), np.array([1, len(grid.header) - 1])).T
-    return any(chromosomes) and _is_map(list(filter(None, chromosomes)), calls[chromosomes != ""].tolist())
+    return _is_map(chromosomes.tolist(), calls.tolist())
 
 
 def read_rotated(grid: Grid, not_snps: Sequence[str]) -> Dataset:
@@ -105,6 +106,8 @@ def _read(variables: Variables, genetic_map: GeneticMap | None, aside: list[int]
     names, n_samples = variables.names, variables.n_samples
     rows, codings = variables.pack()
     is_marker = np.array(genetic_map.chromosomes if genetic_map else codings, object).astype(bool)
+    if len(is_marker) < len(names):
+        raise DataError(f"{variables.grid.name} has values past its last heading. Give every column a name.")
     is_marker[aside] = False
     for at, cells in variables.texts([at for at, coding in enumerate(codings) if not (coding and is_marker[at])]):
         is_stray = np.array([variables.find_coding([cell]) is None for cell in cells.tolist()])

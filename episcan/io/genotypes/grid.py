@@ -47,6 +47,7 @@ class Grid:
         self.layout, self._pending = self._read_header(has_header)
         self.header = self.layout.first_row
         """The first row. Without a header, it is also the first row of the grid."""
+        self._width = len(self.header)
         self.vocabulary: list[str] = []
         """The cell that each token stands for."""
         self.n_rows = self.n_texts = 0
@@ -86,12 +87,17 @@ class Grid:
             if text and (more is None or len(text) > _CHUNK + 64 * len(self.header)):
                 raise open_quote_error(self.name, self._line)
             if more is None:
+                # A delimiter at the end of every line makes no column.
+                unnamed = np.arange(self.layout.least_width, self._width)
+                if not self.tokens(np.arange(self.n_rows), unnamed).any():
+                    self.header = self.header[: self.layout.least_width]
                 return
             text += more
 
     def blocks(self) -> Iterator[tuple[int, Bytes]]:
         """The tokens [row, column] of each run of rows, with the index of the first."""
-        return ((block.first_row, self._cells(block)) for block in self._blocks)
+        for block in self._blocks:
+            yield block.first_row, np.ascontiguousarray(self._cells(block)[:, : len(self.header)])
 
     def tokens(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Bytes:
         """The tokens [row, column] of some ascending rows and some columns."""
@@ -127,14 +133,14 @@ class Grid:
                 yield block, slice(start, end)
 
     def _cells(self, block: _Block) -> Bytes:
-        cells = np.empty((block.n_rows, len(self.header)), np.uint8)
+        cells = np.empty((block.n_rows, self._width), np.uint8)
         self._spool.seek(block.start)
         self._spool.readinto(cells.data)
         return cells
 
     def _chosen(self, block: _Block, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> tuple[Bytes, list[str]]:
         """The tokens of some of a block's cells, and the text of those among them that are TEXT."""
-        cells, places = self._cells(block).ravel(), (rows[:, None] - block.first_row) * len(self.header) + columns
+        cells, places = self._cells(block).ravel(), (rows[:, None] - block.first_row) * self._width + columns
         if not (is_text := (chosen := cells[places]) == TEXT).any():
             return chosen, []
         texts = np.array(self._spool.read(block.text_size).decode().split("\0"), object)
@@ -165,7 +171,7 @@ class Grid:
         self.vocabulary.append(_unquote(cell))
 
     def _split(self, text: bytes) -> tuple[Bytes, NDArray[np.int64], str, int, int]:
-        width = len(self.header)
+        width = self._width
         cells = np.zeros((len(text) // width + 1, width), np.uint8)
         lines, spare = np.empty(len(cells), np.int64), np.empty(len(text), np.uint8)
         content = np.frombuffer(text, np.uint8)

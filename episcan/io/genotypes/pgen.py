@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from episcan.data.dataset import Origin
 from episcan.data.genotypes import Dosages
 from episcan.io.genotypes.formats import GenotypeFile
-from episcan.io.genotypes.packer import RowPacker, Site, decoding, stated_position
+from episcan.io.genotypes.packer import RowPacker, decoding
+from episcan.io.genotypes.pvar import read_pvar
 from episcan.io.genotypes.sample_info import read_psam
 from episcan.io.text import require_files
 
@@ -23,41 +24,40 @@ _CALLS_AT_ONCE = 1 << 19
 
 def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | None) -> GenotypeFile:
     """Decode every variant. The calls are those that the file holds, which PLINK made from any dosages."""
-    import pgenlib
-
     pgen, pvar, psam = files
     require_files(*files)
-    samples, checksums, phenotypes = read_psam(psam)
-    with decoding(pvar, "a .pvar file"), pgenlib.PvarReader(os.fsencode(pvar)) as variants:
-        offsets = np.array(variants.get_allele_idx_offsets(), np.intp)
-        packer = RowPacker(pgen, len(samples.ids), len(offsets) - 1)
-        n_alleles, step = np.diff(offsets), max(1, _CALLS_AT_ONCE // packer.n_samples)
-        several = np.flatnonzero(n_alleles > 2)
-        # Runs of biallelic variants are read together, and every other variant alone.
-        cuts = np.unique(np.concatenate([np.arange(0, len(n_alleles), step), several, several + 1, [len(n_alleles)]]))
-        with decoding(pgen, f"the .pgen of {pvar} and {psam}"), _reader(pgen, packer.n_samples, offsets) as reader:
-            may_have_dosages = _may_have_dosages(pgen)
-            for start, stop in pairwise(cuts.tolist()):
-                # The library's -9 for a missing call has the two low bits of our code for one.
-                codes = np.zeros((max(stop - start, n_alleles[start] - 1), 4 * packer.width), np.int8)
-                if n_alleles[start] > 2:
-                    for allele, row in enumerate(codes, 1):
-                        reader.read(start, row, allele)
-                else:
-                    reader.read_range(start, stop, codes)
-                    if may_have_dosages:
-                        dosages = _dosages(reader, start, stop)
-                        is_uncertain = (codes[:, : packer.n_samples] < 0) & (dosages >= 0)
-                        packer.tally["uncertain"] += int(np.count_nonzero(is_uncertain))
-                        packer.tally["fractional"] += int(np.count_nonzero(dosages != np.rint(dosages)))
-                packer.add_codes((_site(variants, at) for at in range(start, stop)), codes.view(np.uint8))
+    (samples, psam_checksum, phenotypes), (sites, pvar_checksum) = read_psam(psam), read_pvar(pvar)
+    packer = RowPacker(pgen, len(samples.ids), len(sites))
+    n_alleles, step = (
+        np.array([len(site.alleles) for site in sites], np.intp),
+        max(1, _CALLS_AT_ONCE // packer.n_samples),
+    )
+    offsets, several = np.append(0, np.cumsum(n_alleles)), np.flatnonzero(n_alleles > 2)
+    # Runs of biallelic variants are read together, and every other variant alone.
+    cuts = np.unique(np.concatenate([np.arange(0, len(sites), step), several, several + 1, [len(sites)]]))
+    with decoding(pgen, f"the .pgen of {pvar} and {psam}"), _reader(pgen, packer.n_samples, offsets) as reader:
+        may_have_dosages = _may_have_dosages(pgen)
+        for start, stop in pairwise(cuts.tolist()):
+            # The library's -9 for a missing call has the two low bits of our code for one.
+            codes = np.zeros((max(stop - start, n_alleles[start] - 1), 4 * packer.width), np.int8)
+            if n_alleles[start] > 2:
+                for allele, row in enumerate(codes, 1):
+                    reader.read(start, row, allele)
+            else:
+                reader.read_range(start, stop, codes)
+                if may_have_dosages:
+                    dosages = _dosages(reader, start, stop)
+                    is_uncertain = (codes[:, : packer.n_samples] < 0) & (dosages >= 0)
+                    packer.tally["uncertain"] += int(np.count_nonzero(is_uncertain))
+                    packer.tally["fractional"] += int(np.count_nonzero(dosages != np.rint(dosages)))
+            packer.add_codes(sites[start:stop], codes.view(np.uint8))
     read_again = partial(_read_dosages, str(Path(pgen).resolve()), packer.n_samples, offsets)
     return replace(
-        packer.finish(samples, Origin(checksums), read_again),
+        packer.finish(samples, Origin(pvar_checksum | psam_checksum), read_again),
         name=psam,
         has_plink_codes=True,
         phenotype_column=phenotypes[0] if phenotypes else None,
-        unhashed=[pgen, pvar],
+        unhashed=[pgen],
     )
 
 
@@ -67,12 +67,6 @@ def _reader(path: str, n_samples: int, offsets: NDArray[np.intp]) -> Any:
     return pgenlib.PgenReader(
         os.fsencode(path), n_samples, len(offsets) - 1, allele_idx_offsets=offsets.astype(np.uintp)
     )
-
-
-def _site(variants: Any, at: int) -> Site:
-    alleles = [variants.get_allele_code(at, allele).decode() for allele in range(variants.get_allele_ct(at))]
-    chromosome, name = variants.get_variant_chrom(at).decode(), variants.get_variant_id(at).decode()
-    return Site(chromosome, name, stated_position(variants.get_variant_pos(at)), alleles)
 
 
 def _may_have_dosages(path: str) -> bool:

@@ -26,6 +26,8 @@ _LARGEST_POSITION = 2.0**53
 
 def parse_position(cell: str) -> float:
     """A base-pair position, NO_POSITION or NEGATIVE_POSITION; NaN if the cell is none of those."""
+    if cell.isdecimal() and len(cell) < 16:  # for speed
+        return float(cell)
     if (number := None if "," in cell else as_number(cell)) is None:
         return NO_POSITION if is_missing(cell) else math.nan
     if abs(number) >= _LARGEST_POSITION or number % 1:
@@ -71,8 +73,6 @@ def _split(line: str, least: int) -> list[str]:
 
 
 def _position(cell: str) -> float:
-    if cell.isdecimal() and len(cell) < 16:  # for speed
-        return float(cell)
     if math.isnan(position := parse_position(cell)):
         raise ValueError(cell)
     return position

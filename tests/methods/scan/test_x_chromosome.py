@@ -43,6 +43,7 @@ def logistic(status, *terms):
     return sm.GLM(status, design, sm.families.Binomial()).fit()
 
 
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 @pytest.mark.parametrize("pair", [(0, 1), (0, 3), (3, 4)])
 def test_both_models_hold_sex_and_sex_by_each_snp(study, pair):
     codes = study.genotypes.codes(list(pair))
