@@ -16,7 +16,7 @@ from episcan.cli.search_options import run_search, search_options
 def command(**options: Any) -> None:
     """Find risk and protection genotype combinations with a particle swarm (DBM-PSO).
 
-    DATA is a PLINK fileset or a table of genotypes. The result is the rule with the highest chi-square for each order
+    DATA is the genotypes, in one file or several. The result is the rule with the highest chi-square for each order
     and direction. Judge it by p_search, and by how far chi2 exceeds sub_rule_chi2.
 
     \b

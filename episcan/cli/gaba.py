@@ -16,7 +16,7 @@ from episcan.cli.search_options import run_search, search_options
 def command(**options: Any) -> None:
     """Breed a Boolean model of dominant and recessive tests (GABA).
 
-    DATA is a PLINK fileset or a table of genotypes. The result is one model and its complement. By default a test
+    DATA is the genotypes, in one file or several. The result is one model and its complement. By default a test
     stays only if it adds more than chance would. Judge the model by p_search and cv_accuracy.
 
     \b

@@ -18,7 +18,7 @@ from episcan.cli.search_options import run_search, search_options
 def command(**options: Any) -> None:
     """Evolve association rules from a grammar, and rank the SNPs (GEARM).
 
-    DATA is a PLINK fileset or a table of genotypes. By default a rule is judged together with all the others on its
+    DATA is the genotypes, in one file or several. By default a rule is judged together with all the others on its
     SNPs, which finds patterns such as XOR. Judge the result by p_search and cv_accuracy.
 
     \b

@@ -113,12 +113,8 @@ def test_repeated_samples_are_refused(fileset, save):
         read_dataset(save(joined(rows + rows[1:])))
 
 
-def test_a_set_file_gives_the_pairs_of_plinks_set_by_set(cli, plink, fileset, save):
-    sets = save("GENE_A\nrs1\nrs3\nrs4\nEND\n\nGENE_B rs2 rs5 END\n")
-    options = ["--fast-epistasis", "boost", "set-by-set", "--set", sets, "--epi1", 1]
-    plink("--bfile", fileset, *options, "--out", fileset)
-    theirs = {frozenset(line.split()[1:4:2]) for line in fileset.with_suffix(".epi.cc").read_text().splitlines()[1:]}
-    ours = {frozenset(line.split()[0:4:3]) for line in cli("ii-scan", fileset, "--set1", sets).stdout.splitlines()[1:]}
-    assert len(ours) == 6 and ours >= theirs and theirs
-    assert read_dataset(fileset, extract=sets).n_snps == 5
+def test_a_set_file_is_pooled_for_extraction_and_gives_at_most_two_sets(cli, fileset, save):
+    sets = save("GENE_A\nrs1\nrs3\nEND\n\nGENE_B rs2 rs5 END\n")
+    assert read_dataset(fileset, extract=sets).snps.ids.tolist() == ["rs1", "rs2", "rs3", "rs5"]
+    assert "Tested 4 pairs" in cli("ii-scan", fileset, "--set1", sets).stderr
     assert "holds 2 of PLINK's sets" in cli("ii-scan", fileset, "--set1", sets, "--set2", sets).stderr

@@ -1,5 +1,6 @@
 """One study in every format, whole and damaged, and what is particular to each format."""
 
+import logging
 import lzma
 import re
 import subprocess
@@ -96,6 +97,13 @@ def test_a_companion_that_is_short_or_absent_is_named(tmp_path, name, other, mes
     other.unlink()
     with pytest.raises(DataError, match=other.name):
         read_dataset(path)
+
+
+def test_reading_a_bgen_leaves_the_root_logger_alone(tmp_path, monkeypatch):
+    path, _ = write_study(tmp_path, "study.bgen", CODES, STATUS)
+    monkeypatch.setattr(logging.root, "handlers", [])
+    read_dataset(path)
+    assert not logging.root.handlers
 
 
 def test_one_sample_file_can_serve_any_bgen(tmp_path):

@@ -1,5 +1,6 @@
 """BGEN files, with the Oxford .sample file that describes their samples."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -62,7 +63,12 @@ def read_genotypes(files: list[str], not_snps: Sequence[str], phenotype: str | N
 def _reader(path: str) -> Any:
     from bgen import BgenReader
 
-    return BgenReader(path, delay_parsing=True)
+    # The library logs to the root logger, which would then get a handler that repeats every message of ours.
+    logging.root.addHandler(silence := logging.NullHandler())
+    try:
+        return BgenReader(path, delay_parsing=True)
+    finally:
+        logging.root.removeHandler(silence)
 
 
 def _dosages(variant: Any) -> Dosages:
