@@ -55,6 +55,7 @@ _HUMAN_AUTOSOMES, _HUMAN_X, _HUMAN_Y, _HUMAN_MT = 22, 23, 24, 26
 _LONGEST_MITOCHONDRION = 100_000
 _SNPS_CHECKED = 200
 _LEAST_HETEROZYGOTES = 20
+_NEARLY_ALL = 0.9
 
 
 def find_inheritance(
@@ -93,6 +94,11 @@ def find_inheritance(
     return kinds, notes
 
 
+def _is_near_end(code: int, coded: dict[int, Members]) -> bool:
+    """Whether no more than Y, XY and MT follow directly. Unplaced SNPs may have a code far beyond those, such as 99."""
+    return code + len(_AFTER_AUTOSOMES) not in coded
+
+
 def _spaced(members: Members) -> Members:
     return members[:: -(-len(members) // _SNPS_CHECKED)]
 
@@ -106,7 +112,7 @@ def _evidence(
     genotypes: Genotypes, sexes: Sexes, coded: dict[int, Members], autosomes: int | None
 ) -> dict[int, _Evidence]:
     """The evidence on each code that could stand for a sex chromosome or the mitochondrion."""
-    highest = sorted(coded)[-len(_AFTER_AUTOSOMES) :]
+    highest = [code for code in sorted(coded) if _is_near_end(code, coded)][-2 * len(_AFTER_AUTOSOMES) :]
     codes = sorted({*highest, *coded.keys() & {*range(_HUMAN_X, _HUMAN_MT + 1), (autosomes or 0) + 1}})
     if not codes or (autosomes is None and codes[-1] < _HUMAN_X and not (MALE in sexes and FEMALE in sexes)):
         return {}
@@ -150,7 +156,8 @@ def _count_autosomes(
 ) -> tuple[int, list[str]]:
     """The highest code that is an autosome, and a sentence on it unless the codes are plainly human."""
     advice = f"If that is wrong, give the species' number of autosomes as {option('autosomes')}."
-    if x := next((code for code, shown in evidence.items() if shown in (_Evidence.X, _Evidence.Z)), None):
+    last_codes = {code: shown for code, shown in evidence.items() if _is_near_end(code, coded)}
+    if x := next((code for code, shown in last_codes.items() if shown in (_Evidence.X, _Evidence.Z)), None):
         note = f"Chromosome {x} is taken for {evidence[x].name}, since one sex has a single copy of it. {advice}"
         return x - 1, [] if x == _HUMAN_X else [note]
     if (highest := max(coded, default=0)) <= _HUMAN_AUTOSOMES:
@@ -163,10 +170,11 @@ def _count_autosomes(
     )
     is_like_autosome = _Evidence.INBRED in evidence.values() or evidence.get(_HUMAN_X) == _Evidence.DIPLOID
     if is_not_human or (is_like_autosome and has_named_x):
-        single = min((code for code, shown in evidence.items() if shown == _Evidence.NO_HETEROZYGOTES), default=0)
+        single = min((code for code, shown in last_codes.items() if shown == _Evidence.NO_HETEROZYGOTES), default=0)
         last = single - 1 if single else highest
         return last, [f"The chromosomes up to {last} are taken for autosomes, as the codes cannot be human. {advice}"]
-    if is_like_autosome and not may_assume_human and not (sexes == FEMALE).all():
+    # In a study of women, a human X looks like an autosome.
+    if is_like_autosome and not may_assume_human and (sexes == FEMALE).mean() < _NEARLY_ALL:
         raise DataError(
             f"The genotypes do not tell whether the chromosomes after {_HUMAN_AUTOSOMES} are autosomes, or PLINK's "
             f"codes for the human X, Y and MT. Give the species' number of autosomes, such as "

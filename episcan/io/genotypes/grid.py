@@ -112,7 +112,8 @@ class Grid:
         for block, part in self._parts(rows, columns):
             chosen, texts = self._chosen(block, rows[part], columns)
             out[part] = np.array(self.vocabulary, object).take(chosen, mode="clip")
-            out[part][chosen == TEXT] = np.array(list(map(_unquote, texts)), object)
+            unquote = _unquote if '"' in "".join(texts) else str.strip
+            out[part][chosen == TEXT] = np.array(list(map(unquote, texts)), object)
         return out
 
     def numbers(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Iterator[tuple[slice, Dosages]]:

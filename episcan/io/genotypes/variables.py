@@ -78,7 +78,11 @@ class Variables:
     @cached_property
     def dosages(self) -> TableDosages:
         """The variables that could be dosages. `pack` gives them no coding."""
-        return TableDosages.find(self._number_blocks, self._with_text, self.n_samples)
+        candidates = self._with_text
+        if self.first_sample_column is None and len(candidates):  # for speed, as IDs show in the first row
+            ((_, first),) = self.grid.numbers(np.arange(1), candidates)
+            candidates = candidates[~(first[0] > 3)]
+        return TableDosages.find(self._number_blocks, candidates, self.n_samples)
 
     def dosage_reader(self, dosages: TableDosages) -> DosageReader | None:
         """What reads these dosages again, if there are any."""

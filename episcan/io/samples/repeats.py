@@ -17,7 +17,7 @@ def refuse_repeated_samples(dataset: Dataset, file: str, needs_same_calls: bool)
     A table's ID column may name families, or count within groups. There, `needs_same_calls` lets repeats stay unless
     most of them have the genotypes of the first.
     """
-    families, ids = dataset.samples.family_ids.tolist(), dataset.samples.ids.tolist()
+    families, ids = dataset.samples.family_ids, dataset.samples.ids.tolist()
     if len(set(ids)) == len(ids) or not any(ids):
         return
     places = defaultdict(list)
