@@ -28,7 +28,7 @@ def draw(model: str, seed: int, **options: object) -> tuple[Dataset, set[int]]:
 def noiseless(size: int, seed: int) -> list[float]:
     data, planted = draw(f"boolean:{size}", seed)
     search = Gaba(as_published=True, patience=LONG_PATIENCE)
-    models, scores, iterations = search.evolve(study_of(data), PUBLISHED_OBJECTIVE, seed)
+    models, scores, iterations = search.evolve(study_of(data), PUBLISHED_OBJECTIVE, seed, distinct=True)
     result = gaba(data, folds=0, permutations=0, seed=seed, runner=Runner(1))
     is_lean = result.table["fitness"][0] == 3 and result.rules[0].n_tests <= size
     is_exact = set(snps_of(models[0])) == planted and models[0, SIZE] == size

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from benchmarks.harness import print_table
-from episcan import Runner, StudyDesign, gearm, simulate_study
+from episcan import Dataset, Runner, StudyDesign, gearm, simulate_study
 
 REPLICATES = 100
 
@@ -30,11 +30,22 @@ PAPER = {
 }
 
 
-def replicate(setting: tuple[str, float, float], seed: int, as_published: bool) -> list[float]:
-    """The figures of `PAPER` for one study, whether the best rule has exactly the pair, and the seconds taken."""
+def draw(setting: tuple[str, float, float], seed: int) -> tuple[Dataset, list[int]]:
+    """A study of the paper's size, and its planted pair."""
     model, h2, maf = setting
     study = simulate_study(StudyDesign(model, h2=h2, maf=maf, snps=100, cases=125, controls=125), seed=seed)
-    planted, data, start = set(study.planted[0].snps), study.dataset(), time.thread_time()
+    return study.dataset(), list(study.planted[0].snps)
+
+
+def seeds_of(setting: tuple[str, float, float]) -> range:
+    first = list(PAPER).index(setting) * REPLICATES + 1
+    return range(first, first + REPLICATES)
+
+
+def replicate(setting: tuple[str, float, float], seed: int, as_published: bool) -> list[float]:
+    """The figures of `PAPER` for one study, whether the best rule has exactly the pair, and the seconds taken."""
+    data, pair = draw(setting, seed)
+    planted, start = set(pair), time.thread_time()
     result = gearm(data, as_published=as_published, top=1, permutations=0, seed=seed, runner=Runner(1))
     seconds, ranking = time.thread_time() - start, np.array(result.ranking)
     # Equal weights tie often, and the other ranking must not settle those ties.
@@ -45,9 +56,7 @@ def replicate(setting: tuple[str, float, float], seed: int, as_published: bool) 
 
 
 def means(setting: tuple[str, float, float], as_published: bool) -> np.ndarray:
-    first = list(PAPER).index(setting) * REPLICATES + 1
-    seeds = range(first, first + REPLICATES)
-    return np.mean(list(Runner().map(lambda seed: replicate(setting, seed, as_published), seeds)), axis=0)
+    return np.mean(list(Runner().map(lambda seed: replicate(setting, seed, as_published), seeds_of(setting))), axis=0)
 
 
 def print_tables(published: np.ndarray, default: np.ndarray) -> None:

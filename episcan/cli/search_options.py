@@ -38,8 +38,8 @@ def parameter_option(parameter: Field[Any]) -> Callable[[Callback], Callback]:
         settings = {"is_flag": True}
     elif isinstance(default, float):
         settings |= {"type": Number(), "metavar": "X"}
-    elif isinstance(default, tuple):
-        settings = {"type": Orders(), "default": facts["shown"]}
+    elif parameter.name == "order":
+        settings = {"type": Orders(), "show_default": facts["shown"]}
     elif "choices" in facts:
         settings = {"type": click.Choice(facts["choices"]), "default": default}
     elif "shown" in facts:

@@ -63,6 +63,14 @@ class Condition:
         return f"{name} = {genotypes[0]}" if len(genotypes) == 1 else f"{name} in {{{', '.join(genotypes)}}}"
 
 
+def _bracketed(groups: list[list[str]], operator: str) -> list[str]:
+    """Each group's tests joined by `operator`, in brackets where another operator is to join the groups."""
+    texts = [f" {operator} ".join(tests) for tests in groups]
+    if len(groups) == 1:
+        return texts
+    return [f"({text})" if len(tests) > 1 else text for text, tests in zip(texts, groups, strict=True)]
+
+
 @dataclass(frozen=True)
 class Rule:
     terms: tuple[tuple[Condition, ...], ...]
@@ -83,13 +91,18 @@ class Rule:
         return sum(map(len, self.terms))
 
     def __str__(self) -> str:
-        return f"IF {' OR '.join(' AND '.join(map(str, term)) for term in self.terms)} THEN {self.predicts}"
+        return " ".join(self.lines())
+
+    def lines(self) -> list[str]:
+        """The rule with a line for each term, or on one line if it has only one."""
+        first, *others = _bracketed([list(map(str, term)) for term in self.terms], "AND")
+        if not others:
+            return [f"IF {first} THEN {self.predicts}"]
+        return [f"IF {first}", *(f"OR {term}" for term in others), f"THEN {self.predicts}"]
 
     def complement(self) -> str:
         """The same rule stated for the other class, by De Morgan's law."""
-        clauses = [" OR ".join(str(condition.negated()) for condition in term) for term in self.terms]
-        if len(clauses) > 1:
-            clauses = [f"({text})" if len(term) > 1 else text for text, term in zip(clauses, self.terms, strict=True)]
+        clauses = _bracketed([[str(condition.negated()) for condition in term] for term in self.terms], "OR")
         return f"IF {' AND '.join(clauses)} THEN {CLASSES[self.predicts == 'control']}"
 
     def packed(self, rows: Mapping[Locus, int]) -> Integers:

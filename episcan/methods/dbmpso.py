@@ -1,6 +1,6 @@
 """DBM-PSO (Yang et al. 2014): a particle swarm that looks for the genotype combination with the highest chi-square."""
 
-from itertools import combinations
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,25 @@ from episcan.data.dataset import Dataset
 from episcan.errors import DataError
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import OPENS_TERM, PREDICTS, TESTS, PackedStudy
-from episcan.kernels.search.scores import CHI_SQUARE, Objective
+from episcan.kernels.search.evaluate import (
+    GENOTYPES,
+    ONE_GENOTYPE,
+    PREDICTS,
+    SIZE,
+    SNP_SHIFT,
+    TESTS,
+    PackedStudy,
+)
+from episcan.kernels.search.scores import CHI_SQUARE, LIKELIHOOD_RATIO, Objective
 from episcan.kernels.search.swarm import DOUBLE_BOTTOM, LOGISTIC, RANDOM, Swarm, SwarmSettings, move_swarm
 from episcan.methods.parameters import HIGHEST_RULE_ORDER, DbmpsoParameters
-from episcan.methods.search.base import Found, Search, tests_of
+from episcan.methods.search.base import Found, Search, packed, snps_of, tests_of
 from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
-from episcan.methods.search.study import part_seeds, rule_cost, scored, steps_a_call
+from episcan.methods.search.starts import Starts
+from episcan.methods.search.study import Rules, best_of, conjunctions, part_seeds, rule_cost, scored, steps_a_call
+from episcan.methods.search.support import LARGEST_SET, cost_of_a_test, most_associated, proper_parts, scored_sets
 from episcan.stats import Floats
 from episcan.wording import option
 
@@ -25,15 +35,29 @@ VARIANTS = {"dbm": DOUBLE_BOTTOM, "cpso": LOGISTIC, "pso": RANDOM}
 DIRECTIONS = {"risk": (1,), "protection": (0,), "both": (1, 0)}
 
 _BEAM_NANOSECONDS, _WIDEST_BEAM = 8e6, 1500
+_SETS_FROM_SCAN = 3
+_SHARE_FROM_SCAN = 10
+"""One in so many particles starts from the scan of each order."""
 
 
 class Dbmpso(DbmpsoParameters, Search):
-    def swarm(self, study: PackedStudy, order: int, predicts: int, seed: int) -> Swarm:
-        """One run of the paper's swarm."""
+    @property
+    def most_snps(self) -> int:
+        return max(self.order or [LARGEST_SET])
+
+    @property
+    def revision(self) -> int:
+        return 1 if self.as_published else 2
+
+    def swarm(self, study: PackedStudy, order: int, predicts: int, seed: int, founders: Rules = ()) -> Swarm:
+        """One run of the paper's swarm. Its particles start at random, but for the tests of the `founders`."""
         words = random_words(seed, 1 + self.particles * (4 * order + 2))
         shares = ((words[1:] >> np.uint64(12)) + 0.5).reshape(self.particles, -1) * 2.0**-52
         spans = np.repeat([len(study.planes), 3], order)
         positions, velocities = shares[:, : 2 * order] * spans, (2 * shares[:, 2 * order : -2] - 1) * spans
+        for position, tests in zip(positions.reshape(-1, 2, order), map(tests_of, founders), strict=False):
+            for place, test in enumerate(tests[:order]):
+                position[:, place] = (test >> SNP_SHIFT) + 0.5, ONE_GENOTYPE.index(test & GENOTYPES) + 0.5
         rules, scores = np.zeros((self.particles, TESTS + order), np.int64), np.full(self.particles, -np.inf)
         swarm = Swarm(positions, velocities, shares[:, -2:].copy(), positions.copy(), rules, scores)
         pulls = map(float, (self.inertia_start, self.inertia_end, self.c1, self.c2))
@@ -44,47 +68,93 @@ class Dbmpso(DbmpsoParameters, Search):
             move_swarm(study, settings, swarm, start, min(start + step, self.iterations), rule, words[:1])
         return swarm
 
-    def fit(self, study: PackedStudy, seed: int) -> Found:
-        """The best rule of each order and direction."""
-        orders = [order for order in self.order if order <= len(study.planes)]
+    def fit(self, study: PackedStudy, seed: int, starts: Starts) -> Found:
+        """The best rule of each order and direction. Unless orders were asked for, every SNP of a rule adds to it."""
+        orders = [order for order in self.order or range(1, LARGEST_SET + 1) if order <= len(study.planes)]
         if not orders:
             raise DataError(
                 f"A rule of order {self.order[0]} needs more SNPs than {len(study.planes)}. Lower {option('order')}."
             )
         seeds, best = part_seeds(seed, 2 * HIGHEST_RULE_ORDER + 2), []
         for predicts in DIRECTIONS[self.direction]:
-            swarms = [self.swarm(study, order, predicts, seeds[2 * order + predicts]) for order in orders]
-            leaders = [(swarm.best_rules, swarm.best_scores) for swarm in swarms]
-            if not self.as_published:
-                leaders = self._refined(study, predicts, swarms, orders)
-            best += [(rules[scores.argmax()], scores.max()) for rules, scores in leaders if (scores > 0).any()]
+            own_seeds = {order: seeds[2 * order + predicts] for order in orders}
+            if self.as_published:
+                swarms = (self.swarm(study, order, predicts, own_seeds[order]) for order in orders)
+                leaders = (best_of(swarm.best_rules, swarm.best_scores, 1) for swarm in swarms)
+                best += [(rules[0], scores[0]) for rules, scores in leaders if scores[0] > 0]
+                continue
+            rules = self._leaders(study, predicts, own_seeds, starts)
+            if self.order:
+                best += [(rule, _support(study, rule[None])[0]) for rule in rules]
+            else:
+                scanned = [snps for sets in starts for snps in most_associated(study, sets, _SETS_FROM_SCAN)]
+                best += _simplest_rules(study, predicts, [*map(snps_of, rules), *scanned])
+        if not self.as_published and best:
+            # A risk and a protection rule of the same SNPs can score alike, and the stronger should then lead.
+            chi2 = scored(study, Objective(CHI_SQUARE), [rule for rule, _ in best])[1]
+            best = [best[row] for row in np.argsort(-chi2, kind="stable")]
         return Found.ranked((rule for rule, _ in best), (score for _, score in best))
 
-    def _refined(
-        self, study: PackedStudy, predicts: int, swarms: list[Swarm], orders: list[int]
-    ) -> list[tuple[Integers, Floats]]:
+    def _leaders(self, study: PackedStudy, predicts: int, seeds: dict[int, int], starts: Starts) -> list[Integers]:
+        """The rule with the highest chi-square at each order of `seeds`, by scan, swarm and local search."""
+        objective = Objective(CHI_SQUARE)
         width = self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)
-        beam = Beam(study, Objective(CHI_SQUARE), predicts, [width] * orders[-1])
-        for swarm in swarms:
-            beam.add(swarm.best_rules, np.where(swarm.best_scores > 0, swarm.best_scores, -np.inf))
-        for order in range(1, orders[-1] + 1):
+        beam = Beam(study, objective, predicts, [width] * max(seeds))
+        scanned = [scored(study, objective, conjunctions(sets, ONE_GENOTYPE, predicts)) for sets in starts]
+        founders = [rule for cells in scanned for rule in best_of(*cells, self.particles // _SHARE_FROM_SCAN)[0]]
+        # The local search tries every single test, so those need no swarm.
+        swarms = [self.swarm(study, order, predicts, seed, founders) for order, seed in seeds.items() if order > 1]
+        for rules, scores in (*scanned, *((swarm.best_rules, swarm.best_scores) for swarm in swarms)):
+            beam.add(rules, np.where(scores > 0, scores, -np.inf))
+        for order in range(1, max(seeds) + 1):
             beam.reach(order)
-        return [beam.best(order) for order in orders]
+        return [rules[0, : TESTS + rules[0, SIZE]] for rules, scores in map(beam.best, seeds) if (scores > 0).any()]
 
     def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
-        return scores
+        return scores if self.as_published else measures["chi2"]
+
+
+def _support(study: PackedStudy, rules: Integers) -> Floats:
+    """For rules of one order: the G statistic less a charge for each test, or the evidence of their SNPs if higher.
+
+    One combination of genotypes can hold as little as a seventh of a pattern such as XOR, which all the cells show.
+    """
+    own = scored(study, Objective(LIKELIHOOD_RATIO, cost_of_a_test(len(study.planes))), rules)[1]
+    if rules[0, SIZE] > LARGEST_SET:
+        return own
+    return np.maximum(own, 2 * scored_sets(study, rules[:, TESTS:] >> SNP_SHIFT)[1])
+
+
+def _simplest_rules(study: PackedStudy, predicts: int, sets: list[tuple[int, ...]]) -> list[tuple[Integers, float]]:
+    """The rules of some sets of SNPs, or of their parts, that have more support than any part of their own.
+
+    Of each order the best is kept, with any other whose support is positive.
+    """
+    candidates = sorted({*sets, *(part for snps in sets for part in proper_parts(snps))}, key=lambda s: (len(s), s))
+    support: dict[tuple[int, ...], float] = {}
+    best = []
+    for order, group in groupby(candidates, len):
+        own = list(group)
+        cells, g = scored(study, Objective(LIKELIHOOD_RATIO), conjunctions(np.array(own), ONE_GENOTYPE, predicts))
+        rows = np.arange(len(own)) * 3**order + g.reshape(len(own), -1).argmax(axis=1)
+        scores = np.where(g[rows] > 0, _support(study, cells[rows]), -np.inf)
+        support.update(zip(own, scores.tolist(), strict=True))
+        of_parts = [max(map(support.__getitem__, proper_parts(snps)), default=-np.inf) for snps in own]
+        adds = scores > of_parts
+        count = max(1, np.count_nonzero(scores[adds] > 0))
+        best += zip(*best_of(cells[rows[adds]], scores[adds], count), strict=True)
+    return best
 
 
 def _best_sub_rule(study: PackedStudy, rule: Integers) -> float:
     """The highest chi-square, in the rule's direction, of some but not all of its tests."""
-    tests = tests_of(rule)
-    parts = (part for size in range(1, len(tests)) for part in combinations(tests, size))
-    rules = [np.array([len(part), rule[PREDICTS], part[0] | OPENS_TERM, *part[1:]]) for part in parts]
+    parts = proper_parts(tests_of(rule))
+    rules = [packed([part], rule[PREDICTS]) for part in parts]
     return float(scored(study, Objective(CHI_SQUARE), rules)[1].max(initial=0)) if rules else np.nan
 
 
 def dbmpso(data: Dataset, **options: Any) -> SearchResult:
-    """Find the best risk and protection rule of each order.
+    """Find the best risk and protection rules: of each `order`, or else of as many SNPs as the data supports.
 
     `options` are the fields of `DbmpsoParameters` and the keywords of `SearchRun`, which say how the rules are tested.
     """

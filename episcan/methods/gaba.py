@@ -1,6 +1,7 @@
 """GABA (Liang et al. 2006): a genetic algorithm that looks for the Boolean model that best predicts status."""
 
-import math
+from collections.abc import Iterator
+from itertools import product
 from operator import itemgetter
 from typing import Any
 
@@ -8,18 +9,29 @@ import numpy as np
 
 from episcan.data.dataset import Dataset
 from episcan.kernels.packing import Integers
-from episcan.kernels.search.best_rules import contents, empty_best_rules
+from episcan.kernels.search.best_rules import contents, empty_best_rules, offer_rules
 from episcan.kernels.search.boolean import TIE_BREAK, breed
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import PREDICTS, SIZE, TESTS, PackedStudy, apply_rule
-from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective, on_grid
+from episcan.kernels.search.evaluate import (
+    DOMINANT_OR_RECESSIVE,
+    PREDICTS,
+    SIZE,
+    SNP_SHIFT,
+    TESTS,
+    PackedStudy,
+    apply_rule,
+)
+from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective
 from episcan.methods.parameters import GabaParameters
-from episcan.methods.search.base import Found, Search, tests_of
+from episcan.methods.search.base import Found, Search, packed, snps_of, terms_of
 from episcan.methods.search.beam import Beam, affordable_width
+from episcan.methods.search.cells import high_risk_rule
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
+from episcan.methods.search.starts import Starts
 from episcan.methods.search.statistics import balanced_accuracy, confusion
-from episcan.methods.search.study import among, rule_cost, scored, steps_a_call, tables
+from episcan.methods.search.study import Rules, among, best_of, conjunctions, rule_cost, scored, steps_a_call, tables
+from episcan.methods.search.support import cost_of_a_test, most_associated
 from episcan.stats import Floats
 
 PUBLISHED_OBJECTIVE = Objective(SUM_AND_PRODUCT, TIE_BREAK)
@@ -29,34 +41,41 @@ _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM = 2e6, 1000
 _BEAM_NANOSECONDS, _WIDEST_BEAM = 5e5, 100
 _SIZES_ALWAYS_TRIED = 3
 _LONGEST_NEW_TERM = 4
-
-
-def _cost_of_a_test(n_snps: int) -> float:
-    """The G that a test must add. The best of a study's 4 x `n_snps` tests seldom gains as much by chance."""
-    return float(on_grid(2 * math.log(4 * n_snps) + 4))
+_LEADERS = 16
+"""So many models of each size and class are compared at the end."""
+_SETS_AS_PATTERNS, _CONJUNCTIONS_FROM_SCAN = 2, 8
 
 
 class Gaba(GabaParameters, Search):
-    def evolve(self, study: PackedStudy, objective: Objective, seed: int) -> tuple[Integers, Floats, int]:
-        """The paper's algorithm: the preserved models, their scores, and the number of iterations."""
-        kept, clock, state = (
-            empty_best_rules(1, self.keep_models, self.max_tests),
-            np.zeros(2, np.int64),
-            random_words(seed, 1),
-        )
+    @property
+    def most_snps(self) -> int:
+        return self.max_tests
+
+    def evolve(
+        self, study: PackedStudy, objective: Objective, seed: int, distinct: bool = False, founders: Rules = ()
+    ) -> tuple[Integers, Floats, int]:
+        """The paper's algorithm: the preserved models, their scores, and the number of iterations.
+
+        The first iteration has the `founders` beside its random models. With `distinct`, no model is preserved twice.
+        """
+        kept = empty_best_rules(1, self.keep_models, self.max_tests)
+        if len(founders):
+            offer_rules(kept, *scored(study, objective, founders))
+        clock, state = np.zeros(2, np.int64), random_words(seed, 1)
         brood, scores = np.zeros((self.population, TESTS + self.max_tests), np.int64), np.empty(self.population)
         limits = (float(self.mutation_rate), steps_a_call(self.population * rule_cost(study)), int(self.patience or 0))
-        while not breed(study, objective, kept, *limits, clock, brood, scores, brood[0].copy(), state):
+        while not breed(study, objective, kept, *limits, distinct, clock, brood, scores, brood[0].copy(), state):
             pass
         return *contents(kept, 0), int(clock[0])
 
-    def fit(self, study: PackedStudy, seed: int) -> Found:
+    def fit(self, study: PackedStudy, seed: int, starts: Starts) -> Found:
         """The one best model."""
         if self.as_published:
-            models, scores, _ = self.evolve(study, PUBLISHED_OBJECTIVE, seed)
+            models, scores, _ = self.evolve(study, PUBLISHED_OBJECTIVE, seed, distinct=True)
             return Found.ranked(models[:1], scores[:1])
-        objective = Objective(LIKELIHOOD_RATIO, _cost_of_a_test(len(study.planes)), allows_or=True)
-        beams, leaders = self._beams(study, objective, seed), []
+        objective = Objective(LIKELIHOOD_RATIO, cost_of_a_test(len(study.planes)), allows_or=True)
+        leaders = self._patterns(study, starts)
+        beams = self._beams(study, objective, seed, starts, leaders)
         best_fits = [0.0] * len(beams)
         for size in range(1, self.max_tests + 1):
             for beam in beams:
@@ -65,31 +84,46 @@ class Gaba(GabaParameters, Search):
             # Of two equal statements of a model, the first is the one that predicts cases.
             model, score = max(bests, key=itemgetter(1))
             if score > 0 and _is_perfect(study, model):
-                return Found.ranked([model], [score])
-            leaders.append((model, score))
+                return Found.ranked([model], _support(study, objective, [model]))
+            leaders += [model for beam in beams for model in beam.best(size, _LEADERS)[0]]
             if score <= 0 and size >= _SIZES_ALWAYS_TRIED:
                 break
             for side, (model, score) in enumerate(bests):
                 if score > 0 and (fit := score + objective.penalty * size) > best_fits[side]:
                     best_fits[side] = fit
-                    beams[side].add(*scored(study, objective, self._with_another_term(study, model)))
-        model, score = max(leaders, key=itemgetter(1))
-        return Found.ranked([model], [score])
+                    beams[side].add(*scored(study, objective, self._with_another_term(study, model, starts)))
+        return _best_supported(study, objective, leaders)
+
+    def _patterns(self, study: PackedStudy, starts: Starts) -> list[Integers]:
+        """For the scan's best sets, the models that join more and more of their high-risk or low-risk genotypes."""
+        sets = (snps for sets in starts for snps in most_associated(study, sets, _SETS_AS_PATTERNS))
+        models = []
+        for pattern in (high_risk_rule(study, snps, predicts) for snps in sets for predicts in (1, 0)):
+            terms = terms_of(pattern)
+            models += [packed(terms[: count + 1], pattern[PREDICTS]) for count in range(len(terms))]
+        return [model for model in models if model[SIZE] <= self.max_tests]
 
     def _widths(self, study: PackedStudy, most_tests: int) -> list[int]:
         first = self.beam or affordable_width(study, _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM)
         later = self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)
         return [first, *[later] * most_tests][:most_tests]
 
-    def _beams(self, study: PackedStudy, objective: Objective, seed: int) -> list[Beam]:
-        """A beam for models of cases and one for models of controls, which start from the genetic algorithm's best."""
-        models, scores, _ = self.evolve(study, objective, seed)
+    def _beams(
+        self, study: PackedStudy, objective: Objective, seed: int, starts: Starts, patterns: list[Integers]
+    ) -> list[Beam]:
+        """A beam for models of each class, which holds the best of the scan and of the genetic algorithm."""
+        founders = list(patterns)
+        for sets, predicts in product(starts, (1, 0)):
+            every = conjunctions(sets, DOMINANT_OR_RECESSIVE, predicts)
+            founders += list(best_of(*scored(study, objective, every), _CONJUNCTIONS_FROM_SCAN)[0])
         beams = {predicts: Beam(study, objective, predicts, self._widths(study, self.max_tests)) for predicts in (1, 0)}
+        evolved = self.evolve(study, objective, seed, founders=founders)[0]
+        models, scores = scored(study, objective, [*evolved, *founders])
         for predicts, beam in beams.items():
             beam.add(models[models[:, PREDICTS] == predicts], scores[models[:, PREDICTS] == predicts])
         return list(beams.values())
 
-    def _with_another_term(self, study: PackedStudy, model: Integers) -> list[Integers]:
+    def _with_another_term(self, study: PackedStudy, model: Integers, starts: Starts) -> list[Integers]:
         """The model OR the best conjunction of each length for the samples in whom it fails.
 
         One test at a time would not get there: until it is complete, a new term only makes the model worse.
@@ -99,17 +133,47 @@ class Gaba(GabaParameters, Search):
             return []
         holds = np.empty_like(study.labels)
         apply_rule(study.planes, model, holds)
-        beam = Beam(among(study, ~holds[1]), Objective(LIKELIHOOD_RATIO), model[PREDICTS], self._widths(study, room))
+        missed, objective = among(study, ~holds[1]), Objective(LIKELIHOOD_RATIO)
+        beam = Beam(missed, objective, model[PREDICTS], self._widths(study, room))
+        for sets in (sets for sets in starts if sets.shape[1] <= room):
+            beam.add(*scored(missed, objective, conjunctions(sets, DOMINANT_OR_RECESSIVE, model[PREDICTS])))
         models = []
         for size in range(1, room + 1):
             beam.reach(size)
-            tests = tests_of(model) + tests_of(beam.best(size)[0][0])
-            models.append(np.array([len(tests), model[PREDICTS], *tests]))
+            models.append(packed(terms_of(model) + terms_of(beam.best(size)[0][0]), model[PREDICTS]))
         return models
 
     def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
         sensitivity, specificity = measures["sensitivity"], measures["specificity"]
         return sensitivity + specificity + sensitivity * specificity
+
+
+def _without_each_snp(model: Integers) -> Iterator[Integers]:
+    """For each SNP, the model as it is if that SNP's tests always pass, and as it is if they never do."""
+    terms = terms_of(model)
+    for snp in snps_of(model):
+        others = [[test for test in term if test >> SNP_SHIFT != snp] for term in terms]
+        untouched = [term for term in others if term in terms]
+        yield from (packed(rest, model[PREDICTS]) for rest in (others, untouched) if rest and all(rest))
+
+
+def _support(study: PackedStudy, objective: Objective, models: list[Integers]) -> Floats:
+    """The models' scores when a SNP pays only once for having been chosen, however many tests name it."""
+    repeats = np.array([model[SIZE] - len(snps_of(model)) for model in models])
+    return scored(study, objective, models)[1] + repeats * (objective.penalty - cost_of_a_test(1))
+
+
+def _best_supported(study: PackedStudy, objective: Objective, models: list[Integers]) -> Found:
+    """The best of some models, less any SNP that adds nothing to it."""
+
+    def best(candidates: list[Integers]) -> tuple[Integers, float]:
+        ranked = zip(candidates, _support(study, objective, candidates).tolist(), strict=True)
+        return max(ranked, key=lambda entry: (entry[1], -entry[0][SIZE], entry[0][PREDICTS]))
+
+    model, score = best(models)
+    while (simpler := best([model, *_without_each_snp(model)]))[0] is not model:
+        model, score = simpler
+    return Found.ranked([model], [score])
 
 
 def _is_perfect(study: PackedStudy, model: Integers) -> bool:

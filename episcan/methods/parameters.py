@@ -16,6 +16,7 @@ from episcan.wording import option
 HIGHEST_RULE_ORDER = 12
 
 _RULE_LENGTH, _PUBLISHED_RULE_LENGTH = 3, 30
+_PUBLISHED_ORDERS = (2, 3, 4)
 _PATIENCE, _PUBLISHED_PATIENCE = 20, 10_000
 
 
@@ -39,6 +40,7 @@ class SearchParameters:
     beam: int | None = _parameter(
         None, "Rules of each size that the local search extends; fewer in larger studies.", 1, 100_000
     )
+    exhaustive: bool = _parameter(False, "Start from a scan of every pair, however large the study is.")
 
     def __post_init__(self) -> None:
         for parameter in fields(self):
@@ -50,6 +52,11 @@ class SearchParameters:
         if self.beam is not None and self.as_published:
             raise UsageError(
                 f"{option('as_published')} has no local search, so it takes no {option('beam')}. Leave one of them out."
+            )
+        if self.exhaustive and self.as_published:
+            raise UsageError(
+                f"{option('as_published')} starts from no scan, so it takes no {option('exhaustive')}. "
+                "Leave one of them out."
             )
 
     @classmethod
@@ -76,7 +83,7 @@ class GearmParameters(SearchParameters):
     top: int = _parameter(10, "Rules to report, up to the number that are kept.", 1, 100_000, report_only=True)
     population: int = _parameter(250, "Individuals in a generation.", 2, 100_000)
     generations: int = _parameter(250, "Generations in a run.", 1, 10**9)
-    keep_rules: int = _parameter(150, "Best distinct rules of each fold that the signals count.", 1, 100_000)
+    keep_rules: int = _parameter(150, "Best rules that the signals count; as published, they also breed.", 1, 100_000)
     crossover_rate: float = _parameter(0.9, "Share of children that have two parents.", 0.0, 1.0)
     mutation_rate: float = _parameter(0.1, "Chance that a codon is redrawn.", 0.0, 1.0)
     wraps: int = _parameter(2, "Times that the mapping may reread a chromosome.", 0, 100)
@@ -100,7 +107,11 @@ class DbmpsoParameters(SearchParameters):
     name: ClassVar[str] = "dbmpso"
     title: ClassVar[str] = "particle swarm optimisation (DBM-PSO)"
 
-    order: Any = _parameter((2, 3, 4), f"How many SNPs a rule has, up to {HIGHEST_RULE_ORDER}.", shown="2-4")
+    order: Any = _parameter(
+        None,
+        f"Report the best rule of exactly so many SNPs, up to {HIGHEST_RULE_ORDER}.",
+        shown="as many as the data supports, up to 4; or 2-4 as published",
+    )
     direction: str = _parameter("both", "Which kind of rule dbmpso looks for.", choices=("risk", "protection", "both"))
     variant: str = _parameter(
         "dbm",
@@ -116,6 +127,9 @@ class DbmpsoParameters(SearchParameters):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.order is None:
+            object.__setattr__(self, "order", _PUBLISHED_ORDERS if self.as_published else None)
+            return
         orders = tuple(sorted(set(self.order))) if isinstance(self.order, Iterable) else (self.order,)
         if not orders:
             raise UsageError(f"{option('order')} is empty. Give one or more numbers of SNPs.")

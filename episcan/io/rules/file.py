@@ -28,7 +28,7 @@ def rules_text(rules: Sequence[Rule], remarks: Sequence[str] = ()) -> str:
         lines += ["# Frequencies, and genotypes given as 0, 1 or 2, count each SNP's first allele."]
         lines += map(_declaration, loci)
     for number, (rule, remark) in enumerate(zip_longest(rules, remarks), 1):
-        lines += ["", f"# Rule {number}" + (f": {' '.join(remark.split())}" if remark else ""), str(rule)]
+        lines += ["", f"# Rule {number}" + (f": {' '.join(remark.split())}" if remark else ""), *rule.lines()]
     return "\n".join(lines) + "\n"
 
 

@@ -7,6 +7,7 @@ from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.best_rules import BestRules, floor, insert_rule
 from episcan.kernels.search.draws import below, random_bits, uniform
 from episcan.kernels.search.evaluate import (
+    DOMINANT_OR_RECESSIVE,
     GENOTYPES,
     OPENS_TERM,
     PREDICTS,
@@ -22,8 +23,7 @@ TIE_BREAK = 2.0**-40
 """A penalty for each test that only orders models of equal fitness."""
 PERFECT_FITNESS = 3 - 1000 * TIE_BREAK
 
-_MODES = np.array([0b001, 0b011, 0b100, 0b110])
-"""The recessive and the dominant test of each allele."""
+_MODES = np.array(DOMINANT_OR_RECESSIVE)
 _INSERT, _DELETE, _SUBSTITUTE, _SWAP_OPERATOR = range(4)
 _MUTATE, _CROSS, _CROSS_WITH_RANDOM, _RANDOM = range(4)
 
@@ -86,6 +86,7 @@ def breed(
     rate: float,
     iterations: int,
     patience: int,
+    distinct: bool,
     clock: Integers,
     brood: Integers,
     scores: NDArray[np.float64],
@@ -94,14 +95,20 @@ def breed(
 ) -> bool:
     """Run some more iterations, and say whether the search is over.
 
-    `clock` counts all iterations, and those since the best model changed. The first fills `brood` with random
-    models; later ones fill as much of it as there are models to discard.
+    `clock` counts all iterations, and those since the best model changed. Each fills as much of `brood` as the
+    preserved models leave of the population, the first with random models. With `distinct`, a model is preserved only
+    once.
     """
-    n_snps, parents = len(study.planes), kept.rules[0]
+    n_snps = len(study.planes)
     for _ in range(iterations):
-        count = len(brood) - len(parents) if clock[0] else len(brood)
+        # A tiny study may have too few different models to fill the list, whose slots are used from the end.
+        n_kept = kept.scores.shape[1]
+        while n_kept and kept.scores[0, n_kept - 1] == -np.inf:
+            n_kept -= 1
+        parents = kept.rules[0, kept.scores.shape[1] - n_kept :]
+        count = len(brood) - n_kept
         for row in range(count):
-            child, way = brood[row], below(state, 4) if clock[0] else _RANDOM
+            child, way = brood[row], below(state, 4) if clock[0] and n_kept > 1 else _RANDOM
             first = below(state, len(parents))
             if way == _MUTATE:
                 mutate(parents[first], rate, n_snps, state, child)
@@ -117,7 +124,7 @@ def breed(
         best = kept.scores[0, 0]
         for row in range(count):
             if scores[row] > floor(kept, 0):
-                insert_rule(kept, 0, brood[row], scores[row], False)
+                insert_rule(kept, 0, brood[row], scores[row], distinct)
         clock[0] += 1
         clock[1] = 0 if kept.scores[0, 0] > best else clock[1] + 1
         if clock[1] >= patience or (objective.kind == SUM_AND_PRODUCT and kept.scores[0, 0] > PERFECT_FITNESS):

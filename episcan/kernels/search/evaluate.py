@@ -15,6 +15,10 @@ from episcan.kernels.search.jit import bare_kernel, inlined
 
 SIZE, PREDICTS, TESTS = 0, 1, 2
 GENOTYPES, OPENS_TERM, SNP_SHIFT = 7, 8, 4
+ONE_GENOTYPE = (0b001, 0b010, 0b100)
+"""The tests that one genotype passes."""
+DOMINANT_OR_RECESSIVE = (0b001, 0b011, 0b100, 0b110)
+"""The recessive and the dominant test of each allele."""
 
 # On called samples, a test is (low & a | high & b) ^ c of the code's two bits, for these a, b and c.
 _MASKS = -np.array([[(t >> 1 ^ t) & 1, (t >> 2 ^ t) & 1, t & 1] for t in range(8)], np.int64)

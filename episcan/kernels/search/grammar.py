@@ -31,6 +31,12 @@ class Breeding(NamedTuple):
     mutation_rate: float
     wraps: int
     fewest_codons: int
+    survivors: int = 1
+    """How many of the best individuals pass unchanged into the next generation."""
+    parents: int = 0
+    """Parents are drawn evenly from so many of the best individuals. With 0 they win tournaments of two."""
+    mutates_each_codon: bool = True
+    """Otherwise the mutation rate is the share of children in which one codon is redrawn."""
 
 
 class Population(NamedTuple):
@@ -79,7 +85,22 @@ def map_codons(codons: Codons, length: int, wraps: int, n_snps: int, snps_only: 
 
 
 @inlined
-def _tournament(scores: NDArray[np.float64], state: Words) -> int:
+def _rank(scores: NDArray[np.float64], leaders: Integers) -> None:
+    """Fill `leaders` with the best individuals, best first. Of two equals, the earlier comes first."""
+    for row in range(len(scores)):
+        place = min(row, len(leaders))
+        while place and scores[leaders[place - 1]] < scores[row]:
+            if place < len(leaders):
+                leaders[place] = leaders[place - 1]
+            place -= 1
+        if place < len(leaders):
+            leaders[place] = row
+
+
+@inlined
+def _select(scores: NDArray[np.float64], leaders: Integers, breeding: Breeding, state: Words) -> int:
+    if breeding.parents:
+        return leaders[below(state, breeding.parents)]
     first, second = below(state, len(scores)), below(state, len(scores))
     return first if scores[first] >= scores[second] else second
 
@@ -91,18 +112,23 @@ def _copy(source: Codons, start: int, count: int, target: Codons, place: int) ->
 
 
 @inlined
-def _make_child(population: Population, old: int, parent: int, breeding: Breeding, state: Words, child: Codons) -> int:
-    """One-point crossover at a cut of each parent's own, then mutation of each codon. Returns the length."""
+def _make_child(
+    population: Population, old: int, parent: int, leaders: Integers, breeding: Breeding, state: Words, child: Codons
+) -> int:
+    """One-point crossover at a cut of each parent's own, and then mutation. Returns the child's length."""
     codons, lengths = population.codons[old], population.lengths[old]
     length = head = lengths[parent]
     if uniform(state) < breeding.crossover_rate:
-        mate = _tournament(population.scores[old], state)
+        mate = _select(population.scores[old], leaders, breeding, state)
         head = 1 + below(state, head)
         tail = min(max(1 + below(state, lengths[mate]), breeding.fewest_codons - head), len(child) - head)
         _copy(codons[mate], lengths[mate] - tail, tail, child, head)
         length = head + tail
     _copy(codons[parent], 0, head, child, 0)
-    if breeding.mutation_rate:
+    if not breeding.mutates_each_codon:
+        if uniform(state) < breeding.mutation_rate:
+            child[below(state, length)] = random_bits(state)
+    elif breeding.mutation_rate:
         # The gaps between mutations are geometric.
         scale, place = 1 / math.log1p(-breeding.mutation_rate), -1
         while True:
@@ -123,28 +149,34 @@ def evolve(
     stop: int,
     best: BestRules,
     groups: Groups,
+    leaders: Integers,
     state: Words,
-) -> bool:
-    """Run the generations from `start` to `stop`, of which number 0 is random. True if a rule makes no error."""
+) -> int:
+    """Run the generations from `start` to `stop`, of which number 0 is random.
+
+    An individual of generation 0 whose rule is filled in already gets codons for that rule's SNPs.
+    Returns the generation in which a rule made no error, which ends the run, or else -1. `leaders` is working space
+    for the survivors or the parents, whichever are more.
+    """
     as_sets = objective.kind == RULE_SET
     for generation in range(start, stop):
         new, old = generation & 1, ~generation & 1
-        elite = 0
+        _rank(population.scores[old], leaders)
         for row in range(population.scores.shape[1]):
-            if population.scores[old, row] > population.scores[old, elite]:
-                elite = row
-        for row in range(population.scores.shape[1]):
-            child, rule, parent = population.codons[new, row], population.rules[new, row], elite
+            child, rule, parent = population.codons[new, row], population.rules[new, row], 0
             if not generation:
                 length = breeding.fewest_codons + below(state, len(child) - breeding.fewest_codons + 1)
                 for at in range(length):
                     child[at] = random_bits(state)
-            elif row:
-                parent = _tournament(population.scores[old], state)
-                length = _make_child(population, old, parent, breeding, state, child)
+                for at in range(min(rule[SIZE], length // 3)):
+                    child[3 * at], child[3 * at + 1] = at + 1 < rule[SIZE], rule[TESTS + at] >> SNP_SHIFT
+            elif row >= breeding.survivors:
+                parent = _select(population.scores[old], leaders, breeding, state)
+                length = _make_child(population, old, parent, leaders, breeding, state, child)
             else:
-                length = population.lengths[old, elite]
-                _copy(population.codons[old, elite], 0, length, child, 0)
+                parent = leaders[row]
+                length = population.lengths[old, parent]
+                _copy(population.codons[old, parent], 0, length, child, 0)
             if not map_codons(child, length, breeding.wraps, len(study.planes), as_sets, rule):
                 rule[SIZE], score = 0, _INVALID
             elif same_rule(rule, population.rules[old, parent]):
@@ -158,5 +190,5 @@ def evolve(
                     insert_rule(best, 0, rule, score, True)
             population.lengths[new, row], population.scores[new, row] = length, score
         if not as_sets and best.scores[0, 0] == 1:
-            return True
-    return False
+            return generation
+    return -1

@@ -154,3 +154,9 @@ def score_rule_set(study: PackedStudy, rule: Integers, groups: Groups) -> float:
     """`rule_set_evidence` for all the conjunctions on a rule's SNPs."""
     n_rows = split_into_cells(study, rule, rule[SIZE] - 1, groups)
     return rule_set_evidence(study, rule[TESTS + rule[SIZE] - 1] >> SNP_SHIFT, groups, n_rows)
+
+
+@bare_kernel
+def score_rule_sets(study: PackedStudy, rules: Integers, groups: Groups, out: NDArray[np.float64]) -> None:
+    for row in range(len(rules)):
+        out[row] = score_rule_set(study, rules[row], groups)

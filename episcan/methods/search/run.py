@@ -17,12 +17,12 @@ from episcan.engine.runner import Runner
 from episcan.inference.null import Null
 from episcan.inference.shuffling import warn_of_shuffled_labels
 from episcan.kernels.packing import Integers
-from episcan.kernels.search.evaluate import GENOTYPES, OPENS_TERM, PREDICTS, SNP_SHIFT, PackedStudy
-from episcan.methods.search.base import Found, Search, snps_of, tests_of
+from episcan.kernels.search.evaluate import GENOTYPES, PREDICTS, SNP_SHIFT, PackedStudy
+from episcan.methods.search.base import Found, Search, snps_of, terms_of
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.significance import Shuffles, permute_until_settled, sequential_p
-from episcan.methods.search.statistics import accuracies, association, balanced_accuracy, confusion
-from episcan.methods.search.study import split, study_of, tables
+from episcan.methods.search.statistics import accuracies, association, balanced_accuracy, chi_square, confusion
+from episcan.methods.search.study import Fold, split, study_of, tables
 from episcan.stats import Floats
 
 SomeSearch = TypeVar("SomeSearch", bound=Search)
@@ -39,14 +39,13 @@ def _locus(data: Dataset, snp: int) -> Locus:
 def unpack(data: Dataset, rule: Integers) -> Rule:
     """A packed rule in the dataset's names, in the order of its SNPs, with a term's tests of one SNP joined."""
     terms: list[list[tuple[int, int]]] = []
-    for test in tests_of(rule):
-        if test & OPENS_TERM:
-            terms.append([])
-        snp, genotypes = test >> SNP_SHIFT, test & GENOTYPES
-        for earlier in [pair for pair in terms[-1] if pair[0] == snp and pair[1] & genotypes][:1]:
-            terms[-1].remove(earlier)
-            genotypes &= earlier[1]
-        terms[-1].append((snp, genotypes))
+    for tests in terms_of(rule):
+        terms.append([])
+        for snp, genotypes in ((test >> SNP_SHIFT, test & GENOTYPES) for test in tests):
+            for earlier in [pair for pair in terms[-1] if pair[0] == snp and pair[1] & genotypes][:1]:
+                terms[-1].remove(earlier)
+                genotypes &= earlier[1]
+            terms[-1].append((snp, genotypes))
     conditions = tuple(
         tuple(Condition(_locus(data, snp), frozenset(n for n in range(3) if bits >> n & 1)) for snp, bits in term)
         for term in sorted({tuple(sorted(term)) for term in terms})
@@ -91,11 +90,17 @@ class SearchRun(Generic[SomeSearch]):
         self.study = study_of(data)
         self._folds = split(self.study, getattr(search, "folds", 0), seed)
         self.in_folds: list[Found] = []
+        self._scan = scan = search.starting_scan(data)
         self._runner.progress("searches", 0, len(self._folds) + 1)
-        for found in self._runner.map(lambda fold: search.fit(fold.train, fold.seed), self._folds):
+        side_by_side, threads = scan.share_threads(self._runner)
+
+        def fit(fold: Fold) -> Found:
+            return search.fit(fold.train, fold.seed, scan.starts(fold.train, threads))
+
+        for found in side_by_side.map(fit, self._folds):
             self.in_folds.append(found)
             self._runner.progress("searches", len(self.in_folds), len(self._folds) + 1)
-        self.found = search.find(self.study, seed, self.in_folds)
+        self.found = search.find(self.study, seed, scan.starts(self.study, self._runner.threads), self.in_folds)
         self._runner.progress("searches", len(self._folds) + 1, len(self._folds) + 1)
 
     def cv_accuracy(self, count: int) -> Floats:
@@ -109,7 +114,7 @@ class SearchRun(Generic[SomeSearch]):
     def result(self, most: int | None = None, pad_chi2: bool = False) -> SearchResult:
         """The best rules, at most `most`, with their statistics and significance."""
         search = self.search
-        packed, scores = search.report(self.study, self.found, most)
+        packed, scores, _ = search.report(self.study, self.found, most)
         rules, sets = [unpack(self._data, rule) for rule in packed], [snps_of(rule) for rule in packed]
         counts, measures = tables(self.study, packed), accuracies(_confusions(self.study, packed))
         p_search, permutations = self._significance(scores)
@@ -118,7 +123,7 @@ class SearchRun(Generic[SomeSearch]):
             "snps": np.array([",".join(map(_list_item, self._data.snps.ids[list(snps)])) for snps in sets], object),
             "order": np.array([len(snps) for snps in sets], np.int64),
             "predicts": np.array([rule.predicts for rule in rules], object),
-            "fitness": search.fitness(measures, scores),
+            "fitness": search.fitness(measures | {"chi2": chi_square(counts)}, scores),
             "score": scores,
             "cases": counts[:, 1],
             "controls": counts[:, 0],

@@ -1,7 +1,7 @@
 """The whole search again on shuffled labels: as a job that makes a null, or only until `p_search` is settled."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,15 +45,17 @@ class Shuffles:
         """Whether the call rate differs between cases and controls, so that missing calls must stay with the labels."""
         return has_uneven_calls(self.data)
 
-    def best_score(self, study: PackedStudy, number: int) -> float:
+    def best_score(self, study: PackedStudy, number: int, threads: int = 1) -> float:
         """Under permutation `number`; 0 if the search finds no rule."""
+        scan = self.search.starting_scan(self.data)
         if self.moves_genotypes:
-            study = study_of(shuffled_study(self.data, self.seed, number, self.strata))
+            scan = replace(scan, data=shuffled_study(self.data, self.seed, number, self.strata))
+            study = study_of(scan.data)
         else:
             cases = shuffled_cases(self.data.classes[1], self.seed, range(number, number + 1), self.strata)[0]
             study = relabelled(study, cases)
         (seed,) = part_seeds(part_seeds(self.seed, 1)[0] + number, 1)
-        scores = self.search.find(study, seed).scores
+        scores = self.search.find(study, seed, scan.starts(study, threads)).scores
         return float(scores[0]) if len(scores) else 0.0
 
     def describe(self) -> dict[str, str]:
@@ -73,7 +75,8 @@ def permute_until_settled(shuffles: Shuffles, study: PackedStudy, best: float, m
     maxima: list[float] = []
     exceedances = 0
     runner.progress(_UNIT, 0, most)
-    for maximum in runner.map(lambda number: shuffles.best_score(study, number), range(1, most + 1)):
+    side_by_side, threads = shuffles.search.starting_scan(shuffles.data).share_threads(runner)
+    for maximum in side_by_side.map(lambda number: shuffles.best_score(study, number, threads), range(1, most + 1)):
         maxima.append(maximum)
         runner.progress(_UNIT, len(maxima), most)
         exceedances += maximum >= best

@@ -1,5 +1,7 @@
 """A dataset in the form that the search kernels take, under any labels and for any part of its samples."""
 
+from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +14,13 @@ from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.search.blocks import BLOCK_WORDS
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import PackedStudy, tabulate_rules
+from episcan.kernels.search.evaluate import OPENS_TERM, SNP_SHIFT, PackedStudy, tabulate_rules
 from episcan.kernels.search.scores import Groups, Objective, log_tables, score_rules
+from episcan.kernels.tables import Sets
 from episcan.stats import Floats
+
+Rules = Sequence[Integers] | Integers
+"""Packed rules, in a list or as the rows of an array."""
 
 _CALL_NANOSECONDS = 5e7
 
@@ -86,25 +92,41 @@ def split(study: PackedStudy, count: int, seed: int) -> list[Fold]:
     return [Fold(among(study, ~held), among(study, held), seed) for held, seed in zip(masks, seeds, strict=True)]
 
 
-def _stacked(rules: list[Integers]) -> Integers:
+def conjunctions(sets: Sets, genotypes: Sequence[int], predicts: int) -> Integers:
+    """For each set in turn, every packed rule that joins by AND one test of each SNP, chosen from `genotypes`."""
+    order = sets.shape[1]
+    tests = (sets[:, None] << SNP_SHIFT | np.array(list(product(genotypes, repeat=order)))).reshape(-1, order)
+    tests[:, 0] |= OPENS_TERM
+    return np.hstack([np.tile([order, predicts], (len(tests), 1)), tests])
+
+
+def _stacked(rules: Rules) -> Integers:
+    if isinstance(rules, np.ndarray):
+        return rules
     rows = np.zeros((len(rules), max(map(len, rules), default=0)), np.int64)
     for row, rule in zip(rows, rules, strict=True):
         row[: len(rule)] = rule
     return rows
 
 
-def tables(study: PackedStudy, rules: list[Integers]) -> Integers:
+def tables(study: PackedStudy, rules: Rules) -> Integers:
     """For packed rules [rule, 4]: the controls and cases in whom each holds, and the called controls and cases."""
     counts = np.empty((len(rules), 4), np.int64)
     tabulate_rules(study, _stacked(rules), counts)
     return counts
 
 
-def scored(study: PackedStudy, objective: Objective, rules: list[Integers]) -> tuple[Integers, Floats]:
+def scored(study: PackedStudy, objective: Objective, rules: Rules) -> tuple[Integers, Floats]:
     """The rules as rows of one array, and their scores."""
     rows, scores = _stacked(rules), np.empty(len(rules))
     score_rules(study, objective, rows, scores)
     return rows, scores
+
+
+def best_of(rules: Integers, scores: Floats, count: int) -> tuple[Integers, Floats]:
+    """The `count` best rules with their scores, best first. Equals keep their order."""
+    rows = np.argsort(-scores, kind="stable")[:count]
+    return rules[rows], scores[rows]
 
 
 def empty_groups(study: PackedStudy, count: int) -> Groups:

@@ -1,0 +1,99 @@
+"""The exhaustive scan that a search starts from, since a set without main effects gives no other sign of itself."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.data.dataset import Dataset
+from episcan.data.genotypes import unpack_bits
+from episcan.data.trait import CaseControl
+from episcan.engine.job import Shard, State
+from episcan.engine.runner import Runner
+from episcan.engine.space import Tile
+from episcan.kernels.search.evaluate import PackedStudy
+from episcan.kernels.tables import Sets
+from episcan.methods.scan.retention import Retention, unjudged
+from episcan.models.binary.cost import scan_footprint
+from episcan.models.design import ScanDesign
+from episcan.models.registry import model_of
+from episcan.models.statistics import INFORMATION
+from episcan.stats import chi2_critical
+
+Starts = list[Sets]
+"""For each order that was scanned, its best sets."""
+
+MOST_PAIR_SAMPLES = 10**12
+"""Up to this product of pairs and samples, every pair is tried without being asked for."""
+
+# A triple takes as long as it would with this many more samples, for the work that does not depend on them.
+_MOST_TRIPLE_SAMPLES, _TRIPLE_OVERHEAD = 5 * 10**10, 2_500
+_KEPT_SETS = {2: 100, 3: 30}
+_LARGEST_P = 0.05
+_BYTES_FOR_SCANS = 1 << 30
+
+
+def affordable_orders(data: Dataset, exhaustive: bool) -> list[int]:
+    """The orders at which every set can be tried, once for each fold and each permutation."""
+    pairs, triples = (math.comb(data.n_snps, order) for order in (2, 3))
+    is_affordable = {
+        2: exhaustive or pairs * data.n_samples <= MOST_PAIR_SAMPLES,
+        3: triples * (data.n_samples + _TRIPLE_OVERHEAD) <= _MOST_TRIPLE_SAMPLES,
+    }
+    return [order for order in is_affordable if is_affordable[order] and order <= data.n_snps]
+
+
+def best_sets(data: Dataset, order: int, runner: Runner) -> Sets:
+    """The sets with the most interaction information, best first.
+
+    Their joint association would not serve: one strong SNP would fill the list, and a search finds such sets anyway.
+    """
+    design, model = ScanDesign.of(data, order, INFORMATION.name, None, None), model_of(data)
+    screening, retention = model.screening(design), Retention(_KEPT_SETS[order], keeps_passing=False)
+    screen = screening.for_scan(Runner(runner.threads, device="cpu"))
+    # Chance alone takes enough sets past this value, and starting from it spares testing thousands of others.
+    least = chi2_critical(min(retention.best / design.n_tests, _LARGEST_P), 2**order)
+    nothing = unjudged(np.empty((0, order), np.int64), np.empty(0))
+
+    def best_of_tile(tile: Tile) -> State:
+        best = nothing
+
+        def floors() -> NDArray[np.float32]:
+            floor = max(least, retention.floor(best))
+            return screening.floors([floor, np.inf, floor])
+
+        for sets in screen.candidates(tile, floors):
+            tests = model.test(np.sort(sets, axis=1), INFORMATION)
+            passing = tests.scores >= least
+            best = retention.combine(best, unjudged(tests.sets[passing], tests.scores[passing]))
+        return best
+
+    tiles = (tile for tile, _ in design.space.tiles(*screen.tile_shape, Shard()))
+    return reduce(retention.combine, runner.map(best_of_tile, tiles), nothing)["sets"]
+
+
+@dataclass(frozen=True, eq=False)
+class StartingScan:
+    """Scans one study's genotypes under whatever labels a fold or a permutation gives them."""
+
+    data: Dataset
+    orders: list[int]
+
+    def starts(self, study: PackedStudy, threads: int = 1) -> Starts:
+        """The best sets among the samples that `study` labels. Its genotypes are those of `data`."""
+        if not (self.orders and study.n_controls and study.n_cases):
+            return []
+        controls, cases = unpack_bits(study.labels, self.data.n_samples).astype(bool)
+        relabelled = replace(self.data, trait=CaseControl(cases.astype(np.int8)), unnarrowed=None)
+        labelled = relabelled.select(samples=controls | cases)
+        found = (best_sets(labelled, order, Runner(threads)) for order in self.orders)
+        return [sets for sets in found if len(sets)]
+
+    def share_threads(self, runner: Runner) -> tuple[Runner, int]:
+        """A runner for as many searches at once as leave their scans room in memory, and the threads of each scan."""
+        designs = (ScanDesign.of(self.data, order, INFORMATION.name, None, None) for order in self.orders)
+        size = max((scan_footprint(design).shared for design in designs), default=1)
+        at_once = min(runner.threads, max(_BYTES_FOR_SCANS // size, 1))
+        return replace(runner, threads=at_once), runner.threads // at_once
