@@ -12,9 +12,10 @@ from episcan.cli.run import Run, run_options
 @click.command()
 @click.argument("rules", type=InputFile())
 @click.option("--confusion", type=OutputFile(), help="Also write each rule's confusion table and test.")
+@click.option("--by", metavar="COLUMN", help="Also test each rule in each group of this column of DATA or --pheno.")
 @data_options
 @run_options()
-def command(rules: str, data: DataRequest, run: Run, confusion: str | None) -> None:
+def command(rules: str, data: DataRequest, run: Run, confusion: str | None, by: str | None) -> None:
     """Apply a rule file to another cohort.
 
     RULES comes from gearm, dbmpso or gaba --rules, or is typed. DATA needs no phenotype; where it has one, each rule
@@ -30,7 +31,7 @@ def command(rules: str, data: DataRequest, run: Run, confusion: str | None) -> N
 
     if rules == "-" and data.path == ("-",):
         raise click.UsageError("RULES and DATA cannot both be standard input. Name a file for one.")
-    result = predict(read_rules(rules), run.read(data, require_phenotype=False, keep_monomorphic=True))
+    result = predict(read_rules(rules), run.read(data, require_phenotype=False, keep_monomorphic=True), by=by)
     for doubt in result.doubts:
         logging.getLogger("episcan").warning(doubt)
     if confusion:

@@ -77,6 +77,8 @@ class Rule:
     """The rule holds where every condition of some term passes."""
     predicts: str
     """Either "case" or "control". Where the rule does not hold, it predicts the other."""
+    cohort: list[list[str]] = field(default_factory=list, compare=False, repr=False)
+    """The fingerprint of the cohort in which a search chose the rule; empty if that is not known."""
 
     @cached_property
     def loci(self) -> tuple[Locus, ...]:

@@ -42,7 +42,7 @@ _SHARE_FROM_SCAN = 10
 
 class Dbmpso(DbmpsoParameters, Search):
     @property
-    def most_snps(self) -> int:
+    def most_tests(self) -> int:
         return max(self.order or [LARGEST_SET])
 
     @property
@@ -83,20 +83,23 @@ class Dbmpso(DbmpsoParameters, Search):
                 leaders = (best_of(swarm.best_rules, swarm.best_scores, 1) for swarm in swarms)
                 best += [(rules[0], scores[0]) for rules, scores in leaders if scores[0] > 0]
                 continue
-            rules = self._leaders(study, predicts, own_seeds, starts)
+            beam = self._local_search(study, predicts, own_seeds, starts)
+            leaders = (beam.best(order) for order in orders)
+            rules = [rules[0, : TESTS + rules[0, SIZE]] for rules, scores in leaders if (scores > 0).any()]
             if self.order:
                 best += [(rule, _support(study, rule[None])[0]) for rule in rules]
             else:
                 scanned = [snps for sets in starts for snps in most_associated(study, sets, _SETS_FROM_SCAN)]
-                best += _simplest_rules(study, predicts, [*map(snps_of, rules), *scanned])
+                strongest = {snp for rule in beam.best(1, LARGEST_SET)[0] for snp in snps_of(rule)}
+                best += _simplest_rules(study, predicts, [*map(snps_of, rules), *scanned, tuple(sorted(strongest))])
         if not self.as_published and best:
             # A risk and a protection rule of the same SNPs can score alike, and the stronger should then lead.
             chi2 = scored(study, Objective(CHI_SQUARE), [rule for rule, _ in best])[1]
             best = [best[row] for row in np.argsort(-chi2, kind="stable")]
         return Found.ranked((rule for rule, _ in best), (score for _, score in best))
 
-    def _leaders(self, study: PackedStudy, predicts: int, seeds: dict[int, int], starts: Starts) -> list[Integers]:
-        """The rule with the highest chi-square at each order of `seeds`, by scan, swarm and local search."""
+    def _local_search(self, study: PackedStudy, predicts: int, seeds: dict[int, int], starts: Starts) -> Beam:
+        """The rules with the highest chi-square, grown from the scan and from a swarm for each order of `seeds`."""
         objective = Objective(CHI_SQUARE)
         width = self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)
         beam = Beam(study, objective, predicts, [width] * max(seeds))
@@ -108,7 +111,7 @@ class Dbmpso(DbmpsoParameters, Search):
             beam.add(rules, np.where(scores > 0, scores, -np.inf))
         for order in range(1, max(seeds) + 1):
             beam.reach(order)
-        return [rules[0, : TESTS + rules[0, SIZE]] for rules, scores in map(beam.best, seeds) if (scores > 0).any()]
+        return beam
 
     def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
         return scores if self.as_published else measures["chi2"]
@@ -132,7 +135,7 @@ def _simplest_rules(study: PackedStudy, predicts: int, sets: list[tuple[int, ...
     """
     candidates = sorted({*sets, *(part for snps in sets for part in proper_parts(snps))}, key=lambda s: (len(s), s))
     support: dict[tuple[int, ...], float] = {}
-    best = []
+    best: list[tuple[Integers, float]] = []
     for order, group in groupby(candidates, len):
         own = list(group)
         cells, g = scored(study, Objective(LIKELIHOOD_RATIO), conjunctions(np.array(own), ONE_GENOTYPE, predicts))

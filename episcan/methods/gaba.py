@@ -1,6 +1,6 @@
 """GABA (Liang et al. 2006): a genetic algorithm that looks for the Boolean model that best predicts status."""
 
-from collections.abc import Iterator
+import math
 from itertools import product
 from operator import itemgetter
 from typing import Any
@@ -31,7 +31,7 @@ from episcan.methods.search.run import SearchRun
 from episcan.methods.search.starts import Starts
 from episcan.methods.search.statistics import balanced_accuracy, confusion
 from episcan.methods.search.study import Rules, among, best_of, conjunctions, rule_cost, scored, steps_a_call, tables
-from episcan.methods.search.support import cost_of_a_test, most_associated
+from episcan.methods.search.support import added_by, cost_of_a_test, most_associated
 from episcan.stats import Floats
 
 PUBLISHED_OBJECTIVE = Objective(SUM_AND_PRODUCT, TIE_BREAK)
@@ -48,8 +48,8 @@ _SETS_AS_PATTERNS, _CONJUNCTIONS_FROM_SCAN = 2, 8
 
 class Gaba(GabaParameters, Search):
     @property
-    def most_snps(self) -> int:
-        return self.max_tests
+    def most_tests(self) -> int:
+        return self.max_tests or 0
 
     def evolve(
         self, study: PackedStudy, objective: Objective, seed: int, distinct: bool = False, founders: Rules = ()
@@ -58,11 +58,11 @@ class Gaba(GabaParameters, Search):
 
         The first iteration has the `founders` beside its random models. With `distinct`, no model is preserved twice.
         """
-        kept = empty_best_rules(1, self.keep_models, self.max_tests)
+        kept = empty_best_rules(1, self.keep_models, self.most_tests)
         if len(founders):
             offer_rules(kept, *scored(study, objective, founders))
         clock, state = np.zeros(2, np.int64), random_words(seed, 1)
-        brood, scores = np.zeros((self.population, TESTS + self.max_tests), np.int64), np.empty(self.population)
+        brood, scores = np.zeros((self.population, TESTS + self.most_tests), np.int64), np.empty(self.population)
         limits = (float(self.mutation_rate), steps_a_call(self.population * rule_cost(study)), int(self.patience or 0))
         while not breed(study, objective, kept, *limits, distinct, clock, brood, scores, brood[0].copy(), state):
             pass
@@ -77,7 +77,7 @@ class Gaba(GabaParameters, Search):
         leaders = self._patterns(study, starts)
         beams = self._beams(study, objective, seed, starts, leaders)
         best_fits = [0.0] * len(beams)
-        for size in range(1, self.max_tests + 1):
+        for size in range(1, self.most_tests + 1):
             for beam in beams:
                 beam.reach(size)
             bests = [(models[0], scores[0]) for models, scores in (beam.best(size) for beam in beams)]
@@ -101,7 +101,7 @@ class Gaba(GabaParameters, Search):
         for pattern in (high_risk_rule(study, snps, predicts) for snps in sets for predicts in (1, 0)):
             terms = terms_of(pattern)
             models += [packed(terms[: count + 1], pattern[PREDICTS]) for count in range(len(terms))]
-        return [model for model in models if model[SIZE] <= self.max_tests]
+        return [model for model in models if model[SIZE] <= self.most_tests]
 
     def _widths(self, study: PackedStudy, most_tests: int) -> list[int]:
         first = self.beam or affordable_width(study, _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM)
@@ -116,7 +116,7 @@ class Gaba(GabaParameters, Search):
         for sets, predicts in product(starts, (1, 0)):
             every = conjunctions(sets, DOMINANT_OR_RECESSIVE, predicts)
             founders += list(best_of(*scored(study, objective, every), _CONJUNCTIONS_FROM_SCAN)[0])
-        beams = {predicts: Beam(study, objective, predicts, self._widths(study, self.max_tests)) for predicts in (1, 0)}
+        beams = {predicts: Beam(study, objective, predicts, self._widths(study, self.most_tests)) for predicts in (1, 0)}
         evolved = self.evolve(study, objective, seed, founders=founders)[0]
         models, scores = scored(study, objective, [*evolved, *founders])
         for predicts, beam in beams.items():
@@ -128,7 +128,7 @@ class Gaba(GabaParameters, Search):
 
         One test at a time would not get there: until it is complete, a new term only makes the model worse.
         """
-        room = min(self.max_tests - model[SIZE], _LONGEST_NEW_TERM)
+        room = min(self.most_tests - model[SIZE], _LONGEST_NEW_TERM)
         if room < 2:
             return []
         holds = np.empty_like(study.labels)
@@ -148,13 +148,12 @@ class Gaba(GabaParameters, Search):
         return sensitivity + specificity + sensitivity * specificity
 
 
-def _without_each_snp(model: Integers) -> Iterator[Integers]:
-    """For each SNP, the model as it is if that SNP's tests always pass, and as it is if they never do."""
+def _without(model: Integers, snp: int) -> list[Integers]:
+    """The model without a SNP's tests, and without the terms that hold them."""
     terms = terms_of(model)
-    for snp in snps_of(model):
-        others = [[test for test in term if test >> SNP_SHIFT != snp] for term in terms]
-        untouched = [term for term in others if term in terms]
-        yield from (packed(rest, model[PREDICTS]) for rest in (others, untouched) if rest and all(rest))
+    shortened = [rest for term in terms if (rest := [test for test in term if test >> SNP_SHIFT != snp])]
+    untouched = [term for term in shortened if term in terms]
+    return [packed(rest, model[PREDICTS]) for rest in (shortened, untouched) if rest]
 
 
 def _support(study: PackedStudy, objective: Objective, models: list[Integers]) -> Floats:
@@ -164,16 +163,16 @@ def _support(study: PackedStudy, objective: Objective, models: list[Integers]) -
 
 
 def _best_supported(study: PackedStudy, objective: Objective, models: list[Integers]) -> Found:
-    """The best of some models, less any SNP that adds nothing to it."""
-
-    def best(candidates: list[Integers]) -> tuple[Integers, float]:
-        ranked = zip(candidates, _support(study, objective, candidates).tolist(), strict=True)
-        return max(ranked, key=lambda entry: (entry[1], -entry[0][SIZE], entry[0][PREDICTS]))
-
-    model, score = best(models)
-    while (simpler := best([model, *_without_each_snp(model)]))[0] is not model:
-        model, score = simpler
-    return Found.ranked([model], [score])
+    """The best of some models in which every SNP earns its charge, given the other SNPs."""
+    while True:
+        ranked = zip(models, _support(study, objective, models).tolist(), strict=True)
+        best, score = max(ranked, key=lambda entry: (entry[1], -entry[0][SIZE], entry[0][PREDICTS]))
+        snps = snps_of(best)
+        added, weakest = min((added_by(study, best, snp), snp) for snp in snps) if len(snps) > 1 else (np.inf, 0)
+        # The longer the model, the more places there are in which a SNP of noise might fit.
+        if added > objective.penalty + 2 * math.log(best[SIZE]):
+            return Found.ranked([best], [score])
+        models = [model for model in models if weakest not in snps_of(model)] + _without(best, weakest)
 
 
 def _is_perfect(study: PackedStudy, model: Integers) -> bool:

@@ -53,7 +53,7 @@ class Evolution(NamedTuple):
 
 class Gearm(GearmParameters, Search):
     @property
-    def most_snps(self) -> int:
+    def most_tests(self) -> int:
         return self.max_order or 0
 
     def breeding(self) -> Breeding:
@@ -67,7 +67,7 @@ class Gearm(GearmParameters, Search):
         self, study: PackedStudy, objective: Objective, breeding: Breeding, seed: int, founders: Sequence[Integers] = ()
     ) -> Evolution:
         """One run of the paper's algorithm. The first generation is random, but for the SNPs of the `founders`."""
-        shape, most_tests = (2, self.population), self.most_snps
+        shape, most_tests = (2, self.population), self.most_tests
         codons, rules = np.zeros((*shape, self.max_codons), np.uint32), np.zeros((*shape, TESTS + most_tests), np.int64)
         population = Population(codons, np.zeros(shape, np.int64), rules, np.zeros(shape))
         for row, founder in enumerate(founders):
@@ -95,11 +95,11 @@ class Gearm(GearmParameters, Search):
         objective, scanned = set_objective(study), [scored_sets(study, sets) for sets in starts]
         first = self.beam or affordable_width(study, _FIRST_BEAM_NANOSECONDS, _WIDEST_FIRST_BEAM)
         later = self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)
-        beam = Beam(study, objective, 1, [first] + [later] * (self.most_snps - 1), self.keep_rules)
+        beam = Beam(study, objective, 1, [first] + [later] * (self.most_tests - 1), self.keep_rules)
         founders = [rule for sets in scanned for rule in best_of(*sets, self.population // _SHARE_FROM_SCAN)[0]]
         for rules, scores in (*scanned, self.evolve(study, objective, self.breeding(), seed, founders).distinct):
             beam.add(rules, scores)
-        sizes = range(1, self.most_snps + 1)
+        sizes = range(1, self.most_tests + 1)
         for size in sizes:
             beam.reach(size)
         # The sets that only add a SNP to the best one can fill a list, so the scan's own are kept beside them.
@@ -114,7 +114,7 @@ class Gearm(GearmParameters, Search):
         if not self.as_published:
             return self.fit(study, seed, starts)
         in_folds = in_folds or [self.fit(fold.train, fold.seed, starts) for fold in split(study, self.folds, seed)]
-        best = empty_best_rules(1, self.keep_rules, self.most_snps)
+        best = empty_best_rules(1, self.keep_rules, self.most_tests)
         offer_rules(best, *scored(study, Objective(PRODUCT), [rule for found in in_folds for rule in found.rules]))
         return Found.ranked(*contents(best, 0))
 

@@ -16,6 +16,7 @@ from episcan.wording import option
 HIGHEST_RULE_ORDER = 12
 
 _RULE_LENGTH, _PUBLISHED_RULE_LENGTH = 3, 30
+_MODEL_LENGTH, _PUBLISHED_MODEL_LENGTH = 10, 20
 _PUBLISHED_ORDERS = (2, 3, 4)
 _PATIENCE, _PUBLISHED_PATIENCE = 20, 10_000
 
@@ -156,7 +157,12 @@ class GabaParameters(SearchParameters):
         *(1, 10**12),
         shown=f"{_PATIENCE}, or {_PUBLISHED_PATIENCE:,} as published",
     )
-    max_tests: int = _parameter(10, "The most genotype tests in a model.", 1, 100)
+    max_tests: int | None = _parameter(
+        None,
+        "The most genotype tests in a model.",
+        *(1, 100),
+        shown=f"{_MODEL_LENGTH}, or {_PUBLISHED_MODEL_LENGTH} as published",
+    )
     folds: int = _parameter(10, "Folds for cv_accuracy; 0 skips it.", 0, 100, report_only=True)
 
     def __post_init__(self) -> None:
@@ -164,6 +170,8 @@ class GabaParameters(SearchParameters):
         check_range("keep_models", self.keep_models, 2, self.population - 1)
         if self.patience is None:
             object.__setattr__(self, "patience", _PUBLISHED_PATIENCE if self.as_published else _PATIENCE)
+        if self.max_tests is None:
+            object.__setattr__(self, "max_tests", _PUBLISHED_MODEL_LENGTH if self.as_published else _MODEL_LENGTH)
         if self.folds == 1:
             raise UsageError(
                 f"{option('folds', 1)} leaves no samples to search. Give at least 2, or 0 for no cv_accuracy."

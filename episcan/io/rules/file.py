@@ -1,10 +1,12 @@
 """Rule files: text that a person can read and edit, and that `predict` applies."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 
 from episcan.data.alleles import spelled_as
+from episcan.data.fingerprint import Fingerprint
 from episcan.data.rules import ANY_GENOTYPE, Condition, Locus, Rule, quote
 from episcan.errors import DataError
 from episcan.io.files import FilePath, write_text
@@ -13,6 +15,9 @@ from episcan.io.text import read_text
 from episcan.wording import listed, option, quoted
 
 FORMAT_VERSION = 1
+
+# This is a remark, so that every release can read the file.
+_COHORT = "# Fingerprint of the cohort that chose the rules below: "
 
 
 def _declaration(locus: Locus) -> str:
@@ -27,7 +32,11 @@ def rules_text(rules: Sequence[Rule], remarks: Sequence[str] = ()) -> str:
     if loci:
         lines += ["# Frequencies, and genotypes given as 0, 1 or 2, count each SNP's first allele."]
         lines += map(_declaration, loci)
+    cohort: Fingerprint = []
     for number, (rule, remark) in enumerate(zip_longest(rules, remarks), 1):
+        if rule.cohort != cohort:
+            cohort = rule.cohort
+            lines += ["", _COHORT + json.dumps(cohort, separators=(",", ":"))]
         lines += ["", f"# Rule {number}" + (f": {' '.join(remark.split())}" if remark else ""), *rule.lines()]
     return "\n".join(lines) + "\n"
 
@@ -72,6 +81,19 @@ def _condition(test: WrittenTest, locus: Locus, source: str) -> Condition:
     return Condition(locus, ANY_GENOTYPE - copies if test.is_negated else copies)
 
 
+def _cohorts(text: str) -> dict[int, Fingerprint]:
+    """The fingerprints in a file by their lines. One that an editor has damaged is empty, like that of line 0."""
+    cohorts: dict[int, Fingerprint] = {0: []}
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.startswith(_COHORT):
+            try:
+                entries = json.loads(line.removeprefix(_COHORT).rstrip(",; \t"))
+                cohorts[number] = [[str(first), str(second), str(digest)] for first, second, digest in entries]
+            except (ValueError, TypeError, RecursionError):
+                cohorts[number] = []
+    return cohorts
+
+
 def parse_rules(text: str, source: str = "The rule") -> list[Rule]:
     """The rules in the text of a rule file, which errors call `source`."""
     parser = Parser(text, source)
@@ -89,10 +111,12 @@ def parse_rules(text: str, source: str = "The rule") -> list[Rule]:
     for test in (test for rule in written for term in rule.terms for test in term):
         tests[test.snp].append(test)
     loci = {name: _locus(name, uses, declared.get(name), source) for name, uses in tests.items()}
+    cohorts = _cohorts(text)
     return [
         Rule(
             tuple(tuple(_condition(test, loci[test.snp], source) for test in term) for term in rule.terms),
             rule.predicts,
+            cohorts[max(line for line in cohorts if line < rule.terms[0][0].line)],
         )
         for rule in written
     ]

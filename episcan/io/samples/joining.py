@@ -108,14 +108,19 @@ def with_sample_columns(path: FilePath, dataset: Dataset) -> tuple[Dataset, list
 
 def strata(dataset: Dataset, column: str) -> NDArray[np.intp]:
     """Each sample's stratum for permutations, numbered from 0. Samples with no value form a stratum of their own."""
+    return numbered(categories(dataset, column, "within"))
+
+
+def categories(dataset: Dataset, column: str, keyword: str) -> Texts:
+    """Each sample's value in a column that the option `keyword` names, or "" where it has none."""
     columns = dataset.samples.columns
     if any(dataset.samples.family_ids):
         columns = {"FID": dataset.samples.family_ids} | columns
     name = find_name(column, columns, f"The data (with {option('pheno')} and {option('covar')})")
     values = columns[name] if name == "FID" else as_categories(columns[name])
     if not any(values):
-        raise DataError(f"Column {quoted(column)} is missing for every sample. Choose another for {option('within')}.")
-    return numbered(values)
+        raise DataError(f"Column {quoted(column)} is missing for every sample. Choose another for {option(keyword)}.")
+    return values
 
 
 def _with_spaced_ids_split(table: Delimited, samples: Samples) -> Delimited:

@@ -67,8 +67,8 @@ class Search(SearchParameters, ABC):
 
     @property
     @abstractmethod
-    def most_snps(self) -> int:
-        """The most SNPs that a rule can have."""
+    def most_tests(self) -> int:
+        """The most tests that a rule can have in the search, and so the most SNPs."""
 
     @abstractmethod
     def fitness(self, measures: dict[str, Floats], scores: Floats) -> Floats:
@@ -89,7 +89,7 @@ class Search(SearchParameters, ABC):
 
     def starting_scan(self, data: Dataset) -> StartingScan:
         orders = [] if self.as_published else affordable_orders(data, self.exhaustive)
-        return StartingScan(data, [order for order in orders if order <= self.most_snps])
+        return StartingScan(data, [order for order in orders if order <= self.most_tests])
 
     def describe(self, data: Dataset) -> dict[str, str]:
         """What a null must share with this search."""

@@ -115,7 +115,10 @@ class SearchRun(Generic[SomeSearch]):
         """The best rules, at most `most`, with their statistics and significance."""
         search = self.search
         packed, scores, _ = search.report(self.study, self.found, most)
-        rules, sets = [unpack(self._data, rule) for rule in packed], [snps_of(rule) for rule in packed]
+        sets, fingerprint = [snps_of(rule) for rule in packed], cohort_fingerprint(self._data)
+        # A file that `predict` is given may hold no other SNPs than the rules'.
+        cohort = fingerprint + cohort_fingerprint(self._data.select(list(sets[0][:2]))) if sets else []
+        rules = [replace(unpack(self._data, rule), cohort=cohort) for rule in packed]
         counts, measures = tables(self.study, packed), accuracies(_confusions(self.study, packed))
         p_search, permutations = self._significance(scores)
         columns: dict[str, NDArray[Any]] = {
@@ -132,7 +135,7 @@ class SearchRun(Generic[SomeSearch]):
         table = Table(columns | measures | association(counts, pad_chi2) | {"p_search": p_search}, {"score": ".6f"})
         ranking = list(dict.fromkeys(snp for snps in sets for snp in snps))
         record = Record(method=search.name, options=search.options(), alpha=self._alpha, permutations=permutations)
-        record = replace(record, fingerprint=cohort_fingerprint(self._data))
+        record = replace(record, fingerprint=fingerprint)
         snps = [rule.snps for rule in rules]
         return SearchResult(table=table, snps=snps, record=record, rules=rules, sets=sets, ranking=ranking)
 

@@ -49,6 +49,14 @@ def chi_square(counts: Integers) -> Floats:
     return _pearson(_cells(counts))
 
 
+def mantel_haenszel(counts: Integers) -> Floats:
+    """The Cochran-Mantel-Haenszel chi-square of tables [stratum, rule, 4], without a continuity correction."""
+    a, b, c, d = _cells(counts)
+    n = np.maximum(a + b + c + d, 2)
+    variances = (a + b) * (c + d) * (a + c) * (b + d) / (n * n * (n - 1))
+    return _ratio(((a * d - b * c) / n).sum(axis=1) ** 2, variances.sum(axis=1))
+
+
 def association(counts: Integers, pad_chi2: bool = False) -> dict[str, Floats]:
     """Pearson's chi-square, and the odds ratio with Woolf's interval and the Wald p of its logarithm.
 

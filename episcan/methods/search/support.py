@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from episcan.kernels.packing import Integers
-from episcan.kernels.search.evaluate import SIZE, PackedStudy
-from episcan.kernels.search.scores import RULE_SET, Objective, on_grid, score_rule_sets
+from episcan.kernels.panels import aligned_zeros
+from episcan.kernels.search.evaluate import GENOTYPES, PREDICTS, SIZE, SNP_SHIFT, PackedStudy, apply_rule
+from episcan.kernels.search.scores import LIKELIHOOD_RATIO, RULE_SET, Objective, on_grid, score_rule_sets
 from episcan.kernels.tables import Sets
-from episcan.methods.search.study import conjunctions, empty_groups
+from episcan.methods.search.base import packed, snps_of, terms_of
+from episcan.methods.search.study import among, conjunctions, empty_groups, in_blocks, scored
 from episcan.stats import Floats
 
 LARGEST_SET = 4
@@ -34,6 +36,25 @@ def scored_sets(study: PackedStudy, sets: Sets) -> tuple[Integers, Floats]:
     rules, evidence = conjunctions(sets, (0,), 1), np.empty(len(sets))
     score_rule_sets(study, rules, empty_groups(study, 2 * 3 ** (sets.shape[1] - 1)), evidence)
     return rules, evidence - set_objective(study).penalty * rules[:, SIZE]
+
+
+def added_by(study: PackedStudy, rule: Integers, snp: int) -> float:
+    """The G statistic of one SNP's tests, among the samples in whom the rule's other SNPs leave the outcome to it.
+
+    The rule's own gain would overstate this, since a SNP of pure noise can profit from the effects of the others.
+    """
+    snps = snps_of(rule)
+    rows = {member: row for row, member in enumerate(snps)}
+    terms = ([rows[test >> SNP_SHIFT] << SNP_SHIFT | test & GENOTYPES for test in term] for term in terms_of(rule))
+    renumbered, planes = packed(terms, rule[PREDICTS]), in_blocks(study.planes[list(snps)])
+    holds = aligned_zeros((3, *study.labels.shape), np.uint64)
+    for genotype, outcome in enumerate(holds):
+        planes[rows[snp]] = -np.array([[genotype & 1], [genotype >> 1]])
+        apply_rule(planes, renumbered, outcome)
+    # In each of these groups, the rule holds for the same genotypes of the SNP.
+    groups = [none & one & two for none, one, two in product(*((~sure, sure) for sure in holds[:, 0]))][1:-1]
+    objective = Objective(LIKELIHOOD_RATIO)
+    return sum(float(scored(among(study, group), objective, [rule])[1][0]) for group in groups if group.any())
 
 
 def proper_parts(items: Sequence[int]) -> Iterator[tuple[int, ...]]:
