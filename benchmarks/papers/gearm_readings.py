@@ -16,11 +16,12 @@ from episcan.methods.search.study import conjunctions, scored, split, study_of
 
 REPLICATES = 20
 SEARCH = Gearm(as_published=True)
+BY_CODON = SEARCH.breeding()._replace(mutates_each_codon=True)
 BREEDINGS = {
-    ("Tournaments", 1, "Codon"): SEARCH.breeding()._replace(survivors=1, parents=0),
-    ("The best 150", 1, "Codon"): SEARCH.breeding()._replace(survivors=1),
-    ("The best 150", 150, "Codon"): SEARCH.breeding(),
-    ("The best 150", 150, "Individual"): SEARCH.breeding()._replace(mutates_each_codon=False),
+    ("Tournaments", 1, "Codon"): BY_CODON._replace(survivors=1, parents=0),
+    ("The best 150", 1, "Codon"): BY_CODON._replace(survivors=1),
+    ("The best 150", 150, "Codon"): BY_CODON,
+    ("The best 150", 150, "Individual"): SEARCH.breeding(),
 }
 RULE_SETS = ("Best distinct", "Last generation")
 STUDIES = [(setting, seed) for setting in PAPER for seed in seeds_of(setting)[:REPLICATES]]
@@ -67,8 +68,17 @@ def rows() -> Iterator[list[object]]:
             yield [*reading, rule_set, *cells(figures)]
 
 
+def with_stronger_effects(factor: int) -> list[object]:
+    """The reading that episcan uses, on studies whose heritability is `factor` times the paper's."""
+    studies = [((model, h2 * factor, maf), seed) for (model, h2, maf), seed in STUDIES]
+    runs = Runner().map(lambda study: replicate(SEARCH.breeding(), *study)[1], studies)
+    return [factor, *cells(np.mean(list(runs), axis=0))]
+
+
 def main() -> None:
     reading = ["Parents", "Survivors", "Mutation by", "Rule set"]
-    print_table([*reading, "Mean fitness", "Equal", "Equal, ties count", "Appearance"], rows())
+    figures = ["Mean fitness", "Equal", "Equal, ties count", "Appearance"]
+    print_table([*reading, *figures], rows())
+    print_table(["Heritability, times the paper's", *figures], map(with_stronger_effects, (2, 3)))
     both, one = np.mean([best_single_tests(*study) for study in STUDIES], axis=0)
     print(f"By each SNP's best single test: both in {both:.0f}%, and at least one in {one:.0f}%.\n")

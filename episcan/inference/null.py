@@ -20,7 +20,7 @@ DESIGN_KEYS = {
     "order": "order {}",
     "data": "other genotypes, phenotypes or filters",
     "sets": "other SNP sets",
-    "options": "other search options",
+    "options": "other search options or covariates, or by an earlier release of the search",
     "strata": "other strata",
     "scheme": "another way of shuffling",
 }

@@ -35,6 +35,8 @@ VARIANTS = {"dbm": DOUBLE_BOTTOM, "cpso": LOGISTIC, "pso": RANDOM}
 DIRECTIONS = {"risk": (1,), "protection": (0,), "both": (1, 0)}
 
 _BEAM_NANOSECONDS, _WIDEST_BEAM = 8e6, 1500
+_WIDEST_BEAM_FOR_ANY_ORDER = 200
+"""A wider beam serves only to find the highest chi-square among rules that the data does not support."""
 _SETS_FROM_SCAN = 3
 _SHARE_FROM_SCAN = 10
 """One in so many particles starts from the scan of each order."""
@@ -101,7 +103,8 @@ class Dbmpso(DbmpsoParameters, Search):
     def _local_search(self, study: PackedStudy, predicts: int, seeds: dict[int, int], starts: Starts) -> Beam:
         """The rules with the highest chi-square, grown from the scan and from a swarm for each order of `seeds`."""
         objective = Objective(CHI_SQUARE)
-        width = self.beam or affordable_width(study, _BEAM_NANOSECONDS, _WIDEST_BEAM)
+        widest = _WIDEST_BEAM if self.order else _WIDEST_BEAM_FOR_ANY_ORDER
+        width = self.beam or affordable_width(study, _BEAM_NANOSECONDS, widest)
         beam = Beam(study, objective, predicts, [width] * max(seeds))
         scanned = [scored(study, objective, conjunctions(sets, ONE_GENOTYPE, predicts)) for sets in starts]
         founders = [rule for cells in scanned for rule in best_of(*cells, self.particles // _SHARE_FROM_SCAN)[0]]

@@ -116,7 +116,9 @@ class Gaba(GabaParameters, Search):
         for sets, predicts in product(starts, (1, 0)):
             every = conjunctions(sets, DOMINANT_OR_RECESSIVE, predicts)
             founders += list(best_of(*scored(study, objective, every), _CONJUNCTIONS_FROM_SCAN)[0])
-        beams = {predicts: Beam(study, objective, predicts, self._widths(study, self.most_tests)) for predicts in (1, 0)}
+        beams = {
+            predicts: Beam(study, objective, predicts, self._widths(study, self.most_tests)) for predicts in (1, 0)
+        }
         evolved = self.evolve(study, objective, seed, founders=founders)[0]
         models, scores = scored(study, objective, [*evolved, *founders])
         for predicts, beam in beams.items():

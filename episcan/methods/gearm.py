@@ -57,11 +57,13 @@ class Gearm(GearmParameters, Search):
         return self.max_order or 0
 
     def breeding(self) -> Breeding:
-        """As published, the best rules survive and breed. The default's tournaments try more sets in the same time."""
+        """How a generation follows from the last. The default's way tries more sets of SNPs than the paper's does."""
         rates = float(self.crossover_rate), float(self.mutation_rate)
         breeding = Breeding(*rates, int(self.wraps), int(self.min_codons))
+        if not self.as_published:
+            return breeding
         best = max(1, min(int(self.keep_rules), int(self.population * _MOST_SURVIVING)))
-        return breeding._replace(survivors=best, parents=best) if self.as_published else breeding
+        return breeding._replace(survivors=best, parents=best, mutates_each_codon=False)
 
     def evolve(
         self, study: PackedStudy, objective: Objective, breeding: Breeding, seed: int, founders: Sequence[Integers] = ()

@@ -86,7 +86,9 @@ class GearmParameters(SearchParameters):
     generations: int = _parameter(250, "Generations in a run.", 1, 10**9)
     keep_rules: int = _parameter(150, "Best rules that the signals count; as published, they also breed.", 1, 100_000)
     crossover_rate: float = _parameter(0.9, "Share of children that have two parents.", 0.0, 1.0)
-    mutation_rate: float = _parameter(0.1, "Chance that a codon is redrawn.", 0.0, 1.0)
+    mutation_rate: float = _parameter(
+        0.1, "Chance that a codon is redrawn; as published, that a child has one redrawn.", 0.0, 1.0
+    )
     wraps: int = _parameter(2, "Times that the mapping may reread a chromosome.", 0, 100)
     min_codons: int = _parameter(10, "Length of the shortest chromosome.")
     max_codons: int = _parameter(100, "Length of the longest chromosome.", 1, 1000)

@@ -2,6 +2,7 @@ import contextlib
 import csv
 import gzip
 import io
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -46,7 +47,23 @@ def test_version_1_is_read_and_written(tmp_path):
     ]
     assert (first.predicts, second.predicts, first.loci[0].frequency) == ("case", "control", 0.31)
     write_rules([first, second], tmp_path / "out.gz", ["sensitivity\n0.8"])
-    assert gzip.decompress((tmp_path / "out.gz").read_bytes()).decode() == TEXT
+    assert gzip.decompress((tmp_path / "out.gz").read_bytes()).decode() == TEXT.replace(
+        'IF rs12 in {AA, AG} AND rs40 = GG OR "rs 7" = AT/AT THEN case',
+        'IF (rs12 in {AA, AG} AND rs40 = GG)\nOR "rs 7" = AT/AT\nTHEN case',
+    )
+
+
+@given(rule_lists(), st.lists(st.lists(st.lists(names, min_size=3, max_size=3), max_size=2), min_size=3, max_size=3))
+def test_each_rule_keeps_the_fingerprint_of_its_cohort(rules, cohorts):
+    rules = [replace(rule, cohort=cohort) for rule, cohort in zip(rules, cohorts, strict=False)]
+    assert [rule.cohort for rule in parse_rules(rules_text(rules))] == cohorts[: len(rules)]
+
+
+@pytest.mark.parametrize("damaged", ["[[", "3", "[[1,2]]", "null"])
+def test_a_damaged_fingerprint_is_only_a_remark(damaged):
+    rule = replace(parse_rule("IF a = 0 THEN case"), cohort=[["a", "b", "c"]])
+    (read,) = parse_rules(rules_text([rule]).replace('[["a","b","c"]]', damaged))
+    assert read == rule and read.cohort == []
 
 
 @settings(max_examples=80)
@@ -93,7 +110,7 @@ def test_files_as_people_save_and_type_them(text, tmp_path):
 
 
 def test_and_binds_tighter_than_or():
-    assert str(parse_rule("IF a = 0 OR b = 1 AND c = 2 THEN case")) == "IF a = 0 OR b = 1 AND c = 2 THEN case"
+    assert str(parse_rule("IF a = 0 OR b = 1 AND c = 2 THEN case")) == "IF a = 0 OR (b = 1 AND c = 2) THEN case"
     assert str(parse_rule("IF NOT (a = 0 OR b != GG) THEN case")) == "IF a in {1, 2} AND b = GG THEN case"
     assert str(parse_rule("IF a != GG THEN case")) == "IF a != GG THEN case"
 

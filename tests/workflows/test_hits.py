@@ -140,7 +140,6 @@ def test_the_results_of_release_0_1_0_open_whole(cli, demo, tmp_path):
     assert (search.record.method, search.snps[0]) == ("dbmpso", ("snp42", "snp157"))
     assert episcan.follow_up(data, scan).record.lrt_threshold == scan.record.lrt_threshold
     assert all("snp42" in episcan.report(data, hits).headline for hits in (scan, refit, search))
-    assert episcan.gaba(data, folds=0, null=episcan.read_null(RELEASED / "gaba.null.tsv")).record.permutations == 19
 
 
 def test_a_rule_finds_a_snp_without_an_id_only_at_its_own_place(cli, demo, tmp_path):
@@ -148,3 +147,16 @@ def test_a_rule_finds_a_snp_without_an_id_only_at_its_own_place(cli, demo, tmp_p
     cli("dbmpso", own, "--order", 2, "--permutations", 0, "--rules", rules)
     assert cli("predict", rules, own).exit_code == 0
     assert "lacks '.@" in cli("predict", rules, renamed(demo, tmp_path / "other", snp5=".")).stderr
+
+
+def test_a_null_of_release_0_1_0_serves_only_a_search_that_has_not_changed(demo):
+    data, nulls = episcan.read_dataset(demo), {}
+    for name in ("gaba", "dbmpso-published"):
+        nulls[name] = episcan.read_null(RELEASED / f"{name}.null.tsv")
+    with pytest.raises(episcan.DataError, match="earlier release"):
+        episcan.gaba(data, folds=0, null=nulls["gaba"])
+    assert episcan.dbmpso(data, as_published=True, null=nulls["dbmpso-published"]).record.permutations == 19
+    assert (
+        episcan.permute(data, 19, method="dbmpso", as_published=True).maxima.tolist()
+        == nulls["dbmpso-published"].maxima.tolist()
+    )

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
+from statsmodels.stats.contingency_tables import StratifiedTable
 
-from episcan import DataError, predict
+from episcan import DataError, dbmpso, predict
 from episcan.data.rules import Condition, Locus, Rule
-from episcan.io.rules.file import parse_rules
+from episcan.io.rules.file import parse_rules, rules_text
 from tests.reference import searches as slow
 
 terms = st.lists(
@@ -95,3 +96,42 @@ def test_alleles_that_cannot_be_aligned_are_checked_by_frequency(text, alleles):
 @pytest.mark.parametrize(("alleles", "labels"), [("AG", "001"), ("TC", "001"), ("CT", "100")])
 def test_the_other_strand_is_read_as_in_replication(alleles, labels):
     assert predictions("SNP s0 ALLELES A/G\nIF s0 recessive THEN case", [0, 1, 2], alleles) == (labels, [])
+
+
+def test_the_summary_accounts_for_every_sample():
+    codes = [[2, 2, 0, 0, 3, 3, 2, 0], [0, 0, 0, 0, 2, 0, 0, 0]]
+    result = predict(parse_rules("IF s0 = 2 OR s1 = 2 THEN case"), slow.dataset(codes, [1, 0, 0, 0, 1, 1, -1, -1]))
+    predicted, tested, right = result.summary()
+    assert "4 cases and 3 controls among 8 samples, and leaves 1 undecided" in predicted
+    assert "on the 4 with" in tested and "2 without a status, 1 undecided, 1 predicted despite" in tested
+    assert "1 of 1 cases (100.0%) and 2 of 3 controls" in right
+
+
+def test_groups_are_tested_apart_and_together():
+    rng, countries = np.random.default_rng(1), np.array(["North", "South", None] * 300)
+    in_south = countries == "South"
+    codes, status = rng.binomial(2, 0.2 + 0.6 * in_south, (2, 900)), rng.random(900) < 0.2 + 0.6 * in_south
+    rules, data = parse_rules("IF s0 = 2 THEN case\nIF s1 = 0 THEN control"), slow.dataset(codes, status)
+    result = predict(rules, data, by=countries)
+    tests = result.confusion
+    assert tests["group"].tolist() == ["(all)", "(missing)", "North", "South"] * 2
+    for row, chosen in zip((3, 7), rules, strict=True):
+        alone = next(predict([chosen], data.select(samples=in_south)).confusion.rows())
+        assert all(tests[name][row] == alone[name] for name in ("rule", "tp", "fp", "fn", "tn", "p"))
+    cells = np.array([tests[name][1:4] for name in ("tp", "fp", "fn", "tn")]).reshape(2, 2, 3)
+    assert tests["p_stratified"][0] == pytest.approx(StratifiedTable(cells).test_null_odds().pvalue)
+    assert tests["p"][0] < 1e-10 and tests["p_stratified"][0] > 0.05
+    assert sum(line.startswith("  South: Right in") for line in result.summary()) == 2
+    with pytest.raises(DataError, match="`by` has 2 values for 900 samples"):
+        predict(rules, data, by=[1, 2])
+
+
+def test_the_cohort_that_chose_the_rules_is_recognised():
+    codes, status = slow.random_study(1, 30, 200, 0.05)
+    found = dbmpso(slow.dataset(codes, status), order=2, iterations=2, permutations=0)
+    rules = parse_rules(rules_text(found.rules))
+    with_unknown = slow.dataset(np.hstack([codes, codes[:, :9]]), [*status, *[-1] * 9])
+    assert "This is the cohort that chose the rules" in predict(rules, with_unknown).summary()[0]
+    assert predict(rules[:1], with_unknown.select(list(found.sets[0]))).chosen_here == ["rule1"]
+    assert not predict(rules, slow.dataset(*slow.random_study(2, 30, 200, 0.05))).chosen_here
+    assert not predict(rules, slow.dataset(codes, [-1] * 200)).chosen_here

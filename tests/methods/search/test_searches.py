@@ -158,7 +158,7 @@ def test_dbmpso_reports_each_order_and_direction_with_its_best_sub_rule():
 def test_gearm_finds_xor_as_one_rule():
     codes = np.random.default_rng(1).binomial(2, 0.5, (30, 250))
     result = gearm(slow.dataset(codes, (codes[4] == 1) ^ (codes[20] == 1)), permutations=0, **QUICK[gearm])
-    assert str(result.rules[0]) == "IF s4 = 1 AND s20 in {0, 2} OR s4 in {0, 2} AND s20 = 1 THEN case"
+    assert str(result.rules[0]) == "IF (s4 = 1 AND s20 in {0, 2}) OR (s4 in {0, 2} AND s20 = 1) THEN case"
     assert not any({4, 20} < set(snps) for snps in result.sets)
     assert result.cv_accuracy == 1 and set(result.ranking[:2]) == {4, 20}
     assert result.signals["equal_weight"][:3].tolist() == [3, 3, 0]
@@ -166,17 +166,17 @@ def test_gearm_finds_xor_as_one_rule():
 
 def test_the_papers_two_rankings():
     def found(*sets):
-        return Found([slow.pack([[(snp, {0}) for snp in snps]], 1) for snps in sets], np.zeros(len(sets)))
+        return Found([], np.zeros(0), [slow.pack([[(snp, {0}) for snp in snps]], 1) for snps in sets])
 
-    folds, shares = Gearm(as_published=True).signals([found([0, 1], [0, 2]), found([0])], 4)
-    assert folds.tolist() == [2, 1, 1, 0] and shares.tolist() == [1.5, 0.25, 0.25, 0]
+    folds, shares = Gearm(as_published=True).signals([found([0, 1], [0, 1], [0, 2], [0, 1]), found([0])], 4)
+    assert folds.tolist() == [2, 1, 1, 0] and shares.tolist() == [1.5, 0.375, 0.125, 0]
 
 
 def test_published_gearm_evolves_a_rule_that_no_random_start_holds():
     codes = np.random.default_rng(1).binomial(1, 0.5, (60, 400))
     data = slow.dataset(codes, codes[7] & codes[50])
-    assert gearm(data, as_published=True, permutations=0, generations=1, folds=2).table["fitness"][0] < 1
-    assert gearm(data, as_published=True, permutations=0, generations=2000, folds=2).table["fitness"][0] == 1
+    assert gearm(data, as_published=True, permutations=0, generations=1).table["fitness"][0] < 1
+    assert gearm(data, as_published=True, permutations=0, generations=2000).table["fitness"][0] == 1
 
 
 @both_modes
@@ -186,7 +186,7 @@ def test_gaba_recovers_a_noiseless_model(as_published):
     row = next(gaba(data, as_published=as_published, permutations=0, folds=2).table.rows())
     assert row["fitness"] == 3 and row["ppv"] == row["npv"] == 1
     if not as_published:
-        assert row["rule"] == "IF s3 in {1, 2} AND s9 in {1, 2} OR s30 = 2 THEN case"
+        assert row["rule"] == "IF (s3 in {1, 2} AND s9 in {1, 2}) OR s30 = 2 THEN case"
         assert row["complement"] == "IF (s3 = 0 OR s9 = 0) AND s30 in {0, 1} THEN control"
 
 
