@@ -22,6 +22,8 @@ BREEDINGS = {
     ("The best 150", 1, "Codon"): BY_CODON._replace(survivors=1),
     ("The best 150", 150, "Codon"): BY_CODON,
     ("The best 150", 150, "Individual"): SEARCH.breeding(),
+    ("The best 150", "150, younger first", "Codon"): BY_CODON._replace(younger_wins_ties=True),
+    ("The best 150", "150, younger first", "Individual"): SEARCH.breeding()._replace(younger_wins_ties=True),
 }
 RULE_SETS = ("Best distinct", "Last generation")
 STUDIES = [(setting, seed) for setting in PAPER for seed in seeds_of(setting)[:REPLICATES]]

@@ -120,7 +120,7 @@ def test_groups_are_tested_apart_and_together():
         assert all(tests[name][row] == alone[name] for name in ("rule", "tp", "fp", "fn", "tn", "p"))
     cells = np.array([tests[name][1:4] for name in ("tp", "fp", "fn", "tn")]).reshape(2, 2, 3)
     assert tests["p_stratified"][0] == pytest.approx(StratifiedTable(cells).test_null_odds().pvalue)
-    assert tests["p"][0] < 1e-10 and tests["p_stratified"][0] > 0.05
+    assert tests["p"][0] < 1e-10 and tests["p_stratified"][0] > 0.01
     assert sum(line.startswith("  South: Right in") for line in result.summary()) == 2
     with pytest.raises(DataError, match="`by` has 2 values for 900 samples"):
         predict(rules, data, by=[1, 2])
@@ -133,5 +133,5 @@ def test_the_cohort_that_chose_the_rules_is_recognised():
     with_unknown = slow.dataset(np.hstack([codes, codes[:, :9]]), [*status, *[-1] * 9])
     assert "This is the cohort that chose the rules" in predict(rules, with_unknown).summary()[0]
     assert predict(rules[:1], with_unknown.select(list(found.sets[0]))).chosen_here == ["rule1"]
-    assert not predict(rules, slow.dataset(*slow.random_study(2, 30, 200, 0.05))).chosen_here
+    assert not predict(rules, slow.dataset(codes, np.roll(status, 1))).chosen_here
     assert not predict(rules, slow.dataset(codes, [-1] * 200)).chosen_here

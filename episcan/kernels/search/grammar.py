@@ -37,6 +37,8 @@ class Breeding(NamedTuple):
     """Parents are drawn evenly from so many of the best individuals. With 0 they win tournaments of two."""
     mutates_each_codon: bool = True
     """Otherwise the mutation rate is the share of children in which one codon is redrawn."""
+    younger_wins_ties: bool = False
+    """Whether a child outranks a survivor of the same fitness, which lets unread codons drift."""
 
 
 class Population(NamedTuple):
@@ -85,10 +87,10 @@ def map_codons(codons: Codons, length: int, wraps: int, n_snps: int, snps_only: 
 
 
 @inlined
-def _rank(scores: NDArray[np.float64], leaders: Integers) -> None:
-    """Fill `leaders` with the best individuals, best first. Of two equals, the earlier comes first."""
-    for row in range(len(scores)):
-        place = min(row, len(leaders))
+def _rank(scores: NDArray[np.float64], last_wins_ties: bool, leaders: Integers) -> None:
+    """Fill `leaders` with the best individuals, best first. Of two equals the earlier leads, or else the later."""
+    for count in range(len(scores)):
+        row, place = len(scores) - 1 - count if last_wins_ties else count, min(count, len(leaders))
         while place and scores[leaders[place - 1]] < scores[row]:
             if place < len(leaders):
                 leaders[place] = leaders[place - 1]
@@ -161,7 +163,7 @@ def evolve(
     as_sets = objective.kind == RULE_SET
     for generation in range(start, stop):
         new, old = generation & 1, ~generation & 1
-        _rank(population.scores[old], leaders)
+        _rank(population.scores[old], breeding.younger_wins_ties, leaders)
         for row in range(population.scores.shape[1]):
             child, rule, parent = population.codons[new, row], population.rules[new, row], 0
             if not generation:

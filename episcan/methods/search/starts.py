@@ -10,20 +10,20 @@ from numpy.typing import NDArray
 from episcan.data.dataset import Dataset
 from episcan.data.genotypes import unpack_bits
 from episcan.data.trait import CaseControl
-from episcan.engine.job import Shard, State
+from episcan.engine.job import Shard
 from episcan.engine.runner import Runner
 from episcan.engine.space import Tile
 from episcan.kernels.search.evaluate import PackedStudy
 from episcan.kernels.tables import Sets
-from episcan.methods.scan.retention import Retention, unjudged
 from episcan.models.binary.cost import scan_footprint
 from episcan.models.design import ScanDesign
 from episcan.models.registry import model_of
 from episcan.models.statistics import INFORMATION
-from episcan.stats import chi2_critical
+from episcan.stats import Floats, chi2_critical
 
 Starts = list[Sets]
 """For each order that was scanned, its best sets."""
+_ScoredSets = tuple[Sets, Floats]
 
 MOST_PAIR_SAMPLES = 10**12
 """Up to this product of pairs and samples, every pair is tried without being asked for."""
@@ -45,33 +45,40 @@ def affordable_orders(data: Dataset, exhaustive: bool) -> list[int]:
     return [order for order in is_affordable if is_affordable[order] and order <= data.n_snps]
 
 
+def _best(first: _ScoredSets, second: _ScoredSets) -> _ScoredSets:
+    """The sets of both that are kept, best first, with ties in the order of their SNPs."""
+    sets, scores = map(np.concatenate, zip(first, second, strict=True))
+    rows = np.lexsort((*sets.T[::-1], -scores))[: _KEPT_SETS[sets.shape[1]]]
+    return sets[rows], scores[rows]
+
+
 def best_sets(data: Dataset, order: int, runner: Runner) -> Sets:
     """The sets with the most interaction information, best first.
 
     Their joint association would not serve: one strong SNP would fill the list, and a search finds such sets anyway.
     """
     design, model = ScanDesign.of(data, order, INFORMATION.name, None, None), model_of(data)
-    screening, retention = model.screening(design), Retention(_KEPT_SETS[order], keeps_passing=False)
+    screening, count = model.screening(design), _KEPT_SETS[order]
     screen = screening.for_scan(Runner(runner.threads, device="cpu"))
     # Chance alone takes enough sets past this value, and starting from it spares testing thousands of others.
-    least = chi2_critical(min(retention.best / design.n_tests, _LARGEST_P), 2**order)
-    nothing = unjudged(np.empty((0, order), np.int64), np.empty(0))
+    least = chi2_critical(min(count / design.n_tests, _LARGEST_P), 2**order)
+    nothing = np.empty((0, order), np.int64), np.empty(0)
 
-    def best_of_tile(tile: Tile) -> State:
-        best = nothing
+    def best_of_tile(tile: Tile) -> _ScoredSets:
+        best: _ScoredSets = nothing
 
         def floors() -> NDArray[np.float32]:
-            floor = max(least, retention.floor(best))
+            floor = best[1][-1] if len(best[1]) == count else least
             return screening.floors([floor, np.inf, floor])
 
         for sets in screen.candidates(tile, floors):
             tests = model.test(np.sort(sets, axis=1), INFORMATION)
             passing = tests.scores >= least
-            best = retention.combine(best, unjudged(tests.sets[passing], tests.scores[passing]))
+            best = _best(best, (tests.sets[passing], tests.scores[passing]))
         return best
 
     tiles = (tile for tile, _ in design.space.tiles(*screen.tile_shape, Shard()))
-    return reduce(retention.combine, runner.map(best_of_tile, tiles), nothing)["sets"]
+    return reduce(_best, runner.map(best_of_tile, tiles), nothing)[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -173,10 +173,10 @@ def test_the_papers_two_rankings():
 
 
 def test_published_gearm_evolves_a_rule_that_no_random_start_holds():
-    codes = np.random.default_rng(1).binomial(1, 0.5, (60, 400))
-    data = slow.dataset(codes, codes[7] & codes[50])
-    assert gearm(data, as_published=True, permutations=0, generations=1).table["fitness"][0] < 1
-    assert gearm(data, as_published=True, permutations=0, generations=2000).table["fitness"][0] == 1
+    codes = np.random.default_rng(1).binomial(1, 0.5, (500, 400))
+    data, options = slow.dataset(codes, codes[7]), {"as_published": True, "permutations": 0, "population": 20}
+    assert gearm(data, generations=1, **options).table["fitness"][0] < 1
+    assert gearm(data, generations=20_000, **options).table["fitness"][0] == 1
 
 
 @both_modes
