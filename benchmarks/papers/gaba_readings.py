@@ -5,7 +5,6 @@ import numpy as np
 from benchmarks.harness import print_table
 from benchmarks.papers.gaba import LONG_PATIENCE, draw, replicates
 from episcan.kernels.search.boolean import PERFECT_FITNESS
-from episcan.kernels.search.evaluate import SIZE
 from episcan.kernels.search.scores import SUM_AND_PRODUCT, Objective
 from episcan.methods.gaba import PUBLISHED_OBJECTIVE, Gaba
 from episcan.methods.search.study import study_of
@@ -27,15 +26,15 @@ def row(reading: tuple[bool, str, int]) -> list[object]:
 
     def run(size: int, seed: int) -> list[float]:
         study = study_of(draw(f"boolean:{size}", seed)[0])
-        models, scores, iterations = search.evolve(study, TIES[tie], seed, distinct)
-        return [scores[0] > PERFECT_FITNESS, iterations, models[0, SIZE]]
+        _, scores, iterations = search.evolve(study, TIES[tie], seed, distinct)
+        return [scores[0] > PERFECT_FITNESS, iterations]
 
     runs = replicates(run, 5)
     solved = runs[runs[:, 0] == 1]
-    figures = f"{len(solved) / len(runs):.0%}", int(np.median(solved[:, 1])), f"{solved[:, 2].mean():.1f}"
+    figures = f"{len(solved) / len(runs):.0%}", int(np.median(solved[:, 1]))
     return ["All differ" if distinct else "May repeat", tie, most_tests, *figures]
 
 
 def main() -> None:
-    header = ["Preserved models", "Of two equals", "Most tests", "Fitness 3", "Median iterations", "Mean tests"]
+    header = ["Preserved models", "Of two equals", "Most tests", "Fitness 3", "Median iterations"]
     print_table(header, map(row, READINGS))

@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 @click.option("--condition", multiple=True, metavar="SNP,...", help="Adjust for these SNPs' genotypes.")
 @click.option("--pcs", type=click.IntRange(0), default=0, metavar="K", help="Adjust for K ancestry components.")
 @click.option(
+    "--order",
+    type=click.IntRange(1, 4),
+    metavar="N",
+    help="Of a search's rules, refit the sets of N SNPs; by default, the size of its best interaction.",
+)
+@click.option(
     "--tests",
     type=click.IntRange(1, 10**18),
     metavar="N",
@@ -58,8 +64,8 @@ def command(
 ) -> None:
     """Refit pairs with covariates; add effect sizes, loci and genes.
 
-    RESULTS is the output of ii-scan or follow-up, PLINK's .epi.cc, or two columns of SNP IDs. Each row is refitted by
-    logistic regression and held to the threshold of the whole scan.
+    RESULTS is the output of ii-scan, follow-up or a search, PLINK's .epi.cc, or two columns of SNP IDs. Each row is
+    refitted by logistic regression and held to the threshold of the whole scan.
 
     \b
     Example:

@@ -16,8 +16,9 @@ from episcan.cli.search_options import run_search, search_options
 def command(**options: Any) -> None:
     """Breed a Boolean model of dominant and recessive tests (GABA).
 
-    DATA is the genotypes, in one file or several. The result is one model and its complement. By default a test
-    stays only if it adds more than chance would. Judge the model by p_search and cv_accuracy.
+    DATA is the genotypes, in one file or several. The result is one model and its complement. By default the
+    search starts from a scan of every pair, and a SNP stays only if it adds more than chance would. p_search says
+    whether the model is significant, and its verdict whether it is epistasis.
 
     \b
     Example:

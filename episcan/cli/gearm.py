@@ -18,8 +18,9 @@ from episcan.cli.search_options import run_search, search_options
 def command(**options: Any) -> None:
     """Evolve association rules from a grammar, and rank the SNPs (GEARM).
 
-    DATA is the genotypes, in one file or several. By default a rule is judged together with all the others on its
-    SNPs, which finds patterns such as XOR. Judge the result by p_search and cv_accuracy.
+    DATA is the genotypes, in one file or several. By default the search starts from a scan of every pair, and a
+    rule is judged together with all the others on its SNPs, which finds patterns such as XOR. p_search says whether a
+    rule is significant, and its verdict whether it is epistasis.
 
     \b
     Example:

@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from episcan.cli.cluster_options import cluster_options, write_scan_result
+from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.options import InputFile, Number, seed_option
 from episcan.cli.run import Run, run_options
@@ -17,7 +18,7 @@ from episcan.errors import UsageError
 from episcan.methods.registry import METHODS, SCAN, SEARCHES
 
 _SCAN_OPTIONS = {"order", "stat", "set1", "set2", "force"}
-_SEARCH_OPTIONS = {"order", "as_published", "direction", "variant"}
+_SEARCH_OPTIONS = {"order", "as_published", "exhaustive", "direction", "variant"}
 """The parameters of searches that have an option here. The others are given through --parameter."""
 _FIELDS = {field.name: field for parameters in SEARCHES.values() for field in fields(parameters)}
 
@@ -60,26 +61,35 @@ def _search_parameters(method: str, settings: tuple[str, ...]) -> dict[str, Any]
 @click.option(
     "--first", type=click.IntRange(1, 2**53), default=1, metavar="K", help="Start at number K, to extend a run."
 )
-@click.option("--order", type=Orders(), show_default="2; dbmpso 2-4", help="SNPs in the scan's sets or dbmpso's rules.")
+@click.option(
+    "--order",
+    type=Orders(),
+    show_default="2; for dbmpso, its own default",
+    help="SNPs in the scan's sets or dbmpso's rules.",
+)
 @stat_option
 @click.option("--set1", type=InputFile(), help="The --set1 of the scan.")
 @click.option("--set2", type=InputFile(), help="The --set2 of the scan.")
 @parameter_option(_FIELDS["as_published"])
+@parameter_option(_FIELDS["exhaustive"])
 @parameter_option(_FIELDS["direction"])
 @parameter_option(_FIELDS["variant"])
 @click.option("--parameter", multiple=True, metavar="NAME=VALUE", help="Another option of the search: population=500.")
 @within_option
-@click.option("--covar", type=InputFile(), help="A file that holds the --within column, joined by sample ID.")
+@covariate_options
 @force_option
 @seed_option
 @data_options
 @run_options()
 @cluster_options(scan=True)
-def command(data: DataRequest, run: Run, method: str, within: str | None, covar: str | None, **options: Any) -> None:
+def command(
+    data: DataRequest, run: Run, method: str, within: str | None, covar: CovariateRequest, **options: Any
+) -> None:
     """Find exact family-wise thresholds by shuffling the case/control labels.
 
     Writes the best score of a whole scan or search under each permutation. Give the file as --null to that
-    method's command, with the same data and options.
+    method's command, with the same data and options. Only a search takes covariates. Beside --within, --covar just
+    supplies that column, unless --covar-name names some.
 
     \b
     Example:
@@ -88,8 +98,9 @@ def command(data: DataRequest, run: Run, method: str, within: str | None, covar:
     from episcan.io.samples.joining import strata, with_sample_columns
     from episcan.workflows.permute import permute
 
-    if covar and not within:
-        raise UsageError("permute uses --covar only to find the --within column. Name one, or leave it out.")
+    adjusts = bool(covar.names or (covar.path and not within))
+    if adjusts and method == SCAN:
+        raise UsageError("For the scan, --covar only finds the --within column. Name one, or leave it out.")
     if method != SCAN and run.runner.device == "cuda":
         raise UsageError(f"{method} runs on the CPU only. Leave out --device cuda.")
     own = _take_method_options(method, options)
@@ -99,8 +110,10 @@ def command(data: DataRequest, run: Run, method: str, within: str | None, covar:
         scan = ScanRequest(own["order"], own.get("stat", DEFAULT_STATISTIC), own.get("set1"), own.get("set2"))
         dataset, design = scan.resolve(dataset)
         own |= design
-    if covar:
-        dataset, _ = with_sample_columns(covar, dataset)
+    if adjusts:
+        dataset, own["covariates"] = covar.resolve(dataset)
+    elif covar.path:
+        dataset, _ = with_sample_columns(covar.path, dataset)
     run.describe(dataset)
     options |= own | {"within": strata(dataset, within) if within else None, "runner": run.runner}
     write_scan_result(run, permute(dataset, method=method, **options))

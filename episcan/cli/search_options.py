@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest
 from episcan.cli.options import InputFile, Number, OutputFile, alpha_option, seed_option
 from episcan.cli.run import Callback, Run
@@ -49,7 +50,7 @@ def parameter_option(parameter: Field[Any]) -> Callable[[Callback], Callback]:
 
 def search_options(name: str) -> Callable[[Callback], Callback]:
     """Add the options that every search has, and the parameters of the search `name`. `run_search` takes them all."""
-    options = [
+    options: list[Callable[[Callback], Callback]] = [
         click.option("--rules", "rules_path", type=OutputFile(), help="Also write the rules, for episcan predict."),
         click.option(
             "--permutations",
@@ -61,9 +62,10 @@ def search_options(name: str) -> Callable[[Callback], Callback]:
         click.option(
             "--within",
             metavar="COLUMN",
-            help="Shuffle labels only inside the strata of this column of DATA or --pheno.",
+            help="Shuffle labels only inside the strata of this column of DATA, --pheno or --covar.",
         ),
         click.option("--null", "null_path", type=InputFile(), help="Take p_search from the output of episcan permute."),
+        covariate_options,
         alpha_option,
         seed_option,
         *map(parameter_option, fields(SEARCHES[name])),
@@ -74,6 +76,7 @@ def search_options(name: str) -> Callable[[Callback], Callback]:
 def run_search(
     name: str,
     data: DataRequest,
+    covar: CovariateRequest,
     run: Run,
     rules_path: str | None,
     null_path: str | None,
@@ -87,9 +90,13 @@ def run_search(
     from episcan.io.samples.joining import strata
 
     null = read_null(null_path) if null_path else None
-    dataset = run.read(data)
+    run.check(inputs=data.paths)
+    dataset, covariates = covar.resolve(data.read())
+    run.describe(dataset)
     groups = strata(dataset, within) if within else None
-    result = search_function(name)(dataset, **options, null=null, within=groups, runner=run.runner)
+    result = search_function(name)(
+        dataset, **options, covariates=covariates, null=null, within=groups, runner=run.runner
+    )
     if rules_path:
         write_rules(result.rules, rules_path, result.remarks())
     if signals_path and result.signals:

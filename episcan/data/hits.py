@@ -60,6 +60,8 @@ class Record:
     """The name of a search."""
     options: dict[str, Any] = field(default_factory=dict)
     """The parameters of a search."""
+    searched_snps: int = 0
+    """How many SNPs a search chose from."""
 
     def entries(self, *names: str) -> dict[str, Any]:
         """Some fields as FILE.json holds them. A threshold is rounded as scores are, and is None if it is infinite."""

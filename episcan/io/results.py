@@ -27,8 +27,8 @@ from episcan.wording import listed, quoted
 
 _ID_COLUMN = re.compile(r"snp[1-9]")
 _NUMBERS = re.compile(
-    r"n|g|joint_g|lrt(_unadjusted|_adjusted)?|inflation|log10p|locus|odds_ratio|ci_(low|high)|p_(search|nominal)|chi2|cases|controls"
-    r"|fitness|sensitivity|specificity|cv_accuracy"
+    r"n|g|joint_g|lrt(_unadjusted|_adjusted)?|inflation|log10p|locus|odds_ratio|ci_(low|high)|chi2|cases|controls"
+    r"|p_(search|nominal|interaction)|fitness|sensitivity|specificity|cv_accuracy"
 )
 _ONLY_IF_NUMBERS = re.compile(r"stat|pos\d")
 

@@ -1,5 +1,6 @@
 """DBM-PSO (Yang et al. 2014): a particle swarm that looks for the genotype combination with the highest chi-square."""
 
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from episcan.data.dataset import Dataset
 from episcan.errors import DataError
-from episcan.kernels.packing import Integers
+from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.evaluate import (
     GENOTYPES,
@@ -26,7 +27,17 @@ from episcan.methods.search.beam import Beam, affordable_width
 from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
 from episcan.methods.search.starts import Starts
-from episcan.methods.search.study import Rules, best_of, conjunctions, part_seeds, rule_cost, scored, steps_a_call
+from episcan.methods.search.study import (
+    Rules,
+    best_of,
+    conjunctions,
+    count_flags,
+    part_seeds,
+    rule_cost,
+    scored,
+    steps_a_call,
+    where_rule_holds,
+)
 from episcan.methods.search.support import LARGEST_SET, cost_of_a_test, most_associated, proper_parts, scored_sets
 from episcan.stats import Floats
 from episcan.wording import option
@@ -37,7 +48,8 @@ DIRECTIONS = {"risk": (1,), "protection": (0,), "both": (1, 0)}
 _BEAM_NANOSECONDS, _WIDEST_BEAM = 8e6, 1500
 _WIDEST_BEAM_FOR_ANY_ORDER = 200
 """A wider beam serves only to find the highest chi-square among rules that the data does not support."""
-_SETS_FROM_SCAN = 3
+_SETS_FROM_SCAN = 5
+_MOST_OVERLAP = 0.7
 _SHARE_FROM_SCAN = 10
 """One in so many particles starts from the scan of each order."""
 
@@ -134,7 +146,7 @@ def _support(study: PackedStudy, rules: Integers) -> Floats:
 def _simplest_rules(study: PackedStudy, predicts: int, sets: list[tuple[int, ...]]) -> list[tuple[Integers, float]]:
     """The rules of some sets of SNPs, or of their parts, that have more support than any part of their own.
 
-    Of each order the best is kept, with any other whose support is positive.
+    Of each order the best is kept, with any different one whose support is positive.
     """
     candidates = sorted({*sets, *(part for snps in sets for part in proper_parts(snps))}, key=lambda s: (len(s), s))
     support: dict[tuple[int, ...], float] = {}
@@ -148,8 +160,18 @@ def _simplest_rules(study: PackedStudy, predicts: int, sets: list[tuple[int, ...
         of_parts = [max(map(support.__getitem__, proper_parts(snps)), default=-np.inf) for snps in own]
         adds = scores > of_parts
         count = max(1, np.count_nonzero(scores[adds] > 0))
-        best += zip(*best_of(cells[rows[adds]], scores[adds], count), strict=True)
+        best += _distinct(study, *best_of(cells[rows[adds]], scores[adds], count))
     return best
+
+
+def _distinct(study: PackedStudy, rules: Integers, scores: Floats) -> Iterator[tuple[Integers, float]]:
+    """Leave out each rule that holds in much the same samples as a better one, as it does if their SNPs are in LD."""
+    earlier: list[Words] = []
+    for rule, score in zip(rules, scores.tolist(), strict=True):
+        holds = where_rule_holds(study, rule)[0] & (study.labels[0] | study.labels[1])
+        if all(count_flags(holds & other) <= _MOST_OVERLAP * count_flags(holds | other) for other in earlier):
+            earlier.append(holds)
+            yield rule, score
 
 
 def _best_sub_rule(study: PackedStudy, rule: Integers) -> float:

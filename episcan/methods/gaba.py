@@ -19,7 +19,6 @@ from episcan.kernels.search.evaluate import (
     SNP_SHIFT,
     TESTS,
     PackedStudy,
-    apply_rule,
 )
 from episcan.kernels.search.scores import LIKELIHOOD_RATIO, SUM_AND_PRODUCT, Objective
 from episcan.methods.parameters import GabaParameters
@@ -30,7 +29,17 @@ from episcan.methods.search.result import SearchResult
 from episcan.methods.search.run import SearchRun
 from episcan.methods.search.starts import Starts
 from episcan.methods.search.statistics import balanced_accuracy, confusion
-from episcan.methods.search.study import Rules, among, best_of, conjunctions, rule_cost, scored, steps_a_call, tables
+from episcan.methods.search.study import (
+    Rules,
+    among,
+    best_of,
+    conjunctions,
+    rule_cost,
+    scored,
+    steps_a_call,
+    tables,
+    where_rule_holds,
+)
 from episcan.methods.search.support import added_by, cost_of_a_test, most_associated
 from episcan.stats import Floats
 
@@ -54,19 +63,19 @@ class Gaba(GabaParameters, Search):
     def evolve(
         self, study: PackedStudy, objective: Objective, seed: int, distinct: bool = False, founders: Rules = ()
     ) -> tuple[Integers, Floats, int]:
-        """The paper's algorithm: the preserved models, their scores, and the number of iterations.
+        """The paper's algorithm: the preserved models, their scores, and the iterations up to a perfect one or the end.
 
         The first iteration has the `founders` beside its random models. With `distinct`, no model is preserved twice.
         """
         kept = empty_best_rules(1, self.keep_models, self.most_tests)
         if len(founders):
             offer_rules(kept, *scored(study, objective, founders))
-        clock, state = np.zeros(2, np.int64), random_words(seed, 1)
+        clock, state = np.zeros(3, np.int64), random_words(seed, 1)
         brood, scores = np.zeros((self.population, TESTS + self.most_tests), np.int64), np.empty(self.population)
         limits = (float(self.mutation_rate), steps_a_call(self.population * rule_cost(study)), int(self.patience or 0))
         while not breed(study, objective, kept, *limits, distinct, clock, brood, scores, brood[0].copy(), state):
             pass
-        return *contents(kept, 0), int(clock[0])
+        return *contents(kept, 0), int(clock[2])
 
     def fit(self, study: PackedStudy, seed: int, starts: Starts) -> Found:
         """The one best model."""
@@ -133,9 +142,7 @@ class Gaba(GabaParameters, Search):
         room = min(self.most_tests - model[SIZE], _LONGEST_NEW_TERM)
         if room < 2:
             return []
-        holds = np.empty_like(study.labels)
-        apply_rule(study.planes, model, holds)
-        missed, objective = among(study, ~holds[1]), Objective(LIKELIHOOD_RATIO)
+        missed, objective = among(study, ~where_rule_holds(study, model)[1]), Objective(LIKELIHOOD_RATIO)
         beam = Beam(missed, objective, model[PREDICTS], self._widths(study, room))
         for sets in (sets for sets in starts if sets.shape[1] <= room):
             beam.add(*scored(missed, objective, conjunctions(sets, DOMINANT_OR_RECESSIVE, model[PREDICTS])))

@@ -12,6 +12,7 @@ from episcan.engine.runner import Runner
 from episcan.inference.null import Null
 from episcan.methods.registry import METHODS, SCAN, make_search
 from episcan.methods.scan.api import scan_null
+from episcan.methods.search.confounding import Confounding
 from episcan.methods.search.significance import Shuffles, search_null
 
 
@@ -30,12 +31,15 @@ def permute(
     """The best score of `method` under each of `permutations` shuffles of the labels, numbered from `first`.
 
     `within` gives each sample's stratum; labels then move only inside strata. `method_options` must be those of the
-    analysis that will use the null. With `shard`, the result is for `merge`.
+    analysis that will use the null, with a search's `covariates` among them.
+    With `shard`, the result is for `merge`.
     """
     check_choice("method", method, METHODS)
     if method == SCAN:
         return scan_null(
             data, permutations, within=within, seed=seed, first=first, shard=shard, runner=runner, **method_options
         )
-    shuffles = Shuffles.of(make_search(method, **method_options), data, seed, within)
+    covariates = method_options.pop("covariates", None)
+    search = make_search(method, **method_options)
+    shuffles = Shuffles.of(search, data, seed, within, Confounding.of(data, covariates, not search.as_published))
     return search_null(shuffles, permutation_numbers(first, permutations), shard, runner or Runner())

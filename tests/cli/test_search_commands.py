@@ -75,3 +75,32 @@ def test_a_malformed_rule_file_is_bad_data(cli, study, tmp_path):
     (tmp_path / "rules").write_text("episcan rules format 1\n\nIF snp1 = THEN case\n")
     result = cli("predict", tmp_path / "rules", study)
     assert result.exit_code == 1 and "line 3" in result.stderr and not result.stdout
+
+
+def test_a_result_goes_to_follow_up_and_to_the_report_as_it_is(cli, study, tmp_path):
+    out, (truth,) = tmp_path / "out.tsv", rows(study.with_suffix(".truth.tsv").read_text())
+    cli("gearm", study, *QUICK["gearm"], "--permutations", 19, "-o", out)
+    best = rows(out.read_text())[0]
+    assert list(best)[-5:] == ["cv_accuracy", "p_interaction", "verdict", "interaction_snps", "explained_by"]
+    refit = rows(cli("follow-up", out, study).stdout)[0]
+    assert {refit["snp1"], refit["snp2"]} == set(truth["snps"].split(","))
+    assert (refit["p"], refit["verdict"]) == (best["p_interaction"], "interaction")
+    assert "is the cohort that" in cli("follow-up", out, study, "--replication").stderr
+    assert "Rule 1 holds an interaction" in cli("report", out, study, "-o", tmp_path / "page").stderr
+
+
+def test_covariates_in_a_search_its_null_and_predict(cli, study, tmp_path):
+    ids = [line.split()[:2] for line in study.with_suffix(".fam").read_text().splitlines()]
+    covar, null, rules = tmp_path / "covar", tmp_path / "null", tmp_path / "rules"
+    covar.write_text("FID IID site\n" + "".join(f"{f} {i} {'NS'[row % 2]}\n" for row, (f, i) in enumerate(ids)))
+    permute = ["permute", study, "--method", "dbmpso", "-n", 19, "--order", 2, "--covar", covar, "-o", null]
+    search = ["dbmpso", study, "--order", 2, "--null", null, "--rules", rules]
+    cli(*permute)
+    assert "no credit for predicting the covariates" in cli(*search, "--covar", covar).stderr
+    assert cli(*search).exit_code == 1
+    cli(*permute, "--within", "site")
+    assert cli(*search).exit_code == 0
+    predicted = cli("predict", rules, study, "--by", "sex", "--confusion", tmp_path / "tests")
+    assert "This is the cohort that chose the rules" in predicted.stderr
+    assert [row["group"] for row in rows((tmp_path / "tests").read_text())][:3] == ["(all)", "1", "2"]
+    assert "has no column 'site'" in cli("predict", rules, study, "--by", "site").stderr

@@ -1,4 +1,5 @@
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import combinations, product
 
 import numba
@@ -11,8 +12,11 @@ from episcan.kernels.search import boolean, grammar, swarm
 from episcan.kernels.search.best_rules import contents, empty_best_rules, offer_rules
 from episcan.kernels.search.draws import random_words
 from episcan.kernels.search.scores import CHI_SQUARE, LIKELIHOOD_RATIO, PRODUCT, RULE_SET, SUM_AND_PRODUCT, Objective
+from episcan.methods.gaba import Gaba
+from episcan.methods.gearm import Gearm
 from episcan.methods.search.beam import Beam
 from episcan.methods.search.study import scored, study_of, tables
+from episcan.methods.search.support import added_by, scored_sets
 from tests.reference import searches as slow
 
 seeds = st.integers(0, 2**32)
@@ -112,6 +116,62 @@ def test_rule_sets_score_their_bayes_factor(seed, n, missing):
         beam.reach(size)
         expected = [slow.log_bayes_factor(list(snps), codes, status) for snps in combinations(range(4), size)]
         assert beam.best(size, 10)[1] == pytest.approx(sorted(expected)[::-1], abs=1e-4)
+
+
+@given(seeds, st.sampled_from([0, 0.2]), st.integers(1, 4))
+def test_given_sets_score_their_posterior_odds(seed, missing, order):
+    codes, status, study = packed_study(seed, 6, 130, missing)
+    sets = np.array(list(combinations(range(6), order)))[:4]
+    expected = [slow.log_bayes_factor(list(snps), codes, status) - order * np.log(3) for snps in sets]
+    assert scored_sets(study, sets)[1] == pytest.approx(expected, abs=1e-3)
+
+
+@given(seeds, st.sampled_from([0, 0.2]), rules, st.integers(0, 1))
+def test_what_a_snp_adds_is_tested_among_those_it_decides(seed, missing, terms, predicts):
+    codes, status, study = packed_study(seed, 5, 130, missing)
+    snp, groups = terms[0][0][0], defaultdict(list)
+    for sample, calls in enumerate(codes.T.tolist()):
+        groups[tuple(slow.holds(terms, [*calls[:snp], g, *calls[snp + 1 :]]) for g in range(3))].append(sample)
+    tables_ = (slow.table(terms, codes[:, members], status[members]) for members in groups.values())
+    expected = sum(slow.signed_statistic(counts, predicts, "log-likelihood") for counts in tables_)
+    assert added_by(study, slow.pack(terms, predicts), snp) == pytest.approx(expected, abs=1e-3)
+
+
+@numba.njit
+def _rank(scores, last_wins_ties, leaders):
+    grammar._rank(scores, last_wins_ties, leaders)
+
+
+@given(st.lists(st.sampled_from([-np.inf, 0.1, 0.2, 0.3]), min_size=1, max_size=12), st.integers(1, 12), st.booleans())
+def test_the_best_individuals_are_ranked(scores, count, last_wins_ties):
+    leaders = np.zeros(min(count, len(scores)), np.int64)
+    _rank(np.array(scores), last_wins_ties, leaders)
+    expected = sorted(range(len(scores)), key=lambda row: (-scores[row], -row if last_wins_ties else row))
+    assert leaders.tolist() == expected[:count]
+
+
+def test_the_first_generation_holds_the_founders():
+    search, study = Gearm(generations=1, population=3), packed_study(1, 500, 40)[2]
+    founders = list(scored_sets(study, np.array([[7, 123, 400]]))[0])
+    rules, _ = search.evolve(study, Objective(RULE_SET), search.breeding(), 1, founders).last_generation
+    assert [7, 123, 400] in [slow.snps(slow.unpack(rule)) for rule in rules]
+
+
+def test_as_published_the_best_rules_survive():
+    study, search = packed_study(1, 500, 100)[2], Gearm(as_published=True, population=20, keep_rules=12)
+    before, after = (
+        replace(search, generations=count).evolve(study, Objective(PRODUCT), search.breeding(), 1).last_generation[1]
+        for count in (3, 4)
+    )
+    assert len(after) == 12 and (after >= before).all() and (after > before).any()
+
+
+@pytest.mark.parametrize("n_snps", [1, 30])
+def test_no_model_is_preserved_twice(n_snps):
+    search = Gaba(as_published=True, patience=30, max_tests=2)
+    models = search.evolve(packed_study(1, n_snps, 100)[2], Objective(SUM_AND_PRODUCT), 1, distinct=True)[0]
+    assert len({tuple(model[: 2 + model[0]]) for model in models}) == len(models) > 7
+    assert (models[:, 0] > 0).all()
 
 
 @numba.njit

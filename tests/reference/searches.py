@@ -143,3 +143,21 @@ def move_swarm(swarm, fitness, chaos, iterations, n_snps):
         v = np.clip((0.9 - 0.5 * iteration / iterations) * v + pulls, -spans, spans)
         x = np.clip(x + v, 0, spans)
     return x, best
+
+
+def drawn(rng, codes, log_odds):
+    """A dataset whose status is drawn with these log odds."""
+    return dataset(codes, rng.random(codes.shape[1]) < 1 / (1 + np.exp(-log_odds)))
+
+
+def xor(codes, *snps):
+    """Half for the samples that are heterozygous at an odd number of `snps`, and minus half for the others."""
+    return (codes[list(snps)] == 1).sum(axis=0) % 2 - 0.5
+
+
+def two_ancestries(rng, n_snps, n_samples, fst=0.1):
+    """Codes and each sample's population (Balding and Nichols 1995). The first two SNPs have frequency 0.5 in both."""
+    shared, populations = rng.uniform(0.2, 0.8, (n_snps, 1)), np.arange(n_samples) % 2
+    frequencies = rng.beta(shared * (1 - fst) / fst, (1 - shared) * (1 - fst) / fst, (n_snps, 2))
+    frequencies[:2] = 0.5
+    return rng.binomial(2, frequencies[:, populations]), populations

@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import re
@@ -11,6 +12,8 @@ import pytest
 
 import episcan
 from episcan.workflows.report.marks import p_text
+from episcan.workflows.report.rule_cells import cells_of_rule, grid_snps
+from tests.reference import searches as slow
 from tests.reference.follow_up import draw_status, write_fileset
 
 NAMES = {0: "<b>x</b>", 1: "$a_&\x07<script>"}
@@ -141,3 +144,22 @@ def test_data_with_another_phenotype_is_refused(cli, study, tmp_path, command):
 )
 def test_p_values_print_at_any_size(log10p, text):
     assert p_text(log10p) == text
+
+
+@pytest.mark.parametrize("size", [1, 2, 4, 5])
+def test_a_rule_has_a_line_a_term_and_a_grid_that_frames_its_cells(size):
+    codes, status = slow.random_study(1, 6, 300)
+    data = slow.dataset(codes, status, ["AG", "GA"] * 3)
+    rest = "".join(f" AND s{snp} != AG" for snp in range(2, size))
+    text = "IF s0 = GG THEN case" if size == 1 else f"IF s0 = GG OR (s1 = GG{rest}) THEN case"
+    row = {"rule": text, "chi2": 9.0, "p_search": 0.01, "p_nominal": 0.001, "interaction_snps": "s0,s1"}
+    table = episcan.Table(
+        {name: np.array([value], type(value) if name[0] in "cp" else object) for name, value in row.items()}
+    )
+    result = episcan.report(data, table)
+    drawn = range(size if size < 5 else 2)
+    terms = [[(0, {0})], [(1, {2}), *((snp, {0, 2}) for snp in range(2, size))]][: 1 if size in (1, 5) else 2]
+    assert grid_snps(result.findings, 0) == tuple(drawn)
+    expected = [slow.holds(terms, cell) for cell in itertools.product(range(3), repeat=len(drawn))]
+    assert cells_of_rule(result.findings, 0).tolist() == expected
+    assert "id=risk-1" in result.html and ("IF s0 = GG\nOR " in result.html) == (size > 1)

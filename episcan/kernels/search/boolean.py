@@ -22,6 +22,8 @@ from episcan.kernels.search.scores import SUM_AND_PRODUCT, Objective, score_rule
 TIE_BREAK = 2.0**-40
 """A penalty for each test that only orders models of equal fitness."""
 PERFECT_FITNESS = 3 - 1000 * TIE_BREAK
+_PATIENCE_ONCE_PERFECT = 500
+"""The first model without an error has tests that change nothing, which some more iterations remove."""
 
 _MODES = np.array(DOMINANT_OR_RECESSIVE)
 _INSERT, _DELETE, _SUBSTITUTE, _SWAP_OPERATOR = range(4)
@@ -95,9 +97,9 @@ def breed(
 ) -> bool:
     """Run some more iterations, and say whether the search is over.
 
-    `clock` counts all iterations, and those since the best model changed. Each fills as much of `brood` as the
-    preserved models leave of the population, the first with random models. With `distinct`, a model is preserved only
-    once.
+    `clock` counts all iterations, those since the best model changed, and those up to the first perfect model. Each
+    fills as much of `brood` as the preserved models leave of the population, the first with random models. With
+    `distinct`, a model is preserved only once.
     """
     n_snps = len(study.planes)
     for _ in range(iterations):
@@ -127,6 +129,8 @@ def breed(
                 insert_rule(kept, 0, brood[row], scores[row], distinct)
         clock[0] += 1
         clock[1] = 0 if kept.scores[0, 0] > best else clock[1] + 1
-        if clock[1] >= patience or (objective.kind == SUM_AND_PRODUCT and kept.scores[0, 0] > PERFECT_FITNESS):
+        is_perfect = objective.kind == SUM_AND_PRODUCT and kept.scores[0, 0] > PERFECT_FITNESS
+        clock[2] += best <= PERFECT_FITNESS or not is_perfect
+        if clock[1] >= (min(patience, _PATIENCE_ONCE_PERFECT) if is_perfect else patience):
             return True
     return False

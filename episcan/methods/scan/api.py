@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +17,7 @@ from episcan.data.dataset import Dataset
 from episcan.data.fingerprint import cohort_fingerprint
 from episcan.data.hits import Record
 from episcan.data.snp_index import SnpSet
-from episcan.data.table import Columns, Table
+from episcan.data.table import Table
 from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_SEED, DEFAULT_STATISTIC
 from episcan.engine.job import Part, Shard, State
 from episcan.engine.resources import memory_limits
@@ -33,7 +32,6 @@ from episcan.inference.null_shard import null_from
 from episcan.inference.panel import Panel
 from episcan.inference.shuffling import has_uneven_calls, warn_of_shuffled_labels
 from episcan.inference.verdicts import BEST_FIRST
-from episcan.kernels.tables import Sets
 from episcan.methods.scan.judging import judge_pending, scan_table
 from episcan.methods.scan.limits import refuse_if_too_long, refuse_repeated_null
 from episcan.methods.scan.null_job import NullJob, OneAtATime, ShuffledGenotypesJob
@@ -252,17 +250,3 @@ def fit_background(
     model = Adjustment.of(data, covariates).model
     fitted = Background.fit(model.whole, Panel(Linkage(model.data.whole)), alpha, runner or Runner())
     return replace(fitted, id=background_id(model, alpha))
-
-
-def judge_sets(
-    data: Dataset,
-    sets: Sets,
-    *,
-    alpha: float = DEFAULT_ALPHA,
-    covariates: Mapping[str, ArrayLike] | None = None,
-    runner: Runner | None = None,
-) -> Columns:
-    """The test and verdict that each of `sets` would get in a scan by `lrt` of all the sets of its size."""
-    record = Record(statistic=LRT.name, tests=math.comb(data.n_snps, sets.shape[1]), alpha=alpha)
-    standard = Standard.of(Adjustment.of(data, covariates).model, sets.shape[1], record)
-    return Judge(standard, runner or Runner()).columns(standard.test(sets))

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,12 +91,12 @@ class Search(SearchParameters, ABC):
         orders = [] if self.as_published else affordable_orders(data, self.exhaustive)
         return StartingScan(data, [order for order in orders if order <= self.most_tests])
 
-    def describe(self, data: Dataset) -> dict[str, str]:
-        """What a null must share with this search."""
+    def describe(self, data: Dataset, confounders: dict[str, Any]) -> dict[str, str]:
+        """What a null must share with this search. `confounders` identifies what the search allows for."""
         options = {name: value for name, value in self.options().items() if name != "exhaustive"}
         if not self.as_published:
             options["scanned_orders"] = self.starting_scan(data).orders
         if self.revision > 1:
             options["revision"] = self.revision
-        options_id = short_id(np.frombuffer(json.dumps(options).encode(), np.uint8))
+        options_id = short_id(np.frombuffer(json.dumps(options | confounders).encode(), np.uint8))
         return {"statistic": self.name, "data": "x" + data.fingerprint[:ID_LENGTH], "options": options_id}

@@ -19,6 +19,8 @@ from episcan.inference.shuffling import SCHEME, has_uneven_calls, shuffled_study
 from episcan.kernels.search.evaluate import PackedStudy
 from episcan.kernels.shuffle import shuffled_cases
 from episcan.methods.search.base import Search
+from episcan.methods.search.confounding import Confounding
+from episcan.methods.search.starts import StartingScan
 from episcan.methods.search.study import check_labels, part_seeds, relabelled, study_of
 from episcan.stats import Floats
 
@@ -31,14 +33,30 @@ _UNIT = "shuffled searches"
 @dataclass(frozen=True, eq=False)
 class Shuffles:
     search: Search
-    data: Dataset
+    scan: StartingScan
+    """It holds the samples that are searched."""
     seed: int
     strata: NDArray[np.int64] | None
+    design: dict[str, str]
+    """What a null must share with the search."""
 
     @classmethod
-    def of(cls, search: Search, data: Dataset, seed: int, within: NDArray[Any] | None) -> "Shuffles":
-        check_labels(data)
-        return cls(search, data, seed, None if within is None else strata_numbers(within, data.trait))
+    def of(
+        cls, search: Search, data: Dataset, seed: int, within: NDArray[Any] | None, confounding: Confounding
+    ) -> "Shuffles":
+        given = None if within is None else strata_numbers(within, data.trait)
+        design = search.describe(data, confounding.identity()) | {
+            "strata": "none" if given is None else short_id(given)
+        }
+        scan = search.starting_scan(data)
+        if not confounding.searched.all():
+            scan = replace(scan, data=data.select(samples=confounding.searched))
+            check_labels(scan.data)
+        return cls(search, scan, seed, confounding.strata_within(given), design)
+
+    @property
+    def data(self) -> Dataset:
+        return self.scan.data
 
     @cached_property
     def moves_genotypes(self) -> bool:
@@ -47,7 +65,7 @@ class Shuffles:
 
     def best_score(self, study: PackedStudy, number: int, threads: int = 1) -> float:
         """Under permutation `number`; 0 if the search finds no rule."""
-        scan = self.search.starting_scan(self.data)
+        scan = self.scan
         if self.moves_genotypes:
             scan = replace(scan, data=shuffled_study(self.data, self.seed, number, self.strata))
             study = study_of(scan.data)
@@ -59,8 +77,7 @@ class Shuffles:
         return float(scores[0]) if len(scores) else 0.0
 
     def describe(self) -> dict[str, str]:
-        strata = "none" if self.strata is None else short_id(self.strata)
-        return self.search.describe(self.data) | {"strata": strata} | (SCHEME if self.moves_genotypes else {})
+        return self.design | (SCHEME if self.moves_genotypes else {})
 
 
 def sequential_p(maxima: Floats, scores: Floats) -> Floats:
@@ -75,7 +92,7 @@ def permute_until_settled(shuffles: Shuffles, study: PackedStudy, best: float, m
     maxima: list[float] = []
     exceedances = 0
     runner.progress(_UNIT, 0, most)
-    side_by_side, threads = shuffles.search.starting_scan(shuffles.data).share_threads(runner)
+    side_by_side, threads = shuffles.scan.share_threads(runner)
     for maximum in side_by_side.map(lambda number: shuffles.best_score(study, number, threads), range(1, most + 1)):
         maxima.append(maximum)
         runner.progress(_UNIT, len(maxima), most)

@@ -14,7 +14,7 @@ from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.search.blocks import BLOCK_WORDS
 from episcan.kernels.search.draws import random_words
-from episcan.kernels.search.evaluate import OPENS_TERM, SNP_SHIFT, PackedStudy, tabulate_rules
+from episcan.kernels.search.evaluate import OPENS_TERM, SNP_SHIFT, PackedStudy, apply_rule, tabulate_rules
 from episcan.kernels.search.scores import Groups, Objective, log_tables, score_rules
 from episcan.kernels.tables import Sets
 from episcan.stats import Floats
@@ -65,10 +65,21 @@ def relabelled(study: PackedStudy, cases: Words) -> PackedStudy:
     return study._replace(labels=in_blocks(np.stack([everyone & ~cases, cases])))
 
 
+def count_flags(words: Words) -> int:
+    return int(np.count_nonzero(np.unpackbits(words.view(np.uint8))))
+
+
+def where_rule_holds(study: PackedStudy, rule: Integers) -> Words:
+    """Flags [2, word] for where a rule holds whatever the missing calls are, and for where it holds for some."""
+    holds = np.empty_like(study.labels)
+    apply_rule(study.planes, rule, holds)
+    return holds
+
+
 def among(study: PackedStudy, samples: Words) -> PackedStudy:
     """The study restricted to some samples, which the others leave by losing their labels."""
     labels = in_blocks(study.labels & samples)
-    controls, cases = np.count_nonzero(np.unpackbits(labels.view(np.uint8), axis=1), axis=1).tolist()
+    controls, cases = map(count_flags, labels)
     return study._replace(labels=labels, n_controls=controls, n_cases=cases)
 
 
@@ -102,7 +113,7 @@ def conjunctions(sets: Sets, genotypes: Sequence[int], predicts: int) -> Integer
 
 def _stacked(rules: Rules) -> Integers:
     if isinstance(rules, np.ndarray):
-        return rules
+        return np.ascontiguousarray(rules)
     rows = np.zeros((len(rules), max(map(len, rules), default=0)), np.int64)
     for row, rule in zip(rows, rules, strict=True):
         row[: len(rule)] = rule

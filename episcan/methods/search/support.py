@@ -7,12 +7,11 @@ from itertools import combinations, product
 import numpy as np
 
 from episcan.kernels.packing import Integers
-from episcan.kernels.panels import aligned_zeros
-from episcan.kernels.search.evaluate import GENOTYPES, PREDICTS, SIZE, SNP_SHIFT, PackedStudy, apply_rule
+from episcan.kernels.search.evaluate import GENOTYPES, PREDICTS, SIZE, SNP_SHIFT, PackedStudy
 from episcan.kernels.search.scores import LIKELIHOOD_RATIO, RULE_SET, Objective, on_grid, score_rule_sets
 from episcan.kernels.tables import Sets
 from episcan.methods.search.base import packed, snps_of, terms_of
-from episcan.methods.search.study import among, conjunctions, empty_groups, in_blocks, scored
+from episcan.methods.search.study import among, conjunctions, empty_groups, in_blocks, scored, where_rule_holds
 from episcan.stats import Floats
 
 LARGEST_SET = 4
@@ -47,12 +46,12 @@ def added_by(study: PackedStudy, rule: Integers, snp: int) -> float:
     rows = {member: row for row, member in enumerate(snps)}
     terms = ([rows[test >> SNP_SHIFT] << SNP_SHIFT | test & GENOTYPES for test in term] for term in terms_of(rule))
     renumbered, planes = packed(terms, rule[PREDICTS]), in_blocks(study.planes[list(snps)])
-    holds = aligned_zeros((3, *study.labels.shape), np.uint64)
-    for genotype, outcome in enumerate(holds):
+    holds = []
+    for genotype in range(3):
         planes[rows[snp]] = -np.array([[genotype & 1], [genotype >> 1]])
-        apply_rule(planes, renumbered, outcome)
+        holds.append(where_rule_holds(study._replace(planes=planes), renumbered)[0])
     # In each of these groups, the rule holds for the same genotypes of the SNP.
-    groups = [none & one & two for none, one, two in product(*((~sure, sure) for sure in holds[:, 0]))][1:-1]
+    groups = [none & one & two for none, one, two in product(*((~sure, sure) for sure in holds))][1:-1]
     objective = Objective(LIKELIHOOD_RATIO)
     return sum(float(scored(among(study, group), objective, [rule])[1][0]) for group in groups if group.any())
 

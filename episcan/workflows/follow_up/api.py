@@ -33,6 +33,7 @@ from episcan.workflows.follow_up.dosages import dosage_effects
 from episcan.workflows.follow_up.judges import judge_of, replication_record, scan_record
 from episcan.workflows.follow_up.replication import allele_columns, compare_with_discovery
 from episcan.workflows.follow_up.result import FollowUpResult, formats_of
+from episcan.workflows.follow_up.rules import sets_of_rules
 
 HitsLike = Hits | Table | Iterable[Sequence[str]]
 
@@ -65,6 +66,7 @@ def follow_up(
     covariates: Mapping[str, ArrayLike] | None = None,
     condition: str | Sequence[str] = (),
     pcs: int = 0,
+    order: int | None = None,
     tests: int | None = None,
     alpha: float | None = None,
     replication: bool = False,
@@ -77,8 +79,13 @@ def follow_up(
     `results` is a scan's or a follow-up's result, what `read_results` returns, or pairs of SNP IDs. The threshold is
     that of their scan; if they do not say, of `tests` tests or of all sets of `data`. With `replication`, `data` is a
     new cohort and only the rows tried count. `Adjustment.of` describes `covariates`, `condition` and `pcs`.
+    Of a search's result, the rows are the sets of `order` SNPs within its rules; `sets_of_rules` gives the default.
     """
     hits, runner = as_hits(results), runner or Runner()
+    if not hits.order:
+        hits = sets_of_rules(hits, data, order)
+    elif order not in (None, hits.order):
+        raise UsageError(f"{option('order')} is for a search's rules, and {hits.name} has none. Leave it out.")
     _check_options(hits, tests, alpha, replication)
     located = np.array(hits.locate(data), np.int64).reshape(-1, hits.order)
     repeats = (np.diff(np.sort(located), axis=1) == 0).any(1)
@@ -135,8 +142,6 @@ def follow_up(
 
 
 def _check_options(hits: Hits, tests: int | None, alpha: float | None, replication: bool) -> None:
-    if not hits.order:
-        raise DataError(f"A search's rules, as in {hits.name}, are not refitted. Test them with `episcan predict`.")
     if hits.order not in UNITS:
         raise DataError(
             f"The rows of {hits.name} have {hits.order} SNPs, and sets of up to {max(UNITS)} can be tested."

@@ -19,6 +19,7 @@ from episcan.workflows.report.genome_map import draw_map
 from episcan.workflows.report.network_plot import draw_network
 from episcan.workflows.report.page import page
 from episcan.workflows.report.risk_plot import draw_risk
+from episcan.workflows.report.rule_cells import grid_snps
 from episcan.workflows.report.rule_plot import draw_rules
 from episcan.workflows.report.sentences import headline
 from episcan.workflows.report.tail_plot import draw_tail
@@ -76,7 +77,7 @@ def _drawings(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
         yield "tail", partial(draw_tail, findings)
     if len(findings.pairs(findings.featured)[0]):
         yield "network", partial(draw_network, findings)
-    drawable = [row for row in findings.featured if len(findings.sets[row]) <= 3]
+    drawable = [row for row in findings.featured if grid_snps(findings, row)]
     for row in drawable[:MOST_RISK_PLOTS]:
         yield f"risk-{findings.best_rows.index(row) + 1}", partial(draw_risk, findings, row)
 

@@ -97,9 +97,10 @@ class Findings:
         usable = [row for row, snps in enumerate(located) if snps and ABSENT not in snps]
         if usable and _is_other_cohort_of_rule(data, hits, usable[0]):
             raise _other_cohort_error(hits)
-        rows = Table(hits.table.columns | {"verdict": verdicts.astype(object), "log10p": log10p}).take(
-            np.array(usable, int)
-        )
+        # The figures mark a rule by its significance, so what the search says of interaction gets another name.
+        own = {"interaction_verdict": hits.table.columns.get("verdict", np.full(len(hits), "", object))}
+        columns = hits.table.columns | own | {"verdict": verdicts.astype(object), "log10p": log10p}
+        rows = Table(columns).take(np.array(usable, int))
         return cls(data, hits, rows, [located[row] for row in usable], list(range(len(rows))), [1] * len(rows))
 
     @cached_property

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from episcan.data.snps import Snps
+from episcan.io.rules.file import parse_rule
 from episcan.wording import tally
 from episcan.workflows.report.findings import Findings
 from episcan.workflows.report.marks import MARKS, p_text
@@ -20,6 +21,7 @@ from episcan.workflows.report.sentences import headline, methods
 _FEWEST_ROWS, _MOST_ROWS = 10, 1_000
 _NONE = "\u2013"
 _BLANKS = {_NONE, " ", "\u00d7"}
+_CLASSES = {"Verdict": " class=verdict", "Significance": " class=verdict", "Rule": " class=rule"}
 _NUMBER = re.compile(r"[\d,.e+\- ()to]+|\u2013")
 
 
@@ -27,9 +29,7 @@ def _column_classes(header: Sequence[str], rows: Sequence[Sequence[str]]) -> lis
     """The attribute that aligns each column of a table."""
     numeric = (all(_NUMBER.fullmatch(row[at]) for row in rows) for at in range(len(header)))
     kinds = zip(header, numeric, strict=True)
-    return [
-        " class=number" if is_number else " class=verdict" if name == "Verdict" else "" for name, is_number in kinds
-    ]
+    return [" class=number" if is_number else _CLASSES.get(name, "") for name, is_number in kinds]
 
 
 def _inline(svg: bytes) -> Markup:
@@ -82,12 +82,15 @@ def _best_columns(findings: Findings, shown: list[int]) -> dict[str, list[str]]:
     effects = [_NONE if value == _NONE else f"{value} ({low} to {high})" for value, low, high in intervals]
     columns = {"#": [str(number + 1) for number in range(len(shown))]}
     if findings.is_search:
-        columns |= {"Rule": texts("rule"), "Cases": numbers("cases", ",.0f"), "Controls": numbers("controls", ",.0f")}
+        columns["Rule"] = ["\n".join(parse_rule(rule).lines()) for rule in rows["rule"].tolist()]
+        columns |= {"Cases": numbers("cases", ",.0f"), "Controls": numbers("controls", ",.0f")}
         columns |= {
             f"{effect.label.capitalize()} (95% CI)": effects,
             "Held-out accuracy": numbers("cv_accuracy", ".3f"),
         }
-        return columns | {"p of the search": numbers("p_search", ".2g"), "Verdict": texts("verdict")}
+        columns |= {"p of the search": numbers("p_search", ".2g"), "Significance": texts("verdict")}
+        columns |= {"Verdict": texts("interaction_verdict"), "Set judged": texts("interaction_snps")}
+        return columns | {"p of interaction": numbers("p_interaction", ".2g"), "Explained by": texts("explained_by")}
     places = [[_place(snps, snp) for snp in findings.sets[row]] for row in shown]
     columns |= {"SNPs": list(map(findings.name_of, shown)), "Genes": texts(*(f"gene{k}" for k in numbered))}
     columns["Place"] = [" \u00d7 ".join(place) for place in places] if any(snps.chromosomes) else []

@@ -1,4 +1,4 @@
-"""The trait in each genotype cell of one to three SNPs."""
+"""The trait in each genotype cell of one to four SNPs."""
 
 import math
 from typing import Any
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from episcan.workflows.figure_style import PALETTE
 from episcan.workflows.report.findings import Findings
 from episcan.workflows.report.marks import label, p_text
+from episcan.workflows.report.rule_cells import cells_of_rule, grid_snps
 
 _COLOURS = LinearSegmentedColormap.from_list("risk", [PALETTE[5], "#f7f7f7", PALETTE[4]])
 # In inches.
@@ -26,13 +27,13 @@ def _title(findings: Findings, row: int) -> str:
 
 
 def draw_risk(findings: Findings, row: int) -> Figure:
-    """The last SNP runs across, the one before it down, and a third SNP's genotypes are panels."""
-    data, snps = findings.data, findings.sets[row]
-    panels, depth = 3 if len(snps) == 3 else 1, 3 if len(snps) > 1 else 1
+    """The last SNP runs across, the one before it down, a third gives panels across, and a fourth rows of panels."""
+    data, snps = findings.data, grid_snps(findings, row)
+    bands, panels, depth = (3 if len(snps) >= order else 1 for order in (4, 3, 2))
     grid = findings.model.cell_grid(snps)
     names = [(label(data.snps.ids[snp], 28), [label(name, 9) for name in data.genotype_names(snp)]) for snp in snps]
-    top = depth * _CELL + _BELOW
-    width, height = _LEFT + panels * (3 * _CELL + _GAP), top + _ABOVE + 0.2 * (panels > 1)
+    tops = depth * _CELL + _BELOW + np.arange(bands)[::-1] * (3 * _CELL + _ABOVE)
+    width, height = _LEFT + panels * (3 * _CELL + _GAP), tops[0] + _ABOVE + 0.2 * (panels > 1)
     figure = Figure(figsize=(width, height))
     inches = figure.dpi_scale_trans
 
@@ -40,7 +41,9 @@ def draw_risk(findings: Findings, row: int) -> Figure:
         figure.text(x, y, text, transform=inches, ha="center", va="center", **style)
 
     squares = []
-    for (panel, down, across), value, size in zip(np.ndindex(panels, depth, 3), grid.values, grid.sizes, strict=True):
+    cells = zip(np.ndindex(bands, panels, depth, 3), grid.values, grid.sizes, strict=True)
+    for (band, panel, down, across), value, size in cells:
+        top = tops[band]
         x, y = _LEFT + panel * (3 * _CELL + _GAP) + (across + 0.5) * _CELL, top - (down + 0.5) * _CELL
         squares.append(np.array([x, y]) + np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)]) * _CELL / 2)
         if value:
@@ -51,14 +54,20 @@ def draw_risk(findings: Findings, row: int) -> Figure:
         if down == 0 and across == 1:
             write(x, top + 0.32, names[-1][0], weight="bold")
             if panels > 1:
-                write(x, top + 0.54, f"{names[0][0]}: {names[0][1][panel]}")
+                outer = zip(names[:-2], (band, panel)[4 - len(snps) :], strict=True)
+                heading = ", ".join(f"{name}: {genotypes[at]}" for (name, genotypes), at in outer)
+                write(x, top + 0.54, heading, **({"size": min(9, 330 / len(heading))} if bands > 1 else {}))
         if panel == across == 0 and depth > 1:
             genotype = names[-2][1][down]
             write(_LEFT - 0.18, y, genotype, rotation=90 * (len(genotype) > 2))
-    if depth > 1:
+    for top in tops if depth > 1 else ():
         write(0.22, top - 1.5 * _CELL, names[-2][0], weight="bold", rotation=90)
     shades = _COLOURS(0.5 + grid.shades / 2)
     figure.add_artist(PolyCollection(squares, facecolors=shades, edgecolors="white", linewidths=2, transform=inches))
+    if findings.is_search:
+        framed = np.array(squares)[cells_of_rule(findings, row)]
+        inset = list(0.92 * framed + 0.08 * framed.mean(axis=1, keepdims=True))
+        figure.add_artist(PolyCollection(inset, facecolors="none", edgecolors="black", transform=inches))
     middle = (_LEFT + width - _GAP) / 2
     write(middle, height - 0.2, _title(findings, row), size=10)
     write(middle, _BELOW / 2, grid.legend, size=7.5, color="#444444")

@@ -18,17 +18,33 @@ _LEADS_NAMED = 12
 _TIMES = " \u00d7 "
 
 
+def _significance_of_rules(findings: Findings) -> str:
+    counts = findings.verdict_counts
+    if UNTESTED in counts:
+        return "The search ran without permutations, so its rules may be chance."
+    if not counts[SIGNIFICANT]:
+        return "No rule is better than those that the search finds in shuffled data."
+    best = findings.passing[0]
+    rule, p = findings.rows["rule"][best], findings.rows["p_search"][best]
+    return f"{counted(counts[SIGNIFICANT], 'significant rule')}; the best is \u201c{rule}\u201d (p = {p:.2g})."
+
+
+def _interaction_of_rules(findings: Findings) -> list[str]:
+    """A sentence on epistasis, unless the results are from a release whose searches gave no verdicts."""
+    if not {"interaction_snps", "p_interaction"} <= findings.rows.columns.keys():
+        return []
+    for number, row in enumerate(findings.rows.rows(), 1):
+        if row["interaction_verdict"] == Verdict.INTERACTION.label:
+            names = _TIMES.join(findings.data.index.split_list(row["interaction_snps"]))
+            return [f"Rule {number} holds an interaction: {names} (p = {row['p_interaction']:.2g})."]
+    return ["No rule holds an interaction."]
+
+
 def headline(findings: Findings) -> str:
     """The result in a sentence."""
     counts = findings.verdict_counts
     if findings.is_search:
-        if UNTESTED in counts:
-            return "The search ran without permutations, so its rules may be chance."
-        if not counts[SIGNIFICANT]:
-            return "No rule is better than those that the search finds in shuffled data."
-        best = findings.passing[0]
-        rule, p = findings.rows["rule"][best], findings.rows["p_search"][best]
-        return f"{counted(counts[SIGNIFICANT], 'significant rule')}; the best is \u201c{rule}\u201d (p = {p:.2g})."
+        return " ".join([_significance_of_rules(findings), *_interaction_of_rules(findings)])
     sought = Verdict.sought(findings.hits.order)
     found, noun = findings.rows["verdict"] == sought.label, sought.noun
     if "replicated" in findings.rows.columns:
@@ -84,6 +100,13 @@ def _search_methods(findings: Findings, tool: str, study: str) -> list[str]:
         sentences.append(
             f"Each rule's p compares it with the best that the same search found under {how_many}"
             f"permutations of the phenotype, and so allows for the search; alpha was {record.alpha:g}."
+        )
+    if names := record.covariates.get("names"):
+        sentences.append(f"The search and its tests allowed for {', '.join(map(str, names))}.")
+    if "p_interaction" in findings.rows.columns:
+        sentences.append(
+            "A rule holds an interaction if two to four of its SNPs pass the likelihood-ratio test of interaction at "
+            "Bonferroni's threshold for all sets of that size, and then the checks of a scan."
         )
     return [*sentences, "Odds ratios come from the data that was searched, and are therefore optimistic."]
 

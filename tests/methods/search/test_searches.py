@@ -88,7 +88,7 @@ def test_besag_clifford():
 def test_noise_stops_early_and_is_not_significant():
     result = dbmpso(noise(), **QUICK[dbmpso])
     assert result.record.permutations < 99 and result.table["p_search"][0] == 10 / result.record.permutations
-    assert "No rule is significant" in result.summary()[-1]
+    assert "No rule is significant" in result.summary()[0]
 
 
 def test_strata_explain_a_confounded_rule():
@@ -211,12 +211,12 @@ def test_gametes(search, name, pair, shared_data):
 
 @every_search
 def test_mice(search, shared_data):
+    data = episcan.read_dataset(shared_data / "mice" / "mice")
     result = search(
-        episcan.read_dataset(shared_data / "mice" / "mice"),
-        permutations=0,
-        **QUICK[search] | ({} if search is dbmpso else {"folds": 2}),
+        data, permutations=0, **{gearm: {"generations": 8, "folds": 2}, dbmpso: {}, gaba: {"folds": 0}}[search]
     )
-    assert {"jfTRP_G", "rs6300182_G"} <= set(result.rules[0].snps)
+    assert {"2", "4"} <= set(data.snps.chromosomes[list(result.sets[0])])
+    assert "interaction" not in result.table["verdict"]
 
 
 @every_search
@@ -236,6 +236,7 @@ def test_tiny_and_degenerate_studies(search, as_published, codes):
         (dbmpso, {"order": 13}, "`order`"),
         (dbmpso, {"variant": "x"}, "dbm, cpso, pso"),
         (dbmpso, {"as_published": True, "beam": 5}, "no `beam`"),
+        (gearm, {"as_published": True, "exhaustive": True}, "no `exhaustive`"),
         (gaba, {"keep_models": 300}, "`keep_models`"),
         (gaba, {"folds": 1}, "at least 2"),
         (gaba, {"within": np.zeros(150), "permutations": 0}, "`within` needs"),
