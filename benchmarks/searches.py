@@ -16,6 +16,8 @@ PAPERS = {
     "dbmpso": StudyDesign("box", h2=0.05, maf=0.3, snps=26, cases=5000, controls=5000),
     "gaba": StudyDesign("boolean:5", snps=50, cases=200, controls=200, noise_maf=(0.5, 0.5)),
 }
+# The first is about the largest study whose triples are scanned too.
+SCANNED_SNPS = (400, 2_000, 20_000)
 SHAPES = {
     "50 x 200,000, 2% missing": StudyDesign(
         "box", h2=0.05, maf=0.3, snps=50, cases=10_000, controls=190_000, missing=0.02
@@ -31,8 +33,8 @@ def inner_loops() -> None:
     rows = [["GEARM, 10 folds, 100 SNPs x 250", f"{seconds:.3f} s"]]
     noise = study_of(simulate_study(StudyDesign("null", snps=50, cases=200, controls=200)).dataset())
     search = Gaba(as_published=True, patience=2000)
-    models = search.evolve(noise, PUBLISHED_OBJECTIVE, 1)[2] * (search.population - search.keep_models)
-    seconds = time_call(lambda: search.evolve(noise, PUBLISHED_OBJECTIVE, 1))
+    models = search.evolve(noise, PUBLISHED_OBJECTIVE, 1, distinct=True)[2] * (search.population - search.keep_models)
+    seconds = time_call(lambda: search.evolve(noise, PUBLISHED_OBJECTIVE, 1, distinct=True))
     rows.append(["GABA, 50 SNPs x 400", f"{models / seconds / 1e6:.1f} million models a second"])
     study = study_of(large)
     for order in (2, 4, 7):
@@ -62,6 +64,19 @@ def papers_studies(folder: Path) -> None:
     print_table(["The paper's study size", "Defaults, two threads", "`predict`"], rows)
 
 
+def against_the_scan(folder: Path) -> None:
+    def row(snps: int) -> list[object]:
+        data = written(StudyDesign("xor", h2=0.02, maf=0.5, snps=snps, cases=1000, controls=1000), folder / str(snps))
+        scan = run_process(*EPISCAN, "ii-scan", data, "--threads", 2, "--quiet", repeats=2).seconds
+        searches = (
+            run_process(*EPISCAN, name, data, "--threads", 2, "--quiet", "--permutations", 0) for name in METHODS
+        )
+        return [snps, f"{scan:.1f} s", *(f"{run.seconds:.1f} s, {run.seconds / scan:.1f} scans" for run in searches)]
+
+    header = ["SNPs x 2,000 samples; no permutations, two threads", "`ii-scan`", *(f"`{name}`" for name in METHODS)]
+    print_table(header, map(row, SCANNED_SNPS))
+
+
 def other_shapes(folder: Path) -> None:
     studies = {name: written(design, folder / f"shape{at}") for at, (name, design) in enumerate(SHAPES.items())}
     if (SHARED_DATA / "mice").is_dir():
@@ -79,4 +94,5 @@ def main() -> None:
     inner_loops()
     with tempfile.TemporaryDirectory() as folder:
         papers_studies(Path(folder))
+        against_the_scan(Path(folder))
         other_shapes(Path(folder))

@@ -83,8 +83,8 @@ class Gaba(GabaParameters, Search):
             models, scores, _ = self.evolve(study, PUBLISHED_OBJECTIVE, seed, distinct=True)
             return Found.ranked(models[:1], scores[:1])
         objective = Objective(LIKELIHOOD_RATIO, cost_of_a_test(len(study.planes)), allows_or=True)
-        leaders = self._patterns(study, starts)
-        beams = self._beams(study, objective, seed, starts, leaders)
+        patterns = self._patterns(study, starts)
+        beams, leaders = self._beams(study, objective, seed, starts, patterns), list(patterns)
         best_fits = [0.0] * len(beams)
         for size in range(1, self.most_tests + 1):
             for beam in beams:
@@ -100,7 +100,8 @@ class Gaba(GabaParameters, Search):
             for side, (model, score) in enumerate(bests):
                 if score > 0 and (fit := score + objective.penalty * size) > best_fits[side]:
                     best_fits[side] = fit
-                    beams[side].add(*scored(study, objective, self._with_another_term(study, model, starts)))
+                    longer = self._with_another_term(study, model, starts) + self._with_patterns(model, patterns)
+                    beams[side].add(*scored(study, objective, longer))
         return _best_supported(study, objective, leaders)
 
     def _patterns(self, study: PackedStudy, starts: Starts) -> list[Integers]:
@@ -133,6 +134,14 @@ class Gaba(GabaParameters, Search):
         for predicts, beam in beams.items():
             beam.add(models[models[:, PREDICTS] == predicts], scores[models[:, PREDICTS] == predicts])
         return list(beams.values())
+
+    def _with_patterns(self, model: Integers, patterns: list[Integers]) -> list[Integers]:
+        """The model OR each pattern of its class for which there is room."""
+        return [
+            packed(terms_of(model) + terms_of(pattern), model[PREDICTS])
+            for pattern in patterns
+            if pattern[PREDICTS] == model[PREDICTS] and model[SIZE] + pattern[SIZE] <= self.most_tests
+        ]
 
     def _with_another_term(self, study: PackedStudy, model: Integers, starts: Starts) -> list[Integers]:
         """The model OR the best conjunction of each length for the samples in whom it fails.

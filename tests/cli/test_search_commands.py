@@ -90,9 +90,9 @@ def test_a_result_goes_to_follow_up_and_to_the_report_as_it_is(cli, study, tmp_p
 
 
 def test_covariates_in_a_search_its_null_and_predict(cli, study, tmp_path):
-    ids = [line.split()[:2] for line in study.with_suffix(".fam").read_text().splitlines()]
+    samples = [line.split() for line in study.with_suffix(".fam").read_text().splitlines()]
     covar, null, rules = tmp_path / "covar", tmp_path / "null", tmp_path / "rules"
-    covar.write_text("FID IID site\n" + "".join(f"{f} {i} {'NS'[row % 2]}\n" for row, (f, i) in enumerate(ids)))
+    covar.write_text("FID IID site\n" + "".join(f"{f} {i} {'NS'[row % 2]}\n" for row, (f, i, *_) in enumerate(samples)))
     permute = ["permute", study, "--method", "dbmpso", "-n", 19, "--order", 2, "--covar", covar, "-o", null]
     search = ["dbmpso", study, "--order", 2, "--null", null, "--rules", rules]
     cli(*permute)
@@ -100,7 +100,10 @@ def test_covariates_in_a_search_its_null_and_predict(cli, study, tmp_path):
     assert cli(*search).exit_code == 1
     cli(*permute, "--within", "site")
     assert cli(*search).exit_code == 0
-    predicted = cli("predict", rules, study, "--by", "sex", "--confusion", tmp_path / "tests")
+    lines = (f"{f} {i} {status} {'NS'[row % 2]}\n" for row, (f, i, *_, status) in enumerate(samples))
+    (tmp_path / "pheno").write_text("FID IID status site\n" + "".join(lines))
+    phenotype = ["--pheno", tmp_path / "pheno", "--pheno-name", "status"]
+    predicted = cli("predict", rules, study, *phenotype, "--by", "site", "--confusion", tmp_path / "tests")
     assert "This is the cohort that chose the rules" in predicted.stderr
-    assert [row["group"] for row in rows((tmp_path / "tests").read_text())][:3] == ["(all)", "1", "2"]
+    assert [row["group"] for row in rows((tmp_path / "tests").read_text())][:3] == ["(all)", "N", "S"]
     assert "has no column 'site'" in cli("predict", rules, study, "--by", "site").stderr

@@ -83,14 +83,12 @@ def _best_columns(findings: Findings, shown: list[int]) -> dict[str, list[str]]:
     columns = {"#": [str(number + 1) for number in range(len(shown))]}
     if findings.is_search:
         columns["Rule"] = ["\n".join(parse_rule(rule).lines()) for rule in rows["rule"].tolist()]
-        columns |= {"Cases": numbers("cases", ",.0f"), "Controls": numbers("controls", ",.0f")}
-        columns |= {
-            f"{effect.label.capitalize()} (95% CI)": effects,
-            "Held-out accuracy": numbers("cv_accuracy", ".3f"),
-        }
         columns |= {"p of the search": numbers("p_search", ".2g"), "Significance": texts("verdict")}
         columns |= {"Verdict": texts("interaction_verdict"), "Set judged": texts("interaction_snps")}
-        return columns | {"p of interaction": numbers("p_interaction", ".2g"), "Explained by": texts("explained_by")}
+        columns |= {"Its p": numbers("p_interaction", ".2g"), "Explained by": texts("explained_by")}
+        columns |= {"Cases": numbers("cases", ",.0f"), "Controls": numbers("controls", ",.0f")}
+        columns[f"{effect.label.capitalize()} (95% CI)"] = effects
+        return columns | {"Held-out accuracy": numbers("cv_accuracy", ".3f")}
     places = [[_place(snps, snp) for snp in findings.sets[row]] for row in shown]
     columns |= {"SNPs": list(map(findings.name_of, shown)), "Genes": texts(*(f"gene{k}" for k in numbered))}
     columns["Place"] = [" \u00d7 ".join(place) for place in places] if any(snps.chromosomes) else []

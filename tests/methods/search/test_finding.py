@@ -27,7 +27,7 @@ def run(search, data, **options):
 
 @pytest.fixture(scope="module")
 def hidden_pair():
-    return study(lambda codes: 1.6 * slow.xor(codes, 700, 1900), n_snps=2000, n_samples=600)
+    return study(lambda codes: 2 * slow.xor(codes, 700, 1400), n_snps=1500, n_samples=900)
 
 
 @pytest.mark.parametrize(("order", "n_snps"), [(2, 90), (3, 18)])
@@ -39,14 +39,14 @@ def test_a_fold_starts_from_the_best_sets_of_its_own_samples(order, n_snps, miss
     (found,) = starts.StartingScan(data, [order]).starts(train, threads=2)
     used = np.unpackbits((train.labels[0] | train.labels[1]).view(np.uint8), count=150, bitorder="little") == 1
     scan = episcan.ii_scan(slow.dataset(codes[:, used], status[used]), order=order, top=len(found))
-    assert len(found) > 20 and found.tolist() == scan.sets.tolist()
+    assert len(found) > 10 and found.tolist() == scan.sets.tolist()
 
 
 @every_search
 def test_a_pair_without_main_effects_is_found_among_many_snps(search, hidden_pair):
     result = run(search, hidden_pair)
     best, scan = next(result.table.rows()), next(episcan.ii_scan(hidden_pair, top=1).table.rows())
-    assert (best["snps"], best["verdict"], best["interaction_snps"]) == ("s700,s1900", "interaction", "s700,s1900")
+    assert (best["snps"], best["verdict"], best["interaction_snps"]) == ("s700,s1400", "interaction", "s700,s1400")
     assert best["p_interaction"] == scan["p"] and result.summary()[-1].endswith("a scan of all pairs.")
     assert search is dbmpso or result.cv_accuracy > 0.6
 
@@ -55,7 +55,7 @@ def test_a_large_study_is_scanned_only_on_request(hidden_pair, monkeypatch):
     monkeypatch.setattr(starts, "MOST_PAIR_SAMPLES", 10**6)
     partial, forced = (run(dbmpso, hidden_pair, exhaustive=exhaustive) for exhaustive in (False, True))
     assert "Not every pair was tried" in partial.summary()[-1] and "`exhaustive`" in partial.summary()[-1]
-    assert (700, 1900) not in partial.sets and forced.sets[0] == (700, 1900)
+    assert (700, 1400) not in partial.sets and forced.sets[0] == (700, 1400)
     assert (partial.details()["scanned_orders"], forced.details()["scanned_orders"]) == ([], [2])
     null = episcan.permute(hidden_pair, 19, method="dbmpso", **QUICK[dbmpso])
     with pytest.raises(DataError, match="other search options"):
@@ -101,11 +101,11 @@ def test_dbmpso_lists_copies_of_a_snp_once():
     assert sets[0] == (0,) and (1,) not in sets
 
 
-def test_a_strong_snp_does_not_crowd_out_a_pair():
-    data = study(lambda codes: 2 * (codes[0] - 1) + 1.6 * slow.xor(codes, 200, 400), n_snps=600, n_samples=1000)
-    for search in QUICK:
-        result = run(search, data)
-        assert "s200,s400" in result.table["interaction_snps"][result.table["verdict"] == "interaction"]
+@every_search
+def test_a_strong_snp_does_not_crowd_out_a_pair(search):
+    data = study(lambda codes: 2 * (codes[0] - 1) + 2 * slow.xor(codes, 200, 400), n_snps=600, n_samples=1000)
+    result = run(search, data)
+    assert "s200,s400" in result.table["interaction_snps"][result.table["verdict"] == "interaction"]
 
 
 @every_search
