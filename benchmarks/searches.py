@@ -17,7 +17,7 @@ PAPERS = {
     "gaba": StudyDesign("boolean:5", snps=50, cases=200, controls=200, noise_maf=(0.5, 0.5)),
 }
 # The first is about the largest study whose triples are scanned too.
-SCANNED_SNPS = (400, 2_000, 20_000)
+SCANNED_SNPS = (300, 2_000, 20_000)
 SHAPES = {
     "50 x 200,000, 2% missing": StudyDesign(
         "box", h2=0.05, maf=0.3, snps=50, cases=10_000, controls=190_000, missing=0.02

@@ -28,8 +28,9 @@ _ScoredSets = tuple[Sets, Floats]
 MOST_PAIR_SAMPLES = 10**12
 """Up to this product of pairs and samples, every pair is tried without being asked for."""
 
-# A triple takes as long as it would with this many more samples, for the work that does not depend on them.
-_MOST_TRIPLE_SAMPLES, _TRIPLE_OVERHEAD = 5 * 10**10, 2_500
+# Among a few hundred SNPs, one pass over the samples completes a pair with every third SNP. So the time of the triples
+# grows with the pairs, and what does not depend on the samples costs as much as some hundreds more.
+_MOST_PAIR_SAMPLES_FOR_TRIPLES, _OVERHEAD_SAMPLES = 120_000_000, 500
 _KEPT_SETS = {2: 100, 3: 30}
 _LARGEST_P = 0.05
 _BYTES_FOR_SCANS = 1 << 30
@@ -37,10 +38,10 @@ _BYTES_FOR_SCANS = 1 << 30
 
 def affordable_orders(data: Dataset, exhaustive: bool) -> list[int]:
     """The orders at which every set can be tried, once for each fold and each permutation."""
-    pairs, triples = (math.comb(data.n_snps, order) for order in (2, 3))
+    pairs = math.comb(data.n_snps, 2)
     is_affordable = {
         2: exhaustive or pairs * data.n_samples <= MOST_PAIR_SAMPLES,
-        3: triples * (data.n_samples + _TRIPLE_OVERHEAD) <= _MOST_TRIPLE_SAMPLES,
+        3: pairs * (data.n_samples + _OVERHEAD_SAMPLES) <= _MOST_PAIR_SAMPLES_FOR_TRIPLES,
     }
     return [order for order in is_affordable if is_affordable[order] and order <= data.n_snps]
 

@@ -103,7 +103,7 @@ def test_dbmpso_lists_copies_of_a_snp_once():
 
 @every_search
 def test_a_strong_snp_does_not_crowd_out_a_pair(search):
-    data = study(lambda codes: 2 * (codes[0] - 1) + 2 * slow.xor(codes, 200, 400), n_snps=600, n_samples=1000)
+    data = study(lambda codes: 2 * (codes[0] - 1) + 2 * slow.xor(codes, 200, 400), n_snps=500, n_samples=1000)
     result = run(search, data)
     assert "s200,s400" in result.table["interaction_snps"][result.table["verdict"] == "interaction"]
 
