@@ -11,3 +11,6 @@ DEFAULT_REPLICATES = 100
 HIGHEST_SCAN_ORDER = 3
 LINKED_R2 = 0.1
 """SNPs whose allele counts have this squared correlation are taken to be in linkage disequilibrium."""
+
+ADJUSTMENTS = AUTO, NO_ADJUSTMENT = "auto", "none"
+"""Whether a quantitative trait is scanned less its background, or less the covariates alone."""

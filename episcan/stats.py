@@ -49,6 +49,24 @@ def chi2_log10p(statistic: Any, df: Any) -> Floats:
     return np.where(df > 0, np.maximum(half - np.log(np.where(df > 0, series, 1)), 0) / math.log(10), 0.0)
 
 
+def f_log10p(log_ratio: Floats, df: Any, residual_df: Any) -> Floats:
+    """Minus log10 of the F test's p, from the logarithm of the ratio of two residual sums of squares; 0 without df."""
+    from scipy import special
+
+    a, b = np.maximum(residual_df, 1) / 2, np.maximum(df, 1) / 2
+    a, b, log_ratio = np.broadcast_arrays(a, b, np.maximum(log_ratio, 0))
+    p = special.betainc(a, b, np.exp(-log_ratio))
+    log_p, far = np.log(np.maximum(p, SMALLEST_P)), p < 1e-250
+    # Beyond the range of a float, a few terms of the tail's hypergeometric series are exact.
+    a, b, log_ratio = a[far], b[far], log_ratio[far]
+    term = series = np.ones(len(a))
+    for k in range(12):
+        term = term * (b - 1 - k) / (a + 1 + k) / np.expm1(log_ratio)
+        series = series + term
+    log_p[far] = (b - 1) * np.log(-np.expm1(-log_ratio)) - a * log_ratio + np.log(series / a) - special.betaln(a, b)
+    return np.where((df > 0) & (residual_df > 0), -log_p / math.log(10), 0.0) + 0.0
+
+
 def p_from_log10p(log10p: Any) -> Floats:
     return np.maximum(10.0 ** -np.clip(log10p, 0, 301), SMALLEST_P)
 

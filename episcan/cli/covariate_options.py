@@ -1,4 +1,4 @@
-"""--covar and --covar-name."""
+"""The options that say what the tests are adjusted for."""
 
 import functools
 import os
@@ -14,16 +14,17 @@ from episcan.errors import UsageError
 
 if TYPE_CHECKING:
     from episcan.data.dataset import Dataset
-    from episcan.io.samples.covariates import Covariates
 
 
 @dataclass(frozen=True)
 class CovariateRequest:
     path: str | None
     names: tuple[str, ...]
+    condition: tuple[str, ...]
+    pcs: int
 
-    def resolve(self, dataset: "Dataset") -> tuple["Dataset", "Covariates"]:
-        """The dataset with the file's columns and the record of its join, and the covariates asked for."""
+    def resolve(self, dataset: "Dataset") -> tuple["Dataset", dict[str, Any]]:
+        """The dataset with the file's columns and the record of its join, and the arguments of `Adjustment.of`."""
         from episcan.io.samples.covariates import read_covariates
 
         path, names = self.path, self.names
@@ -35,7 +36,9 @@ class CovariateRequest:
             if not names:
                 raise UsageError(f"{path} is the genotype table. Say which of its columns to use with --covar-name.")
             path = None
-        return read_covariates(dataset, path, names)
+        dataset, covariates = read_covariates(dataset, path, names)
+        snps = [snp for group in self.condition for snp in dataset.whole.index.split_list(group)]
+        return dataset, {"covariates": covariates, "condition": snps, "pcs": self.pcs}
 
 
 def _is_source(path: str, dataset: "Dataset") -> bool:
@@ -43,7 +46,7 @@ def _is_source(path: str, dataset: "Dataset") -> bool:
 
 
 def covariate_options(callback: Callable[..., Any]) -> Callable[..., Any]:
-    """Add --covar and --covar-name to a command, which gets them as `covar: CovariateRequest`."""
+    """Add --covar, --covar-name, --condition and --pcs to a command, which gets them as `covar: CovariateRequest`."""
 
     @click.option("--covar", type=InputFile(), help="Adjust for the columns of this file, joined by sample ID.")
     @click.option(
@@ -53,9 +56,13 @@ def covariate_options(callback: Callable[..., Any]) -> Callable[..., Any]:
         metavar="A,B",
         help="Adjust for just these columns, of --covar, --pheno or the table itself.",
     )
+    @click.option("--condition", multiple=True, metavar="SNP,...", help="Adjust for these SNPs' genotypes.")
+    @click.option("--pcs", type=click.IntRange(0), default=0, metavar="K", help="Adjust for K ancestry components.")
     @functools.wraps(callback)
-    def with_covariates(*arguments: Any, covar: str | None, covar_name: Any, **options: Any) -> Any:
+    def with_covariates(
+        *arguments: Any, covar: str | None, covar_name: Any, condition: Any, pcs: int, **options: Any
+    ) -> Any:
         names = tuple(name for group in covar_name for name in group)
-        return callback(*arguments, covar=CovariateRequest(covar, names), **options)
+        return callback(*arguments, covar=CovariateRequest(covar, names, condition, pcs), **options)
 
     return with_covariates

@@ -24,6 +24,7 @@ _OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "pheno_name": ("--pheno-name", "The phenotype's column, in --pheno or the table.", {"metavar": "COLUMN"}),
     "case": ("--case", "The phenotype value of cases (or several: A,B).", {"metavar": "VALUE"}),
     "control": ("--control", "The phenotype value of controls (or several: A,B).", {"metavar": "VALUE"}),
+    "quantitative": ("--quantitative", "Take the phenotype as a measurement, even with few values.", {"is_flag": True}),
     "keep": ("--keep", "Use only the samples listed.", _FILE),
     "remove": ("--remove", "Leave out the samples listed.", _FILE),
     "extract": ("--extract", "Use only the SNPs or regions listed.", _FILE),

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("results", type=InputFile())
 @covariate_options
-@click.option("--condition", multiple=True, metavar="SNP,...", help="Adjust for these SNPs' genotypes.")
-@click.option("--pcs", type=click.IntRange(0), default=0, metavar="K", help="Adjust for K ancestry components.")
 @click.option(
     "--order",
     type=click.IntRange(1, 4),
@@ -55,7 +53,6 @@ def command(
     data: DataRequest,
     covar: CovariateRequest,
     run: Run,
-    condition: tuple[str, ...],
     only_leads: bool,
     cells: str | None,
     genes: str | None,
@@ -65,7 +62,7 @@ def command(
     """Refit pairs with covariates; add effect sizes, loci and genes.
 
     RESULTS is the output of ii-scan, follow-up or a search, PLINK's .epi.cc, or two columns of SNP IDs. Each row is
-    refitted by logistic regression and held to the threshold of the whole scan.
+    refitted by regression and held to the threshold of the whole scan.
 
     \b
     Example:
@@ -78,13 +75,10 @@ def command(
 
     run.check(inputs=[*data.paths, provenance_path(results)])
     gene_list = read_genes(genes) if genes else None
-    dataset, covariates = covar.resolve(data.read())
+    dataset, adjustment = covar.resolve(data.read())
     run.describe(dataset)
-    snps = [snp for group in condition for snp in dataset.whole.index.split_list(group)]
     rows = read_results(results, dataset)
-    result = follow_up(
-        dataset, rows, covariates=covariates, condition=snps, genes=gene_list, runner=run.runner, **options
-    )
+    result = follow_up(dataset, rows, **adjustment, genes=gene_list, runner=run.runner, **options)
     if cells:
         write_table(result.cells(), cells)
     if network:

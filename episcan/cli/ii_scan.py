@@ -9,7 +9,14 @@ from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.options import CommaList, InputFile, Number, alpha_option, seed_option
 from episcan.cli.run import Run, run_options
-from episcan.cli.scan_options import ScanRequest, force_option, scan_options, within_option
+from episcan.cli.scan_options import (
+    ScanRequest,
+    adjust_option,
+    background_option,
+    force_option,
+    scan_options,
+    within_option,
+)
 
 
 @click.command()
@@ -28,7 +35,8 @@ from episcan.cli.scan_options import ScanRequest, force_option, scan_options, wi
 @click.option("--null", "null_path", type=InputFile(), help="Take the threshold from the output of episcan permute.")
 @click.option("--margin", type=Number(0), metavar="C", help="Drop rows below C times the null's largest value.")
 @covariate_options
-@click.option("--background", type=InputFile(), help="Use the background that episcan info wrote, and fit none.")
+@adjust_option
+@background_option
 @force_option
 @seed_option
 @data_options
@@ -49,7 +57,7 @@ def command(
 
     DATA is a PLINK fileset, a VCF, BCF or BGEN file or a table, or several of one study. The result holds every
     pair that passes the family-wise threshold, and at least the best 1,000, each with its likelihood-ratio test and a
-    verdict.
+    verdict. The phenotype may be case/control or quantitative.
 
     \b
     Example:
@@ -64,7 +72,7 @@ def command(
     null = read_null(null_path) if null_path else None
     options["background"] = read_background(background) if background else None
     dataset, design = scan.resolve(data.read())
-    dataset, covariates = covar.resolve(dataset)
+    dataset, adjustment = covar.resolve(dataset)
     run.describe(dataset)
     options |= {"null": null, "permutations": permutations or 0, "within": strata(dataset, within) if within else None}
-    write_scan_result(run, ii_scan(dataset, **design, **options, covariates=covariates, runner=run.runner))
+    write_scan_result(run, ii_scan(dataset, **design, **options, **adjustment, runner=run.runner))

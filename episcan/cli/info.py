@@ -42,10 +42,10 @@ def command(
 
     run.check(inputs=data.paths)
     dataset, design = scan.resolve(data.read(save=save, only_describe=not background))
-    dataset, covariates = covar.resolve(dataset)
+    dataset, adjustment = covar.resolve(dataset)
     run.describe(dataset)
     if background:
-        write_background(fit_background(dataset, covariates=covariates, alpha=alpha, runner=run.runner), background)
+        write_background(fit_background(dataset, **adjustment, alpha=alpha, runner=run.runner), background)
     facts = info(dataset, **design, alpha=alpha, runner=run.runner)
     run.write(facts)
     if not (row := next(facts.rows()))["tests"]:

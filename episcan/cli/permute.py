@@ -1,6 +1,6 @@
 """`episcan permute`."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import click
@@ -11,13 +11,20 @@ from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.options import InputFile, Number, seed_option
 from episcan.cli.run import Run, run_options
-from episcan.cli.scan_options import ScanRequest, force_option, stat_option, within_option
+from episcan.cli.scan_options import (
+    ScanRequest,
+    adjust_option,
+    background_option,
+    force_option,
+    stat_option,
+    within_option,
+)
 from episcan.cli.search_options import Orders, parameter_option
 from episcan.defaults import DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_STATISTIC, HIGHEST_SCAN_ORDER
 from episcan.errors import UsageError
 from episcan.methods.registry import METHODS, SCAN, SEARCHES
 
-_SCAN_OPTIONS = {"order", "stat", "set1", "set2", "force"}
+_SCAN_OPTIONS = {"order", "stat", "set1", "set2", "force", "adjust", "background"}
 _SEARCH_OPTIONS = {"order", "as_published", "exhaustive", "direction", "variant"}
 """The parameters of searches that have an option here. The others are given through --parameter."""
 _FIELDS = {field.name: field for parameters in SEARCHES.values() for field in fields(parameters)}
@@ -77,6 +84,8 @@ def _search_parameters(method: str, settings: tuple[str, ...]) -> dict[str, Any]
 @click.option("--parameter", multiple=True, metavar="NAME=VALUE", help="Another option of the search: population=500.")
 @within_option
 @covariate_options
+@adjust_option
+@background_option
 @force_option
 @seed_option
 @data_options
@@ -85,22 +94,23 @@ def _search_parameters(method: str, settings: tuple[str, ...]) -> dict[str, Any]
 def command(
     data: DataRequest, run: Run, method: str, within: str | None, covar: CovariateRequest, **options: Any
 ) -> None:
-    """Find exact family-wise thresholds by shuffling the case/control labels.
+    """Find exact family-wise thresholds by shuffling the phenotype.
 
     Writes the best score of a whole scan or search under each permutation. Give the file as --null to that
-    method's command, with the same data and options. Only a search takes covariates. Beside --within, --covar just
-    supplies that column, unless --covar-name names some.
+    method's command, with the same data and options. Beside --within, --covar just supplies that column, unless
+    --covar-name names some.
 
     \b
     Example:
       episcan permute study.bed -n 1000 -o null.tsv
     """
+    from episcan.io.background_file import read_background
     from episcan.io.samples.joining import strata, with_sample_columns
     from episcan.workflows.permute import permute
 
-    adjusts = bool(covar.names or (covar.path and not within))
-    if adjusts and method == SCAN:
-        raise UsageError("For the scan, --covar only finds the --within column. Name one, or leave it out.")
+    # Beside --within, a file whose columns are not named is only where the strata are found.
+    strata_file = covar.path if within and not covar.names else None
+    covar = replace(covar, path=None) if strata_file else covar
     if method != SCAN and run.runner.device == "cuda":
         raise UsageError(f"{method} runs on the CPU only. Leave out --device cuda.")
     own = _take_method_options(method, options)
@@ -110,10 +120,11 @@ def command(
         scan = ScanRequest(own["order"], own.get("stat", DEFAULT_STATISTIC), own.get("set1"), own.get("set2"))
         dataset, design = scan.resolve(dataset)
         own |= design
-    if adjusts:
-        dataset, own["covariates"] = covar.resolve(dataset)
-    elif covar.path:
-        dataset, _ = with_sample_columns(covar.path, dataset)
+        if "background" in own:
+            own["background"] = read_background(own["background"])
+    dataset, adjustment = covar.resolve(dataset)
+    if strata_file:
+        dataset, _ = with_sample_columns(strata_file, dataset)
     run.describe(dataset)
-    options |= own | {"within": strata(dataset, within) if within else None, "runner": run.runner}
+    options |= own | adjustment | {"within": strata(dataset, within) if within else None, "runner": run.runner}
     write_scan_result(run, permute(dataset, method=method, **options))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from episcan.cli.options import InputFile
-from episcan.defaults import DEFAULT_ORDER, DEFAULT_STATISTIC, HIGHEST_SCAN_ORDER
+from episcan.defaults import ADJUSTMENTS, AUTO, DEFAULT_ORDER, DEFAULT_STATISTIC, HIGHEST_SCAN_ORDER
 from episcan.models.statistics import STATISTICS
 
 if TYPE_CHECKING:
@@ -26,6 +26,15 @@ stat_option = click.option(
     type=click.Choice(list(STATISTICS)),
     default=DEFAULT_STATISTIC,
     help="Rank by interaction information, joint association, the likelihood-ratio test or MDR's accuracy.",
+)
+adjust_option = click.option(
+    "--adjust",
+    type=click.Choice(ADJUSTMENTS),
+    default=AUTO,
+    help="Scan a quantitative trait less its background, or less the covariates alone.",
+)
+background_option = click.option(
+    "--background", type=InputFile(), help="Use the background that episcan info wrote, and fit none."
 )
 force_option = click.option("--force", is_flag=True, help="Start even a job that would take more than a week.")
 within_option = click.option(

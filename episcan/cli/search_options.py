@@ -91,12 +91,10 @@ def run_search(
 
     null = read_null(null_path) if null_path else None
     run.check(inputs=data.paths)
-    dataset, covariates = covar.resolve(data.read())
+    dataset, adjustment = covar.resolve(data.read())
     run.describe(dataset)
     groups = strata(dataset, within) if within else None
-    result = search_function(name)(
-        dataset, **options, covariates=covariates, null=null, within=groups, runner=run.runner
-    )
+    result = search_function(name)(dataset, **options, **adjustment, null=null, within=groups, runner=run.runner)
     if rules_path:
         write_rules(result.rules, rules_path, result.remarks())
     if signals_path and result.signals:

@@ -19,7 +19,7 @@ from episcan.data.sex import Sexes, recorded_sexes
 from episcan.data.snp_index import SnpIndex
 from episcan.data.snps import Snps, distinguish
 from episcan.data.table import Texts
-from episcan.data.trait import CASE, CONTROL, UNKNOWN, CaseControl, Trait
+from episcan.data.trait import CASE, CONTROL, UNKNOWN, CaseControl, Quantitative, Trait
 from episcan.errors import DataError
 from episcan.kernels.packing import Words
 
@@ -106,7 +106,8 @@ class Dataset:
     ) -> Self:
         """A dataset from allele counts [sample, SNP] and a status for each sample (1 or True for cases, else 0).
 
-        NaN, -1 and masked entries are missing. Samples without a status and monomorphic SNPs are left out.
+        A `status` with over ten different values is a quantitative trait, in which -1 is a value like any other.
+        Otherwise NaN, -1 and masked entries are missing. Samples without a status and monomorphic SNPs are left out.
         """
         calls = np.asanyarray(genotypes)
         if calls.ndim != 2 or not calls.size:
@@ -152,17 +153,15 @@ class Dataset:
                 f"The status has shape {np.shape(status)}, and the genotypes have {n_samples:,} rows. "
                 "Give one status and one row for each sample."
             )
-        classes = as_codes(status, CASE, UNKNOWN, "status", "1 for cases, 0 for controls")
+        trait = _as_trait(status)
         rows = np.empty((n_snps, -(-n_samples // 4)), np.uint8)
         step = max(1, (1 << 23) // n_samples)
         for start in range(0, n_snps, step):
             codes = as_codes(calls[:, start : start + step], 2, MISSING, "genotypes", "allele counts 0, 1 or 2", start)
             rows[start : start + step] = pack_bed(codes.T)
-        dataset = cls(Genotypes.from_bed(rows, n_snps, n_samples), snps, samples, CaseControl(classes))
+        dataset = cls(Genotypes.from_bed(rows, n_snps, n_samples), snps, samples, trait)
         kinds, notes = find_inheritance(dataset.genotypes, snps, sexes, may_assume_human=True)
-        dataset = dataset.noting(Origin(notes=tuple(notes))).without_samples(
-            {"without a phenotype": classes == UNKNOWN}
-        )
+        dataset = dataset.noting(Origin(notes=tuple(notes))).without_samples({"without a phenotype": ~trait.known})
         dataset.require_trait()
         monomorphic = is_monomorphic(dataset.counts.sum(axis=1))
         return dataset.without_snps({OFF_AUTOSOMES: kinds != Inheritance.AUTOSOMAL, "monomorphic": monomorphic})
@@ -274,11 +273,22 @@ class Dataset:
         return selected
 
     def updated(
-        self, *, samples: Samples | None = None, origin: Origin | None = None, unnarrowed: "Dataset | None" = None
+        self,
+        *,
+        samples: Samples | None = None,
+        origin: Origin | None = None,
+        unnarrowed: "Dataset | None" = None,
+        trait: Trait | None = None,
     ) -> Self:
-        """A copy with some of its descriptions replaced. It keeps the genotype counts, which take a pass to make."""
+        """A copy with some of its descriptions replaced. It keeps the genotype counts, which take a pass to make.
+
+        A new `trait` must therefore have the groups of the old one.
+        """
+        if trait and self.unnarrowed:
+            unnarrowed = self.unnarrowed.updated(trait=trait)
         changed = replace(
             self,
+            trait=trait or self.trait,
             samples=samples or self.samples,
             origin=origin or self.origin,
             unnarrowed=unnarrowed or self.unnarrowed,
@@ -300,6 +310,20 @@ class Dataset:
         """Leave out the samples flagged for any reason, and record each under the first that applies."""
         kept, dropped = _tally(reasons, self.n_samples)
         return self.select(samples=kept).noting(Origin(dropped_samples=dropped)) if dropped else self
+
+
+def _as_trait(values: ArrayLike) -> Trait:
+    """Measurements if there are many different values, and otherwise cases and controls."""
+    numbers = np.ma.asanyarray(values)
+    if (
+        numbers.dtype.kind in "iuf"
+        and len(np.unique(np.ma.masked_invalid(numbers).compressed())) >= Quantitative.FEWEST_VALUES
+    ):
+        measured = numbers.astype(np.float64).filled(np.nan)
+        if np.isinf(measured).any():
+            raise DataError("The trait has an infinite value. Write NaN if it is missing.")
+        return Quantitative(measured)
+    return CaseControl(as_codes(values, CASE, UNKNOWN, "status", "1 for cases, 0 for controls"))
 
 
 def is_monomorphic(counts: NDArray[Any]) -> NDArray[np.bool_]:

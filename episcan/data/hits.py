@@ -52,6 +52,8 @@ class Record:
     unlisted: dict[str, Any] = field(default_factory=dict)
     """The `snps` and `log10p` of the strongest real finding among those sets."""
     covariates: dict[str, Any] = field(default_factory=dict)
+    adjust: str = ""
+    """For a quantitative trait: "auto" if the tests are of what the background leaves of it, or else "none"."""
     replication: bool = False
     scan: dict[str, Any] | None = None
     """For a follow-up, the version, command and seed of the scan that its rows came from."""

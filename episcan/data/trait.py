@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ class Trait(ABC):
     """A value for each sample. How SNPs are tested against it is the business of a `TraitModel`."""
 
     values: NDArray[Any]
+
+    NO_VALUE: ClassVar[float]
 
     @property
     @abstractmethod
@@ -49,12 +51,18 @@ class Trait(ABC):
         """What a user should know about adjusting this trait for a categorical covariate, if anything."""
         return ""
 
+    def joined(self, rows: NDArray[np.intp]) -> Self:
+        """The values at `rows`, in which -1 stands for a sample that has none."""
+        return replace(self, values=np.append(self.values, np.array(self.NO_VALUE, self.values.dtype))[rows])
+
     def select(self, samples: Any) -> Self:
         return replace(self, values=self.values[samples])
 
 
 class CaseControl(Trait):
     """A trait whose values are CASE, CONTROL or UNKNOWN, as 8-bit integers."""
+
+    NO_VALUE = UNKNOWN
 
     @classmethod
     def unknown(cls, n_samples: int) -> Self:
@@ -81,3 +89,27 @@ class CaseControl(Trait):
         if one_sided := sorted(covariate.levels[level] for level in in_controls ^ in_cases):
             return f"{listed(one_sided)} hold cases only or controls only, so those samples bear on no test."
         return ""
+
+
+class Quantitative(Trait):
+    """A trait whose values are measurements, with NaN for one that is not known."""
+
+    NO_VALUE = np.nan
+    FEWEST_VALUES = 11
+    """Numbers with so many different values are taken for measurements without being asked to be."""
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.values)
+
+    @property
+    def groups(self) -> NDArray[np.bool_]:
+        return self.known[None]
+
+    @property
+    def varies(self) -> bool:
+        values = self.values[self.known]
+        return bool((values != values[:1]).any())
+
+    def sizes(self) -> dict[str, int]:
+        return {"measurements": int(np.count_nonzero(self.known))}

@@ -1,8 +1,8 @@
-"""What explains a trait without any interaction: its covariates, sex, ancestry and lead SNPs."""
+"""What explains a trait without any interaction: covariates, sex, ancestry, lead SNPs and a polygenic term."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,18 +12,24 @@ from episcan.data.dataset import Dataset
 from episcan.data.factor import Factor
 from episcan.engine.resources import Footprint
 from episcan.engine.runner import Runner
+from episcan.errors import DataError
 from episcan.inference.ancestry import MOST_COMPONENTS, Ancestry
-from episcan.inference.leads import select_leads
+from episcan.inference.leads import LeadFit, genotype_indicators, select_leads
 from episcan.inference.linkage import Linkage
 from episcan.inference.panel import PANEL_SAMPLES, PANEL_SNPS, Panel
 from episcan.kernels.packing import Integers
 from episcan.models.base import TraitModel
+from episcan.models.linear.polygenic import polygenic_bytes
 from episcan.models.linear_algebra import orthogonal_basis
 from episcan.stats import Floats
-from episcan.wording import counted
+from episcan.wording import counted, option
 
 _SEX_COLUMNS = ("sex", "gender")
 _TYPICAL_PASSES, _NANOSECONDS_A_CALL = 3, 0.8
+_MOST_TURNS, _LEADS_REFITTED = 3, 20
+_WORTH_A_TURN = 0.01
+"""The polygenic term is fitted again if new fixed effects explain this share of what it left."""
+_POLYGENIC_NANOSECONDS_A_CALL = 5
 _TYPICAL_TERMS = 60
 """The most that one fit usually has beside the covariates: nearby leads, components and their products with SNPs."""
 
@@ -43,15 +49,18 @@ def confounders(data: Dataset, runner: Runner | None = None) -> Floats:
     return np.concatenate([sex_terms(data), Ancestry.of(Panel(Linkage(data.whole))).scores])
 
 
-def background_seconds(data: Dataset) -> float:
+def background_seconds(model: TraitModel) -> float:
     """A rough figure for fitting the background on one core."""
-    return 0.3 + _TYPICAL_PASSES * _NANOSECONDS_A_CALL * 1e-9 * data.whole.n_snps * data.n_samples
+    each = _TYPICAL_PASSES * _NANOSECONDS_A_CALL + _POLYGENIC_NANOSECONDS_A_CALL * model.is_measured
+    return 0.3 + each * 1e-9 * model.data.whole.n_snps * model.data.n_samples
 
 
 def background_footprint(model: TraitModel) -> Footprint:
     """The panel and the background's own terms, and for each thread the copies that one fit makes of its terms."""
     n, terms = model.data.n_samples, len(model.terms) + MOST_COMPONENTS
     panel = 4 * PANEL_SNPS * (2 * min(n, PANEL_SAMPLES) + 3 * PANEL_SNPS) + PANEL_SNPS * n // 4
+    if model.is_measured:
+        panel += polygenic_bytes(model.data.whole)
     return Footprint(panel + 8 * n * 3 * terms, 8 * n * (terms + _TYPICAL_TERMS))
 
 
@@ -60,6 +69,27 @@ def background_id(model: TraitModel, alpha: float) -> str:
     data = model.data.whole
     names = np.frombuffer("\n".join([data.fingerprint, *data.snps.chromosomes]).encode(), np.uint8)
     return short_id(names, model.terms.astype(np.float32), sex_terms(data), np.array(alpha))
+
+
+def _leads_and_polygenic(
+    model: TraitModel, linkage: Linkage, basis: Floats, alpha: float, runner: Runner, known: Sequence[int]
+) -> tuple[LeadFit, float]:
+    """Fit the polygenic term and the leads by turns, and return them with the heritability of the first turn.
+
+    The polygenic term comes first, since among relatives hundreds of SNPs would pass for leads without it.
+    """
+    data, fixed = model.data, orthogonal_basis(model.terms)[0]
+    first = polygenic = model.polygenic(fixed, runner)
+    fit = select_leads(polygenic.rest, linkage, basis, alpha, runner, known)
+    for _ in range(_MOST_TURNS):
+        rest = polygenic.rest.data.trait.values
+        if np.var(rest - fit.predictor) >= (1 - _WORTH_A_TURN) * np.var(rest - fixed @ rest @ fixed / len(rest)):
+            break
+        strongest = genotype_indicators(data.genotypes.planes(fit.leads[:_LEADS_REFITTED]), data.n_samples)
+        fixed = orthogonal_basis(np.vstack([basis[1:], strongest, fit.lead_score]))[0]
+        polygenic = model.polygenic(fixed, runner)
+        fit = select_leads(polygenic.rest, linkage, basis, alpha, runner, fit.leads.tolist())
+    return replace(fit, predictor=fit.predictor + polygenic.prediction), first.heritability
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,21 +103,42 @@ class Background:
     """The sum of the leads' effects in each sample."""
     predictor: Floats
     """Each sample's linear predictor, from every term."""
+    heritability: float | None = None
+    """Of a quantitative trait, given the covariates alone."""
     id: str = ""
     """Its `background_id`, if it is meant to be stored."""
 
     @classmethod
     def fit(cls, model: TraitModel, panel: Panel, alpha: float, runner: Runner, known: Sequence[int] = ()) -> Self:
         """Fit the background of a model of the whole dataset, with the `known` leads and any more that it has."""
-        logging.getLogger("episcan").info("Fitting the background: sex, ancestry and lead SNPs.")
+        logging.getLogger("episcan").info(
+            f"Fitting the background: sex, ancestry{', a polygenic term' * model.is_measured} and lead SNPs."
+        )
         sex, ancestry = sex_terms(model.data), Ancestry.of(panel)
         basis = orthogonal_basis(np.concatenate([model.terms, sex, ancestry.scores]))[0]
-        fit = select_leads(model, panel.linkage, basis, alpha, runner, known)
-        return cls(sex, ancestry, fit.leads, fit.lead_score, fit.predictor)
+        if model.is_measured:
+            fit, heritability = _leads_and_polygenic(model, panel.linkage, basis, alpha, runner, known)
+        else:
+            fit, heritability = select_leads(model, panel.linkage, basis, alpha, runner, known), None
+        return cls(sex, ancestry, fit.leads, fit.lead_score, fit.predictor, heritability)
+
+    @classmethod
+    def of(cls, model: TraitModel, alpha: float, runner: Runner, known: Sequence[int] = ()) -> Self:
+        """The same for a model of any of the SNPs."""
+        return cls.fit(model.whole, Panel(Linkage(model.data.whole)), alpha, runner, known)
+
+    def require_match(self, model: TraitModel, alpha: float) -> None:
+        """Refuse a stored background that belongs to another analysis."""
+        if self.id and self.id != background_id(model, alpha):
+            raise DataError(
+                f"{option('background')} was fitted to other genotypes, phenotypes, filters or covariates, or with "
+                "another alpha. Fit it again with the options of this analysis."
+            )
 
     def details(self) -> dict[str, Any]:
         """What a result's record says of it, beside the names of the leads."""
-        return {"sex": bool(len(self.sex)), "components": len(self.ancestry)}
+        details = {"sex": bool(len(self.sex)), "components": len(self.ancestry)}
+        return details if self.heritability is None else details | {"heritability": self.heritability}
 
 
 def describe_background(details: dict[str, Any], leads: list[str], most_named: int) -> str:
@@ -95,6 +146,8 @@ def describe_background(details: dict[str, Any], leads: list[str], most_named: i
     parts = ["sex"] if details.get("sex") else []
     if components := details.get("components"):
         parts.append(counted(components, "ancestry component"))
+    if "heritability" in details:
+        parts.append(f"a polygenic term (heritability {details['heritability']:.2f})")
     more = f" and {len(leads) - most_named:,} more" if len(leads) > most_named else ""
     parts.append(
         f"{counted(len(leads), 'lead SNP')} ({', '.join(leads[:most_named])}{more})" if leads else "no lead SNP"

@@ -8,16 +8,15 @@ import numpy as np
 
 from episcan.data.table import Columns
 from episcan.engine.runner import Runner
-from episcan.errors import DataError
-from episcan.inference.background import Background, background_id
+from episcan.inference.background import Background
 from episcan.inference.inflation import Inflation
 from episcan.inference.linkage import Linkage
 from episcan.inference.panel import Panel
 from episcan.inference.phantoms import Phantoms
 from episcan.inference.verdicts import Verdict
+from episcan.kernels.tables import Sets
 from episcan.models.base import SetTests, TraitModel
 from episcan.stats import Floats
-from episcan.wording import option
 
 
 class Checks:
@@ -31,30 +30,43 @@ class Checks:
         known_leads: Sequence[int] = (),
         background: Background | None = None,
     ) -> None:
-        if background is not None and background.id != background_id(model, alpha):
-            raise DataError(
-                f"{option('background')} was fitted to other genotypes, phenotypes, filters or covariates, or with "
-                "another alpha. Fit it again with the options of this analysis."
-            )
+        if background is not None:
+            background.require_match(model, alpha)
         self._data, self._model, self._alpha, self._runner = model.data, model.whole, alpha, runner
         self.known_leads, self.background = known_leads, background
         self._lock = threading.Lock()
         self._tools: tuple[Phantoms, Inflation] | None = None
+        self._on_normal_scores: Phantoms | None = None
 
     @cached_property
     def linkage(self) -> Linkage:
         return Linkage(self._model.data)
 
+    @cached_property
+    def _panel(self) -> Panel:
+        return Panel(self.linkage)
+
     def prepare(self) -> tuple[Phantoms, Inflation]:
         """Fit the background, unless that has been done."""
         with self._lock:
             if self._tools is None:
-                model, panel = self._model, Panel(self.linkage)
+                model, panel = self._model, self._panel
                 if self.background is None:
                     self.background = Background.fit(model, panel, self._alpha, self._runner, self.known_leads)
                 inflation = Inflation(panel, model.residuals(self.background.predictor))
                 self._tools = Phantoms(model, self.background, panel, self._alpha), inflation
             return self._tools
+
+    def _lrt_of_normal_scores(self, sets: Sets, cutoffs: Floats) -> Floats:
+        """The test given the background, on the trait's normal scores, which get a background of their own."""
+        with self._lock:
+            if self._on_normal_scores is None:
+                model = self._model.on_normal_scores()
+                background = Background.fit(model, self._panel, self._alpha, self._runner)
+                self._on_normal_scores = Phantoms(
+                    model.less(background.predictor), background, self._panel, self._alpha
+                )
+        return self._on_normal_scores(sets, np.zeros(len(sets)), cutoffs, np.zeros(len(sets), bool))[0]
 
     def __call__(self, tests: SetTests, cutoffs: Floats) -> Columns:
         """The `verdicts`, `explained_by`, `lrt_adjusted` and `inflation` of sets whose `lrt` exceeds their cutoffs."""
@@ -70,4 +82,8 @@ class Checks:
         rows, inflation = np.flatnonzero(verdicts == Verdict.INTERACTION), np.full(len(sets), np.nan)
         inflation[rows] = inflation_of(sets[rows], cutoffs[rows])
         verdicts[lrt / inflation <= cutoffs] = Verdict.INFLATED
+
+        if self._model.is_measured and len(rows := np.flatnonzero(verdicts == Verdict.INTERACTION)):
+            passes = self._lrt_of_normal_scores(sets[rows], cutoffs[rows]) > cutoffs[rows]
+            verdicts[rows[~passes]] = Verdict.SCALE
         return {"verdicts": verdicts, "explained_by": explained_by, "lrt_adjusted": lrt, "inflation": inflation}

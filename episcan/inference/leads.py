@@ -40,7 +40,7 @@ class LeadFit:
     predictor: Floats
 
 
-def _indicators(planes: Words, n_samples: int) -> np.ndarray:
+def genotype_indicators(planes: Words, n_samples: int) -> np.ndarray:
     """Flags [SNP and code from 1 to 3, sample]."""
     low, high = planes[:, 0], planes[:, 1]
     return unpack_bits(np.stack([low & ~high, high & ~low, low & high], 1), n_samples).reshape(-1, n_samples)
@@ -57,7 +57,7 @@ def fit_leads(model: TraitModel, basis: Floats, leads: Integers, start: Floats |
     few[
         np.random.default_rng(0).permutation(len(few))[: _CURVATURE_SAMPLES + _CURVATURE_SAMPLES_A_TERM * size // 2]
     ] = True
-    of_few = _indicators(data.genotypes.select(samples=few).planes(leads), int(few.sum()))
+    of_few = genotype_indicators(data.genotypes.select(samples=few).planes(leads), int(few.sum()))
     used = np.concatenate([np.ones(len(basis), bool), data.counts[leads].sum(1)[:, 1:].ravel() > 0])
     design = np.vstack([basis[:, few].astype(np.float32), of_few[used[len(basis) :]]])
     ridge = np.where(np.arange(size) < len(basis), 1e-8, _RIDGE)
@@ -143,7 +143,7 @@ class _Rounds:
         for chromosome in np.unique(self._linkage.chromosomes[with_neighbours]):
             own = with_neighbours[self._linkage.chromosomes[with_neighbours] == chromosome]
             rows = np.flatnonzero(np.isin(snps, np.concatenate([self._in_ld[lead] for lead in own.tolist()])))
-            terms = _indicators(self._data.genotypes.planes(own), self._data.n_samples)
+            terms = genotype_indicators(self._data.genotypes.planes(own), self._data.n_samples)
             given = np.vstack([self._basis, terms[terms.any(1)]])
             scores[rows] = self._score(SnpScores(residuals, given), snps[rows])
         return np.where(np.isin(snps, leads), 0, np.round(scores, 3))  # rounded, so that identical SNPs tie

@@ -1,4 +1,4 @@
-"""The null distribution of a method's best score, from shuffled labels."""
+"""The null distribution of a method's best score, from shuffled labels or residuals."""
 
 import logging
 import math
@@ -21,6 +21,7 @@ DESIGN_KEYS = {
     "data": "other genotypes, phenotypes or filters",
     "sets": "other SNP sets",
     "options": "other search options or covariates, or by an earlier release of the search",
+    "adjustment": "other covariates, or another choice of what to adjust for",
     "strata": "other strata",
     "scheme": "another way of shuffling",
 }
@@ -67,7 +68,7 @@ class Null:
 
     def check_design(self, design: dict[str, str]) -> None:
         """Refuse a null that does not belong to the analysis described by `design`."""
-        for key, value in design.items():
+        for key, value in (design | {"adjustment": design.get("adjustment", "unknown")}).items():
             if (own := self.design.get(key, "unknown")) != value:
                 raise DataError(
                     f"The null was made with {DESIGN_KEYS[key].format(own)}. "

@@ -20,7 +20,7 @@ from episcan.models.base import Residuals, TraitModel
 from episcan.models.cell_scores import cell_sizes, score_terms
 from episcan.stats import Floats, chi2_critical
 
-SEX, ANCESTRY = "sex", "ancestry"
+SEX, ANCESTRY, POLYGENIC = "sex", "ancestry", "polygenic"
 
 _TAGGING_P = 1e-5
 """A set is in LD with a lead if its cells predict the lead's allele count this surely; for one SNP, if n r2 > 20."""
@@ -41,6 +41,7 @@ class _Terms:
     products: tuple[tuple[int, int], ...] = ()
     """Pairs of a SNP and the number of a confounder, counting the terms of sex first."""
     smaller: tuple[tuple[int, ...], ...] = ()
+    has_polygenic: bool = False
 
 
 @dataclass(eq=False)
@@ -86,6 +87,9 @@ class Phantoms:
             self._add_confounders(state, range(len(background.sex)), SEX)
         if len(background.ancestry):
             self._add_confounders(state, range(len(background.sex), len(self._confounders)), ANCESTRY)
+        if self._model.is_measured:
+            state.terms = [replace(terms, has_polygenic=True) for terms in state.terms]
+            self._refit(state, state.standing, lambda _: POLYGENIC)
         if sets.shape[1] > 2 and len(state.standing):
             self._add_smaller_sets(state)
         return state.lrt, state.explained_by
@@ -184,7 +188,8 @@ class Phantoms:
             is_called = (codes != MISSING).all(0)
             called &= is_called
             blocks.append(Factor("", [], np.where(is_called, 3 ** np.arange(len(snps)) @ codes, 0)).indicators())
-        return self._model.with_terms(*blocks).among(called if called.any() else ~called)
+        model = self._model.less(background.predictor) if terms.has_polygenic else self._model
+        return model.with_terms(*blocks).among(called if called.any() else ~called)
 
     def _refit(self, state: _Progress, rows: Integers, explain: Callable[[Integers], object]) -> None:
         """Test `rows` given their terms, and let `explain` name the cause for those that fail."""

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def _neighbourhoods(linkage: Linkage, snps: Integers) -> dict[int, Integers]:
 
 def _passing_sets(model: TraitModel, snps: Integers, order: int, alpha: float) -> Sets:
     """The sets among `snps` that pass the threshold for all sets of their order in the study, strongest first."""
-    data, plain = model.data, type(model)(model.data, model.terms[:0])
+    data, plain = model.data, replace(model, terms=model.terms[:0])
     threshold = Threshold.of(LRT, data, order, alpha, math.comb(data.n_snps, order))
     design = ScanDesign.of(data, order, LRT.name, snps, snps)
     screening = plain.screening(design)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from episcan.errors import DataError
 from episcan.inference.ancestry import Ancestry
@@ -17,8 +18,9 @@ _ARRAYS = ("sex", "leads", "lead_score", "predictor")
 
 def write_background(background: Background, path: FilePath) -> None:
     arrays = {name: getattr(background, name) for name in _ARRAYS} | vars(background.ancestry)
+    header = {"id": background.id, "heritability": background.heritability}
     with whole_file(path) as file:
-        file.writelines(bundle_chunks(KIND, FORMAT_VERSION, {"id": background.id}, arrays))
+        file.writelines(bundle_chunks(KIND, FORMAT_VERSION, header, arrays))
 
 
 def read_background(path: FilePath) -> Background:
@@ -30,4 +32,7 @@ def read_background(path: FilePath) -> Background:
         raise DataError(f"{error} Write it again with `episcan info`.") from None
     arrays = {name: values.copy() for name, values in stored.items()}
     ancestry = Ancestry(arrays["loadings"], arrays["scores"])
-    return Background(ancestry=ancestry, id=header["id"], **{name: arrays[name] for name in _ARRAYS})
+    known: dict[str, Any] = {name: arrays[name] for name in _ARRAYS} | {
+        name: header[name] for name in ("id", "heritability")
+    }
+    return Background(ancestry=ancestry, **known)

@@ -15,7 +15,6 @@ from episcan.data.provenance import file_checksum
 from episcan.data.sex import UNKNOWN_SEX
 from episcan.data.snp_index import ABSENT
 from episcan.data.snps import NEGATIVE_POSITION
-from episcan.data.trait import UNKNOWN, CaseControl
 from episcan.engine.resources import default_threads
 from episcan.errors import DataError
 from episcan.io.cells import find_name, is_missing, tidy
@@ -26,7 +25,7 @@ from episcan.io.genotypes.saved import save_study
 from episcan.io.genotypes.study import read_study
 from episcan.io.quality import Filters, control_quality
 from episcan.io.samples.joining import join_samples
-from episcan.io.samples.phenotype import Labels, code_status, usual_phenotypes
+from episcan.io.samples.phenotype import Labels, read_trait, usual_phenotypes
 from episcan.io.samples.repeats import refuse_repeated_samples
 from episcan.io.sex_chromosome import SingleCopy, include_sex_chromosome, with_half_calls
 from episcan.io.snp_sets import on_chromosomes, read_snp_set
@@ -41,6 +40,7 @@ def read_dataset(
     pheno_name: str | None = None,
     case: str | None = None,
     control: str | None = None,
+    quantitative: bool = False,
     keep: FilePath | None = None,
     remove: FilePath | None = None,
     extract: FilePath | None = None,
@@ -67,7 +67,7 @@ def read_dataset(
     With `only_describe`, a study that has no phenotype at all is no error, nor is it then one that no SNP is left.
     """
     filters = Filters(autosomes, maf, geno, mind, hwe, keep_monomorphic)
-    labels = Labels(*(None if label is None else str(label) for label in (case, control)))
+    labels = Labels(None if case is None else str(case), None if control is None else str(control), quantitative)
     filesets = find_filesets(path, sample)
     # Decoding may take hours, so a mistyped name is refused first.
     side_files = [file for file in (pheno, keep, remove, extract, exclude, sample) if file and file != "-"]
@@ -159,11 +159,11 @@ def _own_phenotype(source: GenotypeFile, name: str | None, labels: Labels) -> Da
     elif name.upper() == "PHENO1" and source.phenotype_column == FAM_PHENOTYPE:
         name = FAM_PHENOTYPE
     name = find_name(name, columns, file)
-    status, note = code_status(
+    trait, note = read_trait(
         columns.pop(name), labels, f"column {quoted(name)} of {file}", plink=source.has_plink_codes
     )
     samples = replace(dataset.samples, columns=columns)
-    return replace(dataset, trait=CaseControl(status), samples=samples).noting(Origin(notes=(note,)))
+    return replace(dataset, trait=trait, samples=samples).noting(Origin(notes=(note,)))
 
 
 def _join_phenotype(
@@ -178,11 +178,11 @@ def _join_phenotype(
         name = names[0] if len(names) == 1 else _usual_phenotype(names, file, names)
     name = find_name(name, names, file)
     where = f"column {quoted(name)} of {file}"
-    status, note = code_status(join.columns[name], labels, where, plink=join.plink_style)
+    trait, note = read_trait(join.columns[name], labels, where, plink=join.plink_style)
     columns = dataset.samples.columns | {other: join.aligned(other) for other in names if other != name}
     dataset = replace(
         dataset,
-        trait=CaseControl(np.append(status, np.int8(UNKNOWN))[join.rows]),
+        trait=trait.joined(join.rows),
         samples=replace(dataset.samples, columns=columns),
     )
     return dataset.noting(join.origin + Origin(notes=(note,))), join.rows == ABSENT

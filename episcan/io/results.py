@@ -28,7 +28,7 @@ from episcan.wording import listed, quoted
 _ID_COLUMN = re.compile(r"snp[1-9]")
 _NUMBERS = re.compile(
     r"n|g|joint_g|lrt(_unadjusted|_adjusted)?|inflation|log10p|locus|odds_ratio|ci_(low|high)|chi2|cases|controls"
-    r"|p_(search|nominal|interaction)|fitness|sensitivity|specificity|cv_accuracy"
+    r"|p_(search|nominal|interaction)|beta|se|fitness|sensitivity|specificity|cv_accuracy"
 )
 _ONLY_IF_NUMBERS = re.compile(r"stat|pos\d")
 

@@ -89,7 +89,7 @@ def _write(planes: list[Variable], out: Memory, accumulate: ir.Value) -> None:
         (totals.widened(total_type) + (earlier + at).vector(TOTALS_PER_VECTOR)).store((out + at).pointer)
 
 
-def _emit_sum(matrix: Memory, rows: Memory, size: ir.Value, out: Memory, accumulate: ir.Value) -> None:
+def _emit_sum(matrix: Memory, rows: Memory, size: ir.Value, write: Callable[[list[Variable]], None]) -> None:
     builder = matrix.builder
     zero = Lanes(builder, ir.Constant(_ROW, None))
 
@@ -121,20 +121,20 @@ def _emit_sum(matrix: Memory, rows: Memory, size: ir.Value, out: Memory, accumul
 
     with builder.if_else(builder.icmp_signed("<", size, INDEX(16))) as (short, longer):
         with short:
-            _write(low, out, accumulate)
+            write(low)
         with longer, builder.if_else(builder.icmp_signed("<", size, INDEX(256))) as (medium, long):
             with medium:
                 high = [Variable(last_carry.get())] + [Variable(zero) for _ in range(3)]
                 with loop(builder, INDEX(0), groups, 1) as group:
                     _ripple(high, carries_from(group)(0))
-                _write(low + high, out, accumulate)
+                write(low + high)
             with long:
                 high = [Variable(last_carry.get())] + [Variable(zero) for _ in range(7)]
                 for index in range(3):
                     zero.store((carries + groups + index).pointer)
                 with loop(builder, INDEX(0), groups, 4) as group:
                     _ripple(high[2:], _carry_save(high, 2, carries_from(group)))
-                _write(low + high, out, accumulate)
+                write(low + high)
 
 
 @intrinsic
@@ -147,7 +147,29 @@ def sum_rows(
         bits, listed, totals = (
             Memory.of(context, builder, signature.args[k], args[k]) + args[k + 1] for k in (0, 2, 5)
         )
-        _emit_sum(bits, listed, builder.sub(args[4], args[3]), totals, args[7])
+        _emit_sum(bits, listed, builder.sub(args[4], args[3]), lambda planes: _write(planes, totals, args[7]))
 
     index = types.intp
     return types.void(matrix, index, rows, index, index, out, index, types.boolean), emit
+
+
+@intrinsic
+def weigh_rows(
+    _: Any, matrix: Any, matrix_at: Any, rows: Any, start: Any, stop: Any, out: Any, out_at: Any, factors: Any
+) -> Any:
+    """Multiply the column totals of `sum_rows` by each of some float32 `factors`, and add them to runs of `out`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        bits, listed, sums = (Memory.of(context, builder, signature.args[k], args[k]) + args[k + 1] for k in (0, 2, 5))
+
+        def write(planes: list[Variable]) -> None:
+            splats = [Lanes.splat(builder, f, TOTALS_PER_VECTOR) for f in cgutils.unpack_tuple(builder, args[7])]
+            for index, totals in enumerate(_transpose(planes)):
+                for run, factor in enumerate(splats):
+                    place = sums + (run * COLUMNS + index * TOTALS_PER_VECTOR)
+                    (totals.as_float() * factor + place.vector(TOTALS_PER_VECTOR)).store(place.pointer)
+
+        _emit_sum(bits, listed, builder.sub(args[4], args[3]), write)
+
+    index = types.intp
+    return types.void(matrix, index, rows, index, index, out, index, factors), emit

@@ -11,10 +11,10 @@ _NEGLIGIBLE = 1e-12
 
 
 @helper
-def factor(matrix: NDArray[np.float64], size: int) -> int:
+def factor(matrix: NDArray[np.float64], size: int, least: float = 1e-200) -> int:
     """Replace the lower triangle of matrix[:size, :size] by its factor, and return the rank.
 
-    The diagonal holds the inverse pivots, and zero for a redundant column.
+    The diagonal holds the inverse pivots, and zero for a redundant column: one that leaves no more than `least`.
     """
     rank = 0
     for row in range(size):
@@ -26,7 +26,7 @@ def factor(matrix: NDArray[np.float64], size: int) -> int:
             value *= matrix[column, column]
             matrix[row, column] = value
             remainder -= value * value
-        independent = remainder > _NEGLIGIBLE * matrix[row, row] and remainder > 1e-200
+        independent = remainder > _NEGLIGIBLE * matrix[row, row] and remainder > least
         matrix[row, row] = 1 / math.sqrt(remainder) if independent else 0.0
         rank += independent
     return rank

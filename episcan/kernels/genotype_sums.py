@@ -50,6 +50,13 @@ def _sum_over(samples: Words, values: Floats) -> tuple[float, float]:
 
 
 @kernel
+def sum_by_mask(masks: Words, values: Floats, out: Floats) -> None:
+    """Fill `out` [mask, 2] with the sums of `values` [sample, 2] over the samples of each of `masks` [mask, word]."""
+    for row in range(len(masks)):
+        out[row, 0], out[row, 1] = _sum_over(masks[row], values)
+
+
+@kernel
 def sum_by_cell(planes: Words, sets: Sets, everyone: Words, values: Floats, out: Floats) -> None:
     """Fill `out` [set, cell, 2] with the sums of `values` [sample, 2] over each genotype cell.
 

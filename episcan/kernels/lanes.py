@@ -60,6 +60,7 @@ class Lanes:
 
     __add__ = __radd__ = _operator("add", "fadd")
     __sub__ = _operator("sub", "fsub")
+    __rsub__ = _operator("sub", "fsub", reflected=True)
     __mul__ = __rmul__ = _operator("mul", "fmul")
     __truediv__ = _operator("udiv", "fdiv")
     __rtruediv__ = _operator("udiv", "fdiv", reflected=True)
@@ -74,6 +75,17 @@ class Lanes:
         return Lanes(
             self.builder, self.builder.select(self.builder.fcmp_ordered(">", self.value, right), self.value, right)
         )
+
+    def minimum(self, other: Any) -> "Lanes":
+        right = self.like(other).value
+        return Lanes(
+            self.builder, self.builder.select(self.builder.fcmp_ordered("<", self.value, right), self.value, right)
+        )
+
+    def sqrt(self) -> "Lanes":
+        signature, name = ir.FunctionType(self.value.type, [self.value.type]), f"llvm.sqrt.v{self.value.type.count}f32"
+        root = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return Lanes(self.builder, self.builder.call(root, [self.value]))
 
     def __abs__(self) -> "Lanes":
         return self.maximum(self * -1)

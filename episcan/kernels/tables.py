@@ -135,3 +135,10 @@ def balanced_accuracy(tables: Tables) -> NDArray[np.float64]:
     n_controls, n_cases = controls.sum(1, keepdims=True), cases.sum(1, keepdims=True)
     distance = np.abs(cases * n_controls - controls * n_cases).sum(1)
     return 0.5 + distance / np.maximum(4 * n_controls * n_cases, 1)[:, 0]
+
+
+def product_terms(order: int) -> Floats:
+    """The allele counts and all their products, shortest first, as values [cell, term]."""
+    genotypes = cell_genotypes(order)
+    factors = sorted(genotypes[1:][genotypes[1:].max(1) == 1].tolist(), key=sum)
+    return np.prod(genotypes[:, None] ** np.array(factors), axis=2) * 1.0

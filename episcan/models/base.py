@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -155,6 +155,13 @@ class Residuals(NamedTuple):
     deviance: float
 
 
+class Polygenic(NamedTuple):
+    heritability: float
+    prediction: Floats
+    rest: "TraitModel"
+    """The model of the trait less the prediction."""
+
+
 class CellGrid(NamedTuple):
     """The genotype cells of one set, as a figure shows them."""
 
@@ -179,23 +186,39 @@ class TraitModel(ABC):
     effect: ClassVar[EffectScale]
     grid_title: ClassVar[str]
     grid_caption: ClassVar[str]
+    is_measured: ClassVar[bool] = False
+    """Whether the trait has a scale of its own. Such a model must offer `less`, `polygenic` and `on_normal_scores`."""
 
     def with_terms(self, *terms: Floats) -> Self:
         """The model with further covariates [term, sample]."""
-        return type(self)(self.data, np.concatenate([self.terms, *terms]))
+        return replace(self, terms=np.concatenate([self.terms, *terms]))
 
     def among(self, samples: NDArray[np.bool_]) -> Self:
         """The model of some of the samples."""
-        return self if samples.all() else type(self)(self.data.select(samples=samples), self.terms[:, samples])
+        if samples.all():
+            return self
+        return replace(self, data=self.data.select(samples=samples), terms=self.terms[:, samples])
 
     @property
     def whole(self) -> Self:
         """The model on the dataset that has every SNP which passed quality control."""
-        return self if self.data.unnarrowed is None else type(self)(self.data.whole, self.terms)
+        return self if self.data.unnarrowed is None else replace(self, data=self.data.whole)
 
     def given(self, factors: Iterable[Factor]) -> Self:
         """The model with the main effects of some factors added."""
         return self.with_terms(*(factor.indicators() for factor in factors))
+
+    def less(self, predictor: Floats) -> Self:
+        """The model whose tests are of what `predictor` leaves of the trait."""
+        raise NotImplementedError
+
+    def polygenic(self, fixed: Floats, runner: Runner) -> "Polygenic":
+        """The mixed model's fit, beside the fixed effects of an `orthogonal_basis`."""
+        raise NotImplementedError
+
+    def on_normal_scores(self) -> Self:
+        """The model of the normal quantiles of the trait's ranks."""
+        raise NotImplementedError
 
     @property
     @abstractmethod
@@ -222,12 +245,20 @@ class TraitModel(ABC):
     def residuals(self, predictor: Floats) -> Residuals:
         """How far the trait is from a linear predictor on the model's scale."""
 
+    @cached_property
+    @abstractmethod
+    def null_residuals(self) -> Residuals:
+        """The residuals of the model with its terms alone."""
+
     @abstractmethod
     def screening(self, design: ScanDesign) -> Screening: ...
 
     @abstractmethod
     def resample(self, seed: int, permutations: range, strata: Integers | None) -> Any:
-        """The trait under the null, a row for each permutation. A row depends only on `seed` and its number."""
+        """The trait under the null, in the form that the model's screen takes for a batch of permutations.
+
+        Each depends only on `seed` and its number.
+        """
 
     @abstractmethod
     def score_resampled(self, sets: Sets, statistic: Statistic, traits: Any, rows: Integers) -> Floats:

@@ -29,6 +29,8 @@ class ScanDesign:
     statistic: Statistic
     sets_id: str
     """A hash of the two candidate sets, or "all"."""
+    adjustment_id: str = ""
+    """A hash of what the tests are adjusted for, if anything."""
 
     @classmethod
     def of(cls, data: Dataset, order: int, stat: str, set1: SnpSet | None, set2: SnpSet | None) -> Self:
@@ -58,7 +60,8 @@ class ScanDesign:
     def describe(self) -> dict[str, str]:
         """What a null must have in common with a scan to serve it."""
         data = "x" + self.data.fingerprint[:ID_LENGTH]
-        return {"statistic": self.statistic.name, "order": str(self.order), "data": data, "sets": self.sets_id}
+        described = {"statistic": self.statistic.name, "order": str(self.order), "data": data, "sets": self.sets_id}
+        return described | ({"adjustment": "x" + self.adjustment_id} if self.adjustment_id else {})
 
     @cached_property
     def ranking(self) -> NDArray[np.uint8]:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from episcan.data.dataset import Dataset
-from episcan.data.trait import CaseControl, Trait
+from episcan.data.trait import CaseControl, Quantitative, Trait
 from episcan.models.base import TraitModel
 from episcan.models.binary.model import BinaryModel
+from episcan.models.linear.model import LinearModel
 
-MODELS: dict[type[Trait], type[TraitModel]] = {CaseControl: BinaryModel}
+MODELS: dict[type[Trait], type[TraitModel]] = {CaseControl: BinaryModel, Quantitative: LinearModel}
 
 
 def model_of(data: Dataset) -> TraitModel:

@@ -13,7 +13,7 @@ from episcan.data.dataset import Dataset
 from episcan.data.genotypes import MISSING
 from episcan.data.snp_index import SnpSet
 from episcan.data.table import Table
-from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_STATISTIC
+from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_STATISTIC, NO_ADJUSTMENT
 from episcan.engine.runner import Runner
 from episcan.inference.background import background_seconds
 from episcan.inference.thresholds import Threshold
@@ -67,7 +67,7 @@ def info(
     if not data.trait.known.any():
         return _without_phenotype(data)
     design, threads = ScanDesign.of(data, order, stat, set1, set2), (runner or Runner()).threads
-    options: dict[str, Any] = {"order": order, "stat": stat, "runner": Runner(threads=1)}
+    options: dict[str, Any] = {"order": order, "stat": stat, "adjust": NO_ADJUSTMENT, "runner": Runner(threads=1)}
     threshold = Threshold.of(design.statistic, data, order, alpha, design.n_tests).value
     facts = {
         "snps": data.n_snps,
@@ -82,7 +82,7 @@ def info(
             design, DEFAULT_PERMUTATIONS, partial(scan_null, permutations=DEFAULT_PERMUTATIONS, **options)
         )
         / threads,
-        "background_seconds": background_seconds(data) / threads,
+        "background_seconds": background_seconds(model_of(data)) / threads,
     }
     return Table(
         {name: np.array([value]) for name, value in facts.items()},

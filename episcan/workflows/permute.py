@@ -31,7 +31,7 @@ def permute(
     """The best score of `method` under each of `permutations` shuffles of the labels, numbered from `first`.
 
     `within` gives each sample's stratum; labels then move only inside strata. `method_options` must be those of the
-    analysis that will use the null, with a search's `covariates` among them.
+    analysis that will use the null, with its covariates among them.
     With `shard`, the result is for `merge`.
     """
     check_choice("method", method, METHODS)
@@ -40,6 +40,9 @@ def permute(
             data, permutations, within=within, seed=seed, first=first, shard=shard, runner=runner, **method_options
         )
     covariates = method_options.pop("covariates", None)
+    more = {name: method_options.pop(name) for name in method_options.keys() & {"condition", "pcs"}}
     search = make_search(method, **method_options)
-    shuffles = Shuffles.of(search, data, seed, within, Confounding.of(data, covariates, not search.as_published))
+    shuffles = Shuffles.of(
+        search, data, seed, within, Confounding.of(data, covariates, not search.as_published, **more)
+    )
     return search_null(shuffles, permutation_numbers(first, permutations), shard, runner or Runner())

@@ -1,4 +1,4 @@
-"""From a phenotype column to cases and controls."""
+"""From a phenotype column to a trait, and the labels of cases and controls."""
 
 import re
 from collections import Counter
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from episcan.data.snps import original_name
 from episcan.data.table import Texts
-from episcan.data.trait import CASE, CONTROL, UNKNOWN
+from episcan.data.trait import CASE, CONTROL, UNKNOWN, CaseControl, Trait
 from episcan.errors import DataError, UsageError
 from episcan.io.cells import as_number, is_missing, plain_name
+from episcan.io.samples.measurements import has_many_numbers, read_measurements
 from episcan.wording import listed, option, quoted
 
 _USUAL_NAME = re.compile(
@@ -30,6 +31,7 @@ class Labels:
 
     case: str | None = None
     control: str | None = None
+    is_quantitative: bool = False
 
 
 def usual_phenotypes(names: Iterable[str]) -> list[str]:
@@ -41,6 +43,17 @@ def usual_phenotypes(names: Iterable[str]) -> list[str]:
 
 def is_group_word(cell: str) -> bool:
     return cell.lower() in _CASE_WORDS | _CONTROL_WORDS
+
+
+def read_trait(values: Texts, labels: Labels, where: str, *, plink: bool) -> tuple[Trait, str]:
+    """The trait in a column, and a sentence that says how it was read."""
+    names_groups = labels.case is not None or labels.control is not None
+    if names_groups and labels.is_quantitative:
+        raise UsageError(f"{option('quantitative')} cannot go with {option('case')} or {option('control')}.")
+    if labels.is_quantitative or (not names_groups and has_many_numbers(values)):
+        return read_measurements(values, where)
+    status, note = code_status(values, labels, where, plink=plink)
+    return CaseControl(status), note
 
 
 def code_status(values: Texts, labels: Labels, where: str, *, plink: bool) -> tuple[NDArray[np.int8], str]:
@@ -124,14 +137,10 @@ def _usual_groups(seen: dict[str, str], where: str, plink: bool) -> tuple[set[st
         raise DataError(f"{start} is missing for every sample. {other}.")
     if len(levels) == 1:
         raise DataError(f"{start} has one group only ({_values(seen)}), and cases and controls are needed. {other}.")
-    if len(levels) > 10 and all(as_number(level) is not None for level in levels):
-        raise DataError(
-            f"{start} is quantitative, not two groups: it has {len(levels):,} values ({_values(seen, 3)}). "
-            f"{other}, or name two values with {option('case')} and {option('control')}."
-        )
+    or_measured = "" if None in map(as_number, levels) else f", or give {option('quantitative')} for a measurement"
     raise DataError(
         f"{start} has the values {_values(seen)}, not two groups with usual labels. "
-        f"Say which is which with {option('case')} and {option('control')}."
+        f"Say which is which with {option('case')} and {option('control')}{or_measured}."
     )
 
 

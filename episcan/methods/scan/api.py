@@ -18,7 +18,7 @@ from episcan.data.fingerprint import cohort_fingerprint
 from episcan.data.hits import Record
 from episcan.data.snp_index import SnpSet
 from episcan.data.table import Table
-from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_SEED, DEFAULT_STATISTIC
+from episcan.defaults import AUTO, DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_SEED, DEFAULT_STATISTIC
 from episcan.engine.job import Part, Shard, State
 from episcan.engine.resources import memory_limits
 from episcan.engine.runner import Runner
@@ -26,23 +26,19 @@ from episcan.errors import UsageError
 from episcan.inference.background import Background, background_footprint, background_id
 from episcan.inference.calibration import calibration
 from episcan.inference.judge import Judge, Standard
-from episcan.inference.linkage import Linkage
 from episcan.inference.null import Null, strata_numbers
 from episcan.inference.null_shard import null_from
-from episcan.inference.panel import Panel
 from episcan.inference.shuffling import has_uneven_calls, warn_of_shuffled_labels
 from episcan.inference.verdicts import BEST_FIRST
 from episcan.methods.scan.judging import judge_pending, scan_table
 from episcan.methods.scan.limits import refuse_if_too_long, refuse_repeated_null
 from episcan.methods.scan.null_job import NullJob, OneAtATime, ShuffledGenotypesJob
+from episcan.methods.scan.plan import ScanPlan
 from episcan.methods.scan.result import COLUMN, ScanResult, in_bits, information_column, shown_result
 from episcan.methods.scan.retention import BEST_ROWS, Retention
 from episcan.methods.scan.scan_job import ScanJob
 from episcan.models.adjustment import Adjustment
-from episcan.models.base import TraitModel
 from episcan.models.batches import in_batches
-from episcan.models.design import ScanDesign
-from episcan.models.registry import model_of
 from episcan.models.statistics import INFORMATION, LRT
 from episcan.wording import option
 
@@ -73,16 +69,15 @@ def _scan_part(job: ScanJob, rows: State, table: Table, allowed: NDArray[np.bool
 
 
 def _permute(
-    model: TraitModel,
-    design: ScanDesign,
+    plan: ScanPlan,
     permutations: range,
     seed: int,
     within: NDArray[Any] | None,
     shard: Shard | None,
     runner: Runner,
 ) -> Null:
-    strata = None if within is None else strata_numbers(within, design.data.trait)
-    screening, shard_or_all = model.screening(design), shard or Shard()
+    model, design, screening, shard_or_all = plan.model, plan.design, plan.screening, shard or Shard()
+    strata = None if within is None else strata_numbers(plan.of_kept(np.asarray(within)), design.data.trait)
     if has_uneven_calls(design.data, design.statistic.is_chi_square):
         logging.getLogger("episcan").info(
             "The call rate depends on the phenotype, so each permutation shuffles the genotypes, on the CPU, and "
@@ -108,6 +103,11 @@ def scan_null(
     stat: str = DEFAULT_STATISTIC,
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
+    covariates: Mapping[str, ArrayLike] | None = None,
+    condition: str | Sequence[str] = (),
+    pcs: int = 0,
+    adjust: str = AUTO,
+    background: Background | None = None,
     within: NDArray[Any] | None = None,
     seed: int = DEFAULT_SEED,
     first: int = 1,
@@ -118,14 +118,15 @@ def scan_null(
     """The scan's largest score under each of `permutations` shuffles of the labels, numbered from `first`.
 
     `within` gives each sample's stratum; labels then move only inside strata. With `shard`, the result is for `merge`.
+    With covariates, status is drawn from the fitted model instead; a quantitative trait's residuals are shuffled.
     """
     numbers = permutation_numbers(first, permutations)
-    design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
-    model = model_of(data)
-    runner.require_memory(model.screening(design).null_footprint(permutations))
+    runner = runner or Runner()
+    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, adjust, runner)
+    runner.require_memory(plan.screening.null_footprint(permutations))
     if not force:
-        refuse_if_too_long(design, model.screening(design), permutations, shard or Shard(), runner)
-    return _permute(model, design, numbers, seed, within, shard, runner)
+        refuse_if_too_long(plan.design, plan.screening, permutations, shard or Shard(), runner)
+    return _permute(plan.with_background(background, DEFAULT_ALPHA, runner), numbers, seed, within, shard, runner)
 
 
 def ii_scan(
@@ -141,6 +142,9 @@ def ii_scan(
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
     covariates: Mapping[str, ArrayLike] | None = None,
+    condition: str | Sequence[str] = (),
+    pcs: int = 0,
+    adjust: str = AUTO,
     background: Background | None = None,
     null: Null | None = None,
     permutations: int = 0,
@@ -159,15 +163,18 @@ def ii_scan(
     and at least the best `least_rows`. The threshold is Bonferroni's, or that of a `null` or of new `permutations`.
     With `only` or `max_p`, it holds just the sets with those verdicts, or every set with such a p.
     `min_ii` and `margin` then drop rows below so many bits, or below that multiple of the null's largest value.
-    `set1` and `set2` are SNP IDs, indices or boolean masks. With `covariates`, which `Adjustment.of` describes, the
-    reported rows are refitted and judged with them in both models.
+    `set1` and `set2` are SNP IDs, indices or boolean masks. `Adjustment.of` describes `covariates`, `condition` and
+    `pcs`, which are in both models of every test. With them, and for a quantitative trait, `lrt` takes the place of
+    the information. Such a trait is scanned less its background, unless `adjust` is "none".
     A `background` from `fit_background` saves fitting it again. Without `diagnostics`, as in simulations, the result
     lacks lambda, the patterns and the fingerprint.
     With `shard`, only that share of the sets is scored, and the result is for `merge`.
     """
     check_significance(alpha, permutations, null, within is not None)
     retention = _retention(top, least_rows, only, max_p)
-    design, runner = ScanDesign.of(data, order, stat, set1, set2), runner or Runner()
+    runner = runner or Runner()
+    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, adjust, runner)
+    design, adjustment, screening = plan.design, plan.adjustment, plan.screening
     if not (design.statistic.is_chi_square or (max_p is None and (retention.ranks_every_set or permutations or null))):
         raise UsageError(
             f"A scan by accuracy cannot find every set with some p or verdict. Use {option('stat', 'lrt')}."
@@ -176,9 +183,6 @@ def ii_scan(
         raise UsageError(
             f"{option('margin')} needs {option('null')} or {option('permutations')}, and {option('stat')} ii or lrt."
         )
-    # The covariates come first, so that a bad one stops the run at once.
-    model, adjustment = model_of(data), Adjustment.of(data, covariates)
-    screening = model.screening(design)
     if adjustment and not design.statistic.is_chi_square and (permutations or null):
         logging.getLogger("episcan").warning(
             "An accuracy cannot be adjusted for covariates, so the permutations will only choose the rows."
@@ -194,13 +198,21 @@ def ii_scan(
     if null is not None:
         null.check_design(design.describe())
         warn_of_shuffled_labels(null, data, design.statistic.is_chi_square)
-    elif permutations:
-        null = _permute(model, design, range(1, permutations + 1), seed, within, None, runner)
+    plan = plan.with_background(background, alpha, runner)
+    if null is None and permutations:
+        null = _permute(plan, range(1, permutations + 1), seed, within, None, runner)
 
-    record = Record(statistic=stat, tests=design.n_tests, alpha=alpha, permutations=len(null or ()))
-    standard = Standard.of(model, order, record, null)
-    judge = Judge(standard.adjusted(adjustment), runner, background=background)
-    job = ScanJob(design, standard, retention, screening.for_scan(runner), shard or Shard())
+    record = Record(
+        statistic=design.statistic.name,
+        tests=design.n_tests,
+        alpha=alpha,
+        permutations=len(null or ()),
+        adjust=plan.adjust,
+    )
+    standard = Standard.of(plan.model, order, record, null)
+    judged_by = standard if design.statistic.is_chi_square else standard.adjusted(adjustment)
+    judge = Judge(judged_by, runner, background=plan.background)
+    job = ScanJob(design, standard, retention, plan.screening.for_scan(runner), shard or Shard())
     rows = judge_pending(job, runner.run(job), judge, runner)
     table = scan_table(job, rows, judge, runner, patterns=diagnostics)
 
@@ -222,8 +234,11 @@ def adjust_scan(scan: ScanResult, adjustment: Adjustment, runner: Runner | None 
     """The scan with its reported rows refitted and judged again. They keep their order, `ii` and `g`."""
     if not adjustment:
         return scan
-    if scan.judge is None or scan.record.covariates or scan.part:
-        raise UsageError(f"This scan is merged, adjusted or a shard. Give {option('covariates')} to the scan instead.")
+    if scan.judge is None or scan.record.covariates or scan.record.adjust or scan.part:
+        raise UsageError(
+            f"This scan is merged, adjusted, a shard or of a quantitative trait. Give {option('covariates')} to the "
+            "scan instead."
+        )
     runner = runner or Runner()
     judge = Judge(scan.judge.standard.adjusted(adjustment), runner)
     refitted = in_batches(lambda sets: judge.columns(judge.standard.test(sets)), scan.sets, runner)
@@ -243,10 +258,11 @@ def fit_background(
     data: Dataset,
     *,
     covariates: Mapping[str, ArrayLike] | None = None,
+    condition: str | Sequence[str] = (),
+    pcs: int = 0,
     alpha: float = DEFAULT_ALPHA,
     runner: Runner | None = None,
 ) -> Background:
-    """The background that a scan with the same data, `covariates` and `alpha` would fit, for its shards to share."""
-    model = Adjustment.of(data, covariates).model
-    fitted = Background.fit(model.whole, Panel(Linkage(model.data.whole)), alpha, runner or Runner())
-    return replace(fitted, id=background_id(model, alpha))
+    """The background that a scan with the same data, covariates and `alpha` would fit, for its shards to share."""
+    model = Adjustment.of(data, covariates, condition, pcs, runner).model
+    return replace(Background.of(model, alpha, runner or Runner()), id=background_id(model, alpha))

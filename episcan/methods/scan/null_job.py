@@ -103,7 +103,7 @@ class ShuffledGenotypesJob(NullJob):
 
     def _prepare(self, number: int) -> tuple[TraitModel, ScanDesign, ScanScreen]:
         data = shuffled_study(self.design.data, self.seed, number, self.strata)
-        model, design = type(self.model)(data, self.model.terms), replace(self.design, data=data)
+        model, design = replace(self.model, data=data), replace(self.design, data=data)
         return model, design, model.screening(design).for_scan(Runner(1, device="cpu"))
 
     def _raise_maxima(self, sets_tile: Tile, batch: range, maxima: Floats) -> None:

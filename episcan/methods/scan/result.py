@@ -59,6 +59,7 @@ class ScanResult(Hits):
         sentences.append(f"Verdicts of {counted(len(self), 'row')}: {tally(self.verdict_counts) or 'none'}.")
         if record.cut:
             sentences.append(f"Passing, but not among the rows: {tally(record.cut)}.")
+        sentences += scale_sentences(self.verdict_counts[Verdict.SCALE.label] + record.cut.get(Verdict.SCALE.label, 0))
         found, unlisted = self.table["verdict"] == sought.label, record.cut.get(sought.label, 0)
         if found.any() or not unlisted:
             sentences.append(conclusion(self.table, found, sought.noun))
@@ -83,7 +84,7 @@ class ScanResult(Hits):
 
 def shared_details(record: Record) -> dict[str, Any]:
     """The entries that FILE.json of a scan and of a follow-up both end with."""
-    optional = [name for name in ("unlisted", "covariates", "background") if getattr(record, name)]
+    optional = [name for name in ("unlisted", "covariates", "adjust", "background") if getattr(record, name)]
     return (
         record.entries(*optional)
         | {"lambda": record.calibration.get("lambda")}
@@ -102,6 +103,15 @@ def study_sentences(record: Record, order: int) -> list[str]:
             f"The background holds {describe_background(record.background, record.leads or [], _LEADS_NAMED)}."
         )
     return sentences
+
+
+def scale_sentences(count: int) -> list[str]:
+    if not count:
+        return []
+    return [
+        f"The verdict scale ({counted(count, 'set')}) is not counted as an interaction: such a set fails on the "
+        "trait's normal scores. Outliers and skew cause that, and so do some real pathways."
+    ]
 
 
 def unlisted_sentences(record: Record, sought: Verdict, some_are_listed: bool) -> list[str]:

@@ -6,7 +6,7 @@ the confounders do not predict the status, since rules for them would otherwise 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -101,9 +101,16 @@ class Confounding:
     """For each of those, its group of equal risk; None if there is nothing to allow for."""
 
     @classmethod
-    def of(cls, data: Dataset, covariates: Mapping[str, ArrayLike] | None, may_subsample: bool) -> Self:
+    def of(
+        cls,
+        data: Dataset,
+        covariates: Mapping[str, ArrayLike] | None,
+        may_subsample: bool,
+        condition: str | Sequence[str] = (),
+        pcs: int = 0,
+    ) -> Self:
         check_labels(data)
-        adjustment, background = Adjustment.of(data, covariates), confounders(data)
+        adjustment, background = Adjustment.of(data, covariates, condition, pcs), confounders(data)
         model = adjustment.model.with_terms(_predicted_by_snps(data, background)[:, adjustment.kept])
         if not len(model.terms):
             return cls(adjustment, model, adjustment.kept, None)
@@ -118,7 +125,7 @@ class Confounding:
 
     def identity(self) -> dict[str, Any]:
         """What a null must share with it; nothing if there are no confounders."""
-        return {} if self.strata is None else {"covariates": self.adjustment.id, "background": self.background_terms}
+        return {} if self.strata is None else {"covariates": self.adjustment.id, "terms": len(self.model.terms)}
 
     def sentences(self) -> list[str]:
         """What was done about the confounders, if there are any."""

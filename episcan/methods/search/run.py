@@ -1,6 +1,6 @@
 """Runs a search on a dataset, with its held-out folds and permutations, and describes the rules."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
@@ -70,6 +70,8 @@ class SearchRun(Generic[SomeSearch]):
         data: Dataset,
         *,
         covariates: Mapping[str, ArrayLike] | None = None,
+        condition: str | Sequence[str] = (),
+        pcs: int = 0,
         permutations: int | None = None,
         null: Null | None = None,
         within: NDArray[Any] | None = None,
@@ -82,13 +84,13 @@ class SearchRun(Generic[SomeSearch]):
 
         `p_search` comes from a `null`, or from up to `permutations` searches of shuffled labels; 0 skips the test.
         `within` gives each sample's stratum, and labels then move only inside strata. A rule gets no credit for
-        predicting ancestry, sex or the `covariates`, which `Adjustment.of` describes.
+        predicting ancestry, sex, or the `covariates`, `condition` and `pcs` that `Adjustment.of` describes.
         """
         self.search = search = method(**parameters)
         if permutations is None:
             permutations = DEFAULT_SEARCH_PERMUTATIONS if null is None else 0
         check_significance(alpha, permutations, null, within is not None)
-        self._confounding = Confounding.of(data, covariates, may_subsample=not search.as_published)
+        self._confounding = Confounding.of(data, covariates, not search.as_published, condition, pcs)
         self._most_permutations, self._shuffles = (
             permutations,
             Shuffles.of(search, data, seed, within, self._confounding),

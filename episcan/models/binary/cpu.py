@@ -1,7 +1,7 @@
 """Screening tiles on the CPU."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,20 +20,11 @@ from episcan.kernels.scan_screen import PREFIX_CELL_SIZE, list_prefixes, scan_ke
 from episcan.kernels.tables import Sets
 from episcan.models.base import Floors
 from episcan.models.design import ScanDesign
+from episcan.models.stripes import resume, scan_tile_shape, snps_by_panel, stripe_panels
 
-_STRIPE_BYTES = 64 << 20
 _CANDIDATES = 1 << 11
 _GROUP_LISTS = 192
 """So many sample lists share each pass over a panel: enough to reuse it, few enough for their totals to stay cached."""
-
-
-def _resume(screen: Callable[[int, Sets], tuple[int, int]], found: Sets) -> Iterator[Sets]:
-    """Run a kernel to its end. It stops when `found` could overflow, so no candidate is ever dropped."""
-    step = 0
-    while step >= 0:
-        count, step = screen(step, found)
-        if count:
-            yield found[:count]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,23 +36,15 @@ class CpuScanScreen:
 
     @property
     def tile_shape(self) -> tuple[int, int]:
-        """Prefixes and columns. The panels of a stripe of columns are built once, for all its tiles."""
-        n = self.design.data.n_samples
-        panels = min(max(_STRIPE_BYTES // (n * 3 * COLUMNS // 8), 4), 128)
-        # Triples have many prefixes to few columns, so their tiles need more to outweigh a tile's fixed costs.
-        prefixes = min(max((1 << 22) // n, 32), 2048 if self.design.order == 3 else 512)
-        return prefixes, panels * COLUMNS
+        return scan_tile_shape(self.design)
 
     def _stripe(self, columns: range) -> tuple[Words, Totals]:
-        """The columns' panels and class totals. Unused lanes go in the first panel, which the fewest prefixes meet."""
-        design, data = self.design, self.design.data
-        snps, planes = design.space.last_snps(columns), design.ranking.shape[1] - 1
-        panels = empty_panels(len(snps), planes, len(design.data.everyone))
+        """The columns' panels and class totals."""
+        design, data, panels = self.design, self.design.data, stripe_panels(self.design, columns)
         totals = aligned_zeros((len(panels), 2, 3, STRIDE), total_type(max(data.n_cases, data.n_controls)))
-        for index, held in enumerate(np.split(snps, range(len(snps) % COLUMNS or COLUMNS, len(snps), COLUMNS))):
-            fill_panel(design.masks(held, first_rank=1), COLUMNS - len(held), panels[index])
+        for index, held in enumerate(snps_by_panel(design, columns)):
             ranked = np.take_along_axis(data.counts[held], design.ranking[held, None, 1:], axis=2)
-            totals[index, :, :planes, COLUMNS - len(held) : COLUMNS] = ranked.transpose(1, 2, 0)
+            totals[index, :, : panels.shape[2], COLUMNS - len(held) : COLUMNS] = ranked.transpose(1, 2, 0)
         return panels, totals
 
     def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
@@ -84,7 +67,7 @@ class CpuScanScreen:
         def screen(step: int, found: Sets) -> tuple[int, int]:
             return kernel(panels, totals, *lists, cells, first_columns + unused, floors(), counts, step, found)
 
-        for found in _resume(screen, np.empty((_CANDIDATES + group * COLUMNS, 2), np.int64)):
+        for found in resume(screen, np.empty((_CANDIDATES + group * COLUMNS, 2), np.int64)):
             yield np.column_stack([prefixes[found[:, 0]], lasts[found[:, 1] - unused]])
 
 
@@ -139,6 +122,6 @@ class CpuNullScreen:
                 panels, data.n_samples, data.n_cases, *sides, first_columns, whole_vectors, counts, step, found
             )
 
-        for found in _resume(screen, np.empty(((PREFIX_BLOCK + 2) * len(whole_vectors), 3), np.int64)):
+        for found in resume(screen, np.empty(((PREFIX_BLOCK + 2) * len(whole_vectors), 3), np.int64)):
             real = found[found[:, 2] < len(cases)]
             yield np.column_stack([prefixes[real[:, 0]], lasts[real[:, 1]]]), real[:, 2]

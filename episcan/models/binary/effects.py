@@ -4,7 +4,7 @@ import numpy as np
 
 from episcan.data.table import Columns
 from episcan.kernels.dense_logistic import Fits
-from episcan.kernels.tables import Sets, Tables, cell_genotypes
+from episcan.kernels.tables import Sets, Tables, cell_genotypes, product_terms
 from episcan.models.base import CellGrid
 from episcan.models.binary.regression import Regression
 from episcan.stats import Z_95, Floats, chi2_p
@@ -26,9 +26,7 @@ def _odds_ratios(estimates: Floats, variances: Floats) -> Columns:
 
 def additive_effect(regression: Regression, sets: Sets) -> Columns:
     """The odds ratio of the product of the allele counts, given all shorter products, as in PLINK's --epistasis."""
-    genotypes = cell_genotypes(sets.shape[1])
-    factors = sorted(genotypes[1:][genotypes[1:].max(1) == 1].tolist(), key=sum)
-    return _last_effect(regression.fit(sets, np.prod(genotypes[:, None] ** np.array(factors), axis=2), [], _TOLERANCE))
+    return _last_effect(regression.fit(sets, product_terms(sets.shape[1]), [], _TOLERANCE))
 
 
 def last_term_effect(regression: Regression) -> Columns:

@@ -1,6 +1,6 @@
 """The model of a case/control trait: logistic regression, or plain tables where there are no covariates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.table import Columns
+from episcan.data.trait import CaseControl
 from episcan.engine.resources import Footprint
 from episcan.engine.runner import Runner
 from episcan.kernels.bounds import screening_floors
 from episcan.kernels.dense_logistic import indicator_terms
 from episcan.kernels.grouped_logistic import likelihood_ratio_given_last
 from episcan.kernels.packing import Integers, Words
-from episcan.kernels.shuffle import shuffled_cases
+from episcan.kernels.shuffle import shuffled_cases, shuffled_samples
 from episcan.kernels.tables import Sets
 from episcan.models.base import (
     CellGrid,
@@ -32,6 +33,8 @@ from episcan.models.binary.regression import Regression, RegressionTests
 from episcan.models.binary.tables import TableTests, count_tables, score_tables
 from episcan.models.design import ScanDesign
 from episcan.models.statistics import Statistic
+from episcan.models.stripes import scan_footprint
+from episcan.models.weighted.screening import WeightedScreening
 from episcan.stats import Floats
 
 _ROUGH_TOLERANCE = 1e-4
@@ -56,7 +59,7 @@ class _BinaryScreening:
         return cost.expected_seconds(self.design, permutations)
 
     def scan_footprint(self) -> Footprint:
-        return cost.scan_footprint(self.design)
+        return scan_footprint(self.design)
 
     def null_footprint(self, permutations: int) -> Footprint:
         return cost.null_footprint(self.design, permutations)
@@ -105,13 +108,30 @@ class BinaryModel(TraitModel):
         deviance = 2 * (np.log1p(odds).sum() + np.maximum(predictor, 0).sum() - predictor @ is_case)
         return Residuals(is_case - risks, odds / (1 + odds) ** 2, float(deviance))
 
+    @cached_property
+    def null_residuals(self) -> Residuals:
+        return self.residuals(self._regression.predictor)
+
     def screening(self, design: ScanDesign) -> Screening:
-        return _BinaryScreening(design)
+        return WeightedScreening(design, self, is_logistic=True) if len(self.terms) else _BinaryScreening(design)
 
-    def resample(self, seed: int, permutations: range, strata: Integers | None) -> Words:
-        return shuffled_cases(self.data.classes[1], seed, permutations, strata)
+    def resample(self, seed: int, permutations: range, strata: Integers | None) -> "Words | BinaryModel":
+        """Shuffled labels; or with covariates, the model of a status that is drawn from the fitted risks."""
+        if not len(self.terms):
+            return shuffled_cases(self.data.classes[1], seed, permutations, strata)
+        n = self.data.n_samples
+        together = np.zeros(n, np.int64)
+        strata = together if strata is None else strata
+        uniform = (shuffled_samples(together, seed, permutations.start) + 0.5) / n
+        liability = self._regression.predictor + np.log(uniform / (1 - uniform))
+        # In each stratum the highest liabilities are the cases, so that their number stays what it is.
+        status = np.empty(n, np.int8)
+        status[np.lexsort((liability, strata))] = self.data.status[np.lexsort((self.data.status, strata))]
+        return replace(self, data=replace(self.data, trait=CaseControl(status), unnarrowed=None))
 
-    def score_resampled(self, sets: Sets, statistic: Statistic, traits: Words, rows: Integers) -> Floats:
+    def score_resampled(self, sets: Sets, statistic: Statistic, traits: Any, rows: Integers) -> Floats:
+        if len(self.terms):
+            return traits.test(sets, statistic).scores
         return score_tables(statistic, count_tables(self.data, sets, traits, rows))
 
     def additive_effect(self, sets: Sets) -> Columns:

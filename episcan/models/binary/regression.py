@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
-from episcan.data.genotypes import pack_bits
 from episcan.kernels.dense_logistic import DenseModel, Fits, indicator_terms
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.base import SetTests
-from episcan.models.batches import with_planes
 from episcan.models.binary.tables import TableTests
 from episcan.models.linear_algebra import orthogonal_basis
-from episcan.models.sex_terms import males_to_allow_for, with_sex_products
+from episcan.models.sex_terms import batches_to_fit, males_to_allow_for
 from episcan.models.statistics import JOINT_TEST, LRT, Statistic
 from episcan.stats import Floats, numbered, rounded
 
@@ -37,17 +35,19 @@ class Regression:
         firsts = np.unique(patterns, return_index=True)[1]
         basis, adds = orthogonal_basis(covariates[:, firsts])
         self._model = DenseModel.fitted(basis, patterns, data.classes[1])
-        self.deviance = self._model.deviance
+        self.deviance, self._patterns = self._model.deviance, patterns
         self._last_scale = covariates[-1, firsts] @ basis[-1] / len(firsts) if adds[-1:].any() else np.nan
         self.is_male = males_to_allow_for(data)
 
+    @property
+    def predictor(self) -> Floats:
+        """Each sample's log odds, from the covariates alone."""
+        return (self._model.beta @ self._model.covariates)[self._patterns]
+
     def fit(self, sets: Sets, terms: Floats, nested: list[int], tolerance: float, by_sex: bool = True) -> Fits:
         """`DenseModel.fit` for sets of the dataset's SNPs. With `by_sex`, X brings sex x each SNP into every model."""
-        batches, n_terms = ((planes, some) for planes, some, _ in with_planes(self._data, sets)), terms.shape[1]
-        if by_sex and self.is_male is not None and sets.shape[1] > 1:
-            sex = pack_bits(np.array([[self.is_male, np.zeros_like(self.is_male)]]))
-            batches = ((np.vstack([own, sex]), np.insert(some, some.shape[1], len(own), 1)) for own, some in batches)
-            terms = with_sex_products(terms, sets.shape[1])
+        n_terms = terms.shape[1]
+        batches, terms = batches_to_fit(self._data, sets, terms, self.is_male if by_sex else None)
         first = terms.shape[1] - n_terms
         parts = [self._model.fit(*batch, terms, [first + size for size in nested], tolerance) for batch in batches]
         deviances, *of_terms = map(np.concatenate, zip(*parts, strict=True))

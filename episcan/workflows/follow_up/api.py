@@ -20,7 +20,7 @@ from episcan.engine.runner import Runner
 from episcan.errors import DataError, UsageError
 from episcan.inference.calibration import calibration
 from episcan.inference.clumping import best_first, clump
-from episcan.inference.phantoms import ANCESTRY, SEX
+from episcan.inference.phantoms import ANCESTRY, POLYGENIC, SEX
 from episcan.io.genes import Genes
 from episcan.io.results import hits_of
 from episcan.kernels.tables import Sets
@@ -128,12 +128,17 @@ def follow_up(
 
     table = _table(model, hits, located, tested, columns, genes_at if genes else None)
     record = replace(
-        judge.recorded_in(record), covariates=adjustment.details(), calibration=calibration(model, hits.order)
+        judge.recorded_in(record), covariates=adjustment.details(), calibration=calibration(judge.model, hits.order)
     )
     return FollowUpResult(
         table=table,
         snps=ids_by_row(table.columns),
-        record=replace(record, scan=hits.source_run, fingerprint=cohort_fingerprint(data)),
+        record=replace(
+            record,
+            scan=hits.source_run,
+            adjust=hits.record.adjust * model.is_measured,
+            fingerprint=cohort_fingerprint(data),
+        ),
         tested=tested,
         sets=sets,
         model=model,
@@ -179,7 +184,7 @@ def _keep_phantoms(data: Dataset, earlier: Table, columns: Columns, notes: list[
         for row in np.flatnonzero(
             np.isin(columns["verdict"], ("interaction", "linked", "inflated", "scale")) & (leads != "")
         ).tolist():
-            names = data.whole.index.split_list(leads[row]) if leads[row] not in (SEX, ANCESTRY) else []
+            names = data.whole.index.split_list(leads[row]) if leads[row] not in (SEX, ANCESTRY, POLYGENIC) else []
             if ABSENT in map(data.whole.index.find, names):
                 columns["verdict"][row], columns["explained_by"][row] = "phantom", leads[row]
                 notes[row].append(f"the verdict is the scan's, as {leads[row]} is not among the SNPs in use")
@@ -200,7 +205,7 @@ def _table(
         if genes_at is not None:
             columns[f"gene{number}"] = np.array([",".join(genes_at.get(snp, ())) for snp in members.tolist()], object)
     alleles, effect = (name for pair in allele_columns(hits.order) for name in pair), model.effect.column
-    effects = effect, "ci_low", "ci_high", "p_additive", f"discovery_{effect}", "direction", "replicated"
+    effects = effect, "se", "ci_low", "ci_high", "p_additive", f"discovery_{effect}", "direction", "replicated"
     shown = [name for name in (*_TEST, *alleles, *effects, "note", *_CHECKS) if name in refitted]
     columns |= {name: _spread(refitted[name], tested, len(hits)) for name in shown}
     untested = np.setdiff1d(np.arange(len(hits)), tested).tolist()

@@ -7,9 +7,10 @@ from dataclasses import replace
 from episcan.data.dataset import Dataset
 from episcan.data.hits import Hits, Record
 from episcan.data.snp_index import ABSENT
-from episcan.defaults import DEFAULT_ALPHA
+from episcan.defaults import AUTO, DEFAULT_ALPHA
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
+from episcan.inference.background import Background
 from episcan.inference.judge import Judge, Standard
 from episcan.models.adjustment import Adjustment
 from episcan.models.registry import model_of
@@ -43,4 +44,9 @@ def judge_of(data: Dataset, hits: Hits, record: Record, adjustment: Adjustment, 
     if absent := [name for name, snp in recorded.items() if snp == ABSENT]:
         _log.warning(f"The scan's lead SNPs {listed(absent)} are not among the SNPs in use.")
     standard = Standard.of(model_of(data), hits.order, record).adjusted(adjustment)
-    return Judge(standard, runner, [snp for snp in recorded.values() if snp != ABSENT])
+    leads, background = [snp for snp in recorded.values() if snp != ABSENT], None
+    if standard.model.is_measured and hits.record.adjust == AUTO:
+        # A fit from the scan's leads would take another path to another polygenic term.
+        background = Background.of(standard.model, record.alpha, runner)
+        standard = replace(standard, model=standard.model.less(background.predictor))
+    return Judge(standard, runner, leads, background)

@@ -13,7 +13,13 @@ from episcan.inference.clumping import best_first
 from episcan.inference.judge import FORMATS
 from episcan.inference.verdicts import Verdict, conclusion, count_verdicts
 from episcan.kernels.tables import Sets, cell_genotypes
-from episcan.methods.scan.result import THRESHOLD_FIELDS, shared_details, study_sentences, unlisted_sentences
+from episcan.methods.scan.result import (
+    THRESHOLD_FIELDS,
+    scale_sentences,
+    shared_details,
+    study_sentences,
+    unlisted_sentences,
+)
 from episcan.models.base import TraitModel
 from episcan.wording import counted, tally
 
@@ -30,7 +36,7 @@ _NETWORK_COLUMNS = {
 def formats_of(model: TraitModel) -> dict[str, str]:
     """How the columns of a follow-up are written."""
     effect = model.effect.column
-    return FORMATS | dict.fromkeys((effect, "ci_low", "ci_high", f"discovery_{effect}"), ".8g")
+    return FORMATS | dict.fromkeys((effect, "mean", "se", "ci_low", "ci_high", f"discovery_{effect}"), ".8g")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,6 +100,7 @@ class FollowUpResult(Hits):
             *study_sentences(record, self.order),
             f"Verdicts: {tally(count_verdicts(table['verdict'])) or 'none'}.",
         ]
+        sentences += scale_sentences(count_verdicts(table["verdict"])[Verdict.SCALE.label])
         if len(table):
             clumps = count_verdicts(table["verdict"][table["lead"]])
             sentences.append(f"Clumps of rows in LD, by the verdict of their best row: {tally(clumps) or 'none'}.")

@@ -1,0 +1,193 @@
+"""Screening tiles in two stages: every set on rounded residuals, and then the few that are left on the true ones."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.engine.memo import Memo
+from episcan.engine.space import Tile
+from episcan.kernels.adder import COLUMNS
+from episcan.kernels.bit_products import Singles
+from episcan.kernels.genotype_sums import sum_by_genotype, sum_by_mask
+from episcan.kernels.lanes import FLOAT_LANES
+from episcan.kernels.packing import Integers, Words
+from episcan.kernels.panels import aligned_zeros
+from episcan.kernels.tables import Sets
+from episcan.kernels.weighted_screen import list_by_class, table_kernel, weighted_kernel
+from episcan.models.base import Floors, Residuals
+from episcan.models.batches import with_planes
+from episcan.models.cell_scores import cell_sums
+from episcan.models.design import ScanDesign
+from episcan.models.linear_algebra import orthogonal_basis
+from episcan.models.stripes import resume, scan_tile_shape, snps_by_panel, stripe_panels
+from episcan.models.weighted.rounding import Rounding
+from episcan.stats import Floats
+
+_FIRST_CANDIDATES, _CANDIDATES = 1 << 9, 1 << 14
+_SETS_A_BATCH = 512
+"""The floors rise as batches are scored, which spares the later ones."""
+_UNROUNDED_MARGIN = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What the screen needs of the genotypes and covariates. The permutations of a trait share it."""
+
+    design: ScanDesign
+    terms: Floats
+    _stripes: Memo[tuple[Words, Words]] = field(default_factory=Memo)
+    _overlaps: Memo[Floats] = field(default_factory=Memo)
+
+    @property
+    def has_missing(self) -> bool:
+        return self.design.ranking.shape[1] > 3
+
+    @property
+    def overlaps(self) -> Floats:
+        """For each SNP, the share of its genotypes that the covariates explain, summed over its contrasts."""
+        return self._overlaps.get(None, self._find_overlaps)
+
+    def _find_overlaps(self) -> Floats:
+        data, snps = self.design.data, self.design.space.snps
+        shares, basis = np.zeros(data.n_snps), np.ascontiguousarray(orthogonal_basis(self.terms)[0][1:].T)
+        scanned = data.genotypes.select(snps)
+        for block in scanned.blocks() if basis.size else ():
+            sums = np.zeros((len(snps[block]), 3, basis.shape[1]))
+            sum_by_genotype(scanned.planes(block), basis, sums)
+            squares = (np.concatenate([-sums.sum(1, keepdims=True), sums], axis=1) ** 2).sum(2)
+            shares[snps[block]] = (squares / np.maximum(data.counts[snps[block]].sum(1), 1)).sum(1) / data.n_samples
+        return shares
+
+    def stripe(self, columns: range) -> tuple[Words, Words]:
+        """The panels of some columns, and their masks [column, 1 or 0, word] of missing calls."""
+
+        def build() -> tuple[Words, Words]:
+            missing = [self.design.masks(held, first_rank=3) for held in snps_by_panel(self.design, columns)]
+            return stripe_panels(self.design, columns), np.concatenate(missing)
+
+        return self._stripes.get(columns, build)
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedScreen:
+    """Finds, in a tile, the SNP sets that may reach the floors."""
+
+    columns: Columns
+    residuals: Residuals
+    """Those of the model with the covariates alone."""
+    is_logistic: bool
+
+    @property
+    def tile_shape(self) -> tuple[int, int]:
+        return scan_tile_shape(self.columns.design)
+
+    @cached_property
+    def _values(self) -> Floats:
+        """Each sample's residual and weight, scaled so that the mean weight is 1."""
+        scores, weights, _ = self.residuals
+        return np.column_stack([scores / math.sqrt(weights.mean()), weights / weights.mean()])
+
+    @cached_property
+    def _rounding(self) -> Rounding:
+        return Rounding.of(*self._values.T)
+
+    @cached_property
+    def _study_limits(self) -> tuple[float, ...]:
+        (scores, weights), terms = self._values.T, len(self.columns.terms)
+        chance_slack = (terms + 8 * math.sqrt(terms) + 20) / len(scores) if terms else 0
+        # A logistic residual is 1 - risk or -risk, so its size gives the risk away.
+        skew = np.average(np.abs(1 - 2 * np.abs(self.residuals.scores)), weights=weights) if self.is_logistic else 0
+        least_weight = max(weights.min() / 2, 0.01)
+        return least_weight, scores @ scores, chance_slack, self.residuals.weights.mean() ** -0.5, float(skew)
+
+    def _limits(self, floors: Floors, margin: float) -> Singles:
+        """The array of `Limits`."""
+        return np.array([max(floors()[2], 0), margin, *self._study_limits], np.float32)
+
+    @property
+    def _kind(self) -> tuple[int, bool, bool]:
+        design = self.columns.design
+        return design.order, design.order == 1 or not design.statistic.tests_interaction, self.is_logistic
+
+    def _sides(self, snps: Sets, missing: Words) -> Singles:
+        """The `Side` of each row of `snps`, from its masks [row, 1 or 0, word] of missing calls."""
+        sums = np.zeros((len(snps), 2))
+        if missing.size:
+            sum_by_mask(np.ascontiguousarray(missing[:, 0]), self._values**2, sums)
+        sums[:, 1] = np.sqrt(np.minimum(self.columns.overlaps[snps].sum(1), 1))
+        return sums.astype(np.float32)
+
+    def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
+        design = self.columns.design
+        (prefixes, first_columns), lasts = design.space.prefixes(tile), design.space.last_snps(tile.columns)
+        if design.order == 1:
+            for snps in snps_by_panel(design, tile.columns):
+                sides = self._sides(snps[:, None], design.masks(snps, first_rank=3))
+                yield from self._unrounded(snps[:, None], np.column_stack([0 * sides, sides]), floors)
+            return
+        (panels, missing), masks = self.columns.stripe(tile.columns), design.prefix_masks(prefixes)
+        cells, unused, classes = 3 ** (design.order - 1), -len(lasts) % COLUMNS, self._rounding.classes
+        prefix_sides, last_sides = self._sides(prefixes, masks[:, cells:]), self._sides(lasts[:, None], missing)
+        by_panel = np.pad(last_sides, ((unused, 0), (0, 0))).reshape(-1, COLUMNS, 2).transpose(0, 2, 1).copy()
+        everyone, lists = (
+            list_by_class(panels, np.ascontiguousarray(own).reshape(-1, masks.shape[2]), classes)
+            for own in (design.data.everyone, masks[:, 1:])
+        )
+        group = (48 if design.data.n_samples > 8_000 else 12) // cells
+        sums = aligned_zeros((group + 1, masks.shape[1] - 1, panels.shape[2], 2, COLUMNS), np.float32)
+        kernel = weighted_kernel(*self._kind, self.columns.has_missing)
+        known = panels, classes, everyone, lists, prefix_sides, by_panel, first_columns + unused
+
+        def screen(step: int, found: Sets) -> tuple[int, int]:
+            limits = self._limits(floors, self._rounding.margin)
+            room = found if limits[0] else found[: _FIRST_CANDIDATES + group * COLUMNS]
+            return kernel(*known, limits, sums[1:], sums[0], step, room)
+
+        for found in resume(screen, np.empty((_CANDIDATES + group * COLUMNS, 2), np.int64)):
+            # Sets that share a prefix share much of the work.
+            rows, columns = (found[np.argsort(found[:, 0], kind="stable")] - [0, unused]).T
+            sides = np.column_stack([prefix_sides[rows], last_sides[columns]])
+            yield from self._unrounded(np.column_stack([prefixes[rows], lasts[columns]]), sides, floors)
+
+    def _unrounded(self, sets: Sets, sides: Singles, floors: Floors) -> Iterator[Sets]:
+        """Batches of those `sets` whose true residuals may reach the floors."""
+        data, facts = self.columns.design.data, np.empty((len(sets), 2 * 3 ** sets.shape[1] + 4), np.float32)
+        for planes, renumbered, rows in with_planes(data, sets):
+            facts[rows, :-4] = cell_sums(planes, renumbered, data.everyone, self._values).reshape(len(renumbered), -1)
+        facts[:, -4:] = sides
+        while len(sets):
+            flags = self._flags(facts, self._limits(floors, _UNROUNDED_MARGIN))
+            sets, facts = sets[flags], facts[flags]
+            if len(sets):
+                yield sets[:_SETS_A_BATCH]
+            sets, facts = sets[_SETS_A_BATCH:], facts[_SETS_A_BATCH:]
+
+    def _flags(self, facts: Singles, limits: Singles) -> NDArray[np.bool_]:
+        blocks = np.pad(facts, ((0, -len(facts) % FLOAT_LANES), (0, 0))).reshape(-1, FLOAT_LANES, facts.shape[1])
+        flags = np.empty(blocks.shape[:2], bool)
+        table_kernel(*self._kind)(blocks.transpose(0, 2, 1).copy(), limits, flags)
+        return flags.ravel()[: len(facts)]
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedNullScreen:
+    """Each permutation is a scan of its own, on the same panels."""
+
+    columns: Columns
+    is_logistic: bool
+    batch_size: int = 1
+
+    @property
+    def tile_shape(self) -> tuple[int, int]:
+        return scan_tile_shape(self.columns.design)
+
+    def candidates(self, tile: Tile, _: range, model: Any, floors: Floors) -> Iterator[tuple[Sets, Integers]]:
+        """`model` is that of the resampled trait."""
+        screen = WeightedScreen(self.columns, model.null_residuals, self.is_logistic)
+        for sets in screen.candidates(tile, lambda: floors().repeat(3)):
+            yield sets, np.zeros(len(sets), np.int64)
