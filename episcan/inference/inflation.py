@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from episcan.data.genotypes import MISSING
 from episcan.defaults import LINKED_R2
 from episcan.inference.panel import Panel
+from episcan.kernels.genotype_sums import in_pairs
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.tables import Sets
 from episcan.models.base import Residuals
@@ -37,8 +38,8 @@ def _bounds(mean: float, df: float) -> tuple[float, float]:
 
 class Inflation:
     def __init__(self, panel: Panel, residuals: Residuals) -> None:
-        self._panel, self._data, self._values = panel, panel.data, np.column_stack(residuals[:2])
-        self._variances = np.column_stack([residuals.scores**2, residuals.weights])
+        self._panel, self._data, self._values = panel, panel.data, in_pairs(np.column_stack(residuals[:2]))
+        self._variances = in_pairs(np.column_stack([residuals.scores**2, residuals.weights]))
         count = min(max(_CALLS_A_SNP // self._data.n_samples, _FEWEST_PARTNERS), _MOST_PARTNERS, len(panel.snps))
         self._partners = np.arange(count) * len(panel.snps) // count
         self._tests: dict[tuple[int, ...], tuple[Floats, Integers]] = {}

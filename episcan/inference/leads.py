@@ -9,7 +9,7 @@ from episcan.data.dataset import Dataset
 from episcan.data.genotypes import unpack_bits
 from episcan.engine.runner import Runner
 from episcan.inference.linkage import Linkage, r2_between
-from episcan.kernels.genotype_sums import add_by_genotype, sum_by_genotype
+from episcan.kernels.genotype_sums import add_by_genotype, in_pairs, sum_by_genotype
 from episcan.kernels.loci import LEAST_CHI2
 from episcan.kernels.packing import Integers, Words
 from episcan.models.base import Residuals, TraitModel
@@ -75,7 +75,7 @@ def fit_leads(model: TraitModel, basis: Floats, leads: Integers, start: Floats |
     inverse, last_gain = None, np.inf
     for _ in range(_MOST_STEPS):
         sums = np.zeros((len(leads), 3, 2))
-        sum_by_genotype(planes, np.column_stack(residuals[:2]), sums)
+        sum_by_genotype(planes, in_pairs(np.column_stack(residuals[:2])), sums)
         gradient = np.concatenate([basis @ residuals.scores, sums[..., 0].ravel()]) - scale * ridge * fit.coefficients
         diagonal = np.concatenate([basis**2 @ residuals.weights, sums[..., 1].ravel()])
         if inverse is None:

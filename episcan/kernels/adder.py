@@ -157,7 +157,7 @@ def sum_rows(
 def weigh_rows(
     _: Any, matrix: Any, matrix_at: Any, rows: Any, start: Any, stop: Any, out: Any, out_at: Any, factors: Any
 ) -> Any:
-    """Multiply the column totals of `sum_rows` by each of some float32 `factors`, and add them to runs of `out`."""
+    """Multiply the column totals of `sum_rows` by each of some `factors`, and add them to runs of `out`, in 16 bits."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         bits, listed, sums = (Memory.of(context, builder, signature.args[k], args[k]) + args[k + 1] for k in (0, 2, 5))
@@ -167,7 +167,7 @@ def weigh_rows(
             for index, totals in enumerate(_transpose(planes)):
                 for run, factor in enumerate(splats):
                     place = sums + (run * COLUMNS + index * TOTALS_PER_VECTOR)
-                    (totals.as_float() * factor + place.vector(TOTALS_PER_VECTOR)).store(place.pointer)
+                    (totals * factor + place.vector(TOTALS_PER_VECTOR)).store(place.pointer)
 
         _emit_sum(bits, listed, builder.sub(args[4], args[3]), write)
 

@@ -29,7 +29,7 @@ _START_TOLERANCE = 1e-3
 
 
 @helper
-def find_cells(planes: Words, snps: Integers, n_cells: int, out: NDArray[np.uint8]) -> None:
+def _find_cells(planes: Words, snps: Integers, n_cells: int, out: NDArray[np.uint8]) -> None:
     """Each sample's cell, or `n_cells` if a call is missing. Eight samples, a byte each, share every operation."""
     eights = out.view(np.uint64)
     for at in range(len(eights)):
@@ -142,7 +142,7 @@ def _fit_sets(
     information, factored, step = np.zeros((size + 1, size)), np.zeros((size, size)), np.zeros(size)
     cell_of = np.zeros((samples.shape[1] + 7) // 8 * 8, np.uint8)
     for row in range(len(sets)):
-        find_cells(planes, sets[row], len(terms), cell_of)
+        _find_cells(planes, sets[row], len(terms), cell_of)
         _group(cell_of, samples, covariates, x, counts, starts)
         beta = estimates[row]
         for k in range(size):

@@ -87,6 +87,17 @@ class Lanes:
         root = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return Lanes(self.builder, self.builder.call(root, [self.value]))
 
+    def total(self) -> ir.Value:
+        """The sum of float lanes, added by halves so that it is the same on every processor."""
+        lanes = self
+        while (half := lanes.value.type.count // 2) > 0:
+            halves = (ir.Constant(ir.VectorType(INT32, half), list(range(at, at + half))) for at in (0, half))
+            low, high = (
+                Lanes(self.builder, self.builder.shuffle_vector(lanes.value, lanes.value, at)) for at in halves
+            )
+            lanes = low + high
+        return self.builder.extract_element(lanes.value, INT32(0))
+
     def __abs__(self) -> "Lanes":
         return self.maximum(self * -1)
 

@@ -1,6 +1,6 @@
 """Least squares of a measured trait on covariates and on terms that depend on a SNP set's genotypes.
 
-A genotype term is constant over a cell, so one pass that sums the covariates and the trait by cell gives every fit.
+A genotype term is constant over a cell, so the sums of the covariates and the trait in each cell give every fit.
 """
 
 import math
@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from episcan.kernels.bits import ONE, ZERO, lowest_bit
 from episcan.kernels.cholesky import factor, solve_lower, solve_upper
-from episcan.kernels.dense_logistic import Fits, find_cells
+from episcan.kernels.dense_logistic import Fits
+from episcan.kernels.genotype_sums import in_pairs, sum_by_cell
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.tables import Floats, Sets
@@ -27,40 +29,58 @@ class CellSums(NamedTuple):
     """How many coefficients the largest model has."""
 
 
+class Values(NamedTuple):
+    """The intercept, the covariates and last the trait, each with a mean square of about 1."""
+
+    by_sample: Floats
+    pairs: Floats
+    products: Floats
+    """[column, column], over all samples."""
+
+    @classmethod
+    def of(cls, columns: Floats) -> "Values":
+        return cls(np.ascontiguousarray(columns.T), in_pairs(columns.T), columns @ columns.T)
+
+
 @helper
-def _add_up(cell_of: np.ndarray, values: Floats, sizes: Floats, sums: Floats, products: Floats) -> None:
-    """Add the samples to their cells, and take those with a missing call out of the `products` of all samples."""
-    width, n_cells = values.shape[1], len(sizes)
-    for sample in range(len(values)):
-        cell = cell_of[sample]
-        if cell < n_cells:
-            sizes[cell] += 1
-            for k in range(width):
-                sums[cell, k] += values[sample, k]
-        else:
-            for k in range(width):
+def _called_products(planes: Words, snps: Integers, values: Values) -> Floats:
+    """The cross products of the samples that are called at all of `snps`."""
+    products, rows = values.products.copy(), values.by_sample
+    for w in range(planes.shape[2]):
+        missing = ZERO
+        for snp in snps:
+            missing |= planes[snp, 0, w] & planes[snp, 1, w]
+        while missing:
+            sample, missing = w * 64 + lowest_bit(missing), missing & (missing - ONE)
+            for k in range(len(products)):
                 for j in range(k + 1):
-                    products[k, j] -= values[sample, k] * values[sample, j]
+                    products[k, j] -= rows[sample, k] * rows[sample, j]
+    return products
 
 
 @kernel
 def _fit_sets(
     planes: Words,
     sets: Sets,
-    values: Floats,
-    all_products: Floats,
+    everyone: Words,
+    values: Values,
     terms: Floats,
     stages: Integers,
+    intercept: bool,
     fits: Fits,
     cells: CellSums,
 ) -> None:
-    base, (n_cells, n_terms) = values.shape[1] - 1, terms.shape
-    size, cell_of = base + n_terms, np.zeros((len(values) + 7) // 8 * 8, np.uint8)
+    base, (n_cells, n_terms) = len(values.products) - 1, terms.shape
+    size, by_pair = base + n_terms, np.empty((len(values.pairs), 1, n_cells, 2))
     gram, beta, unit = np.zeros((size, size)), np.zeros(size), np.zeros(size)
+    sums = np.empty((n_cells, base + 1))
     for row in range(len(sets)):
-        sizes, sums, products = np.zeros(n_cells), np.zeros((n_cells, base + 1)), all_products.copy()
-        find_cells(planes, sets[row], n_cells, cell_of)
-        _add_up(cell_of, values, sizes, sums, products)
+        for pair in range(len(by_pair)):
+            sum_by_cell(planes, sets[row : row + 1], everyone, values.pairs[pair : pair + 1], by_pair[pair])
+        for cell in range(n_cells):
+            for k in range(base + 1):
+                sums[cell, k] = by_pair[k // 2, 0, cell, k % 2]
+        sizes, products = sums[:, 0], _called_products(planes, sets[row], values)
         for k in range(size):
             beta[k] = products[base, k] if k < base else 0.0
             for j in range(k + 1):
@@ -75,7 +95,11 @@ def _fit_sets(
                         gram[base + term, k] += value * sums[cell, k]
                     for other in range(term + 1):
                         gram[base + term, base + other] += value * terms[cell, other] * sizes[cell]
-        cells.squares[row], cells.rank[row] = products[base, base], factor(gram, size, _ROUNDING * len(values))
+        gram[0, 0] *= intercept  # a column of no length counts as redundant
+        cells.squares[row], cells.rank[row] = (
+            products[base, base],
+            factor(gram, size, _ROUNDING * len(values.by_sample)),
+        )
         solve_lower(gram, size, beta)
         for stage in range(len(stages)):
             fits.deviances[row, stage] = products[base, base]
@@ -91,16 +115,15 @@ def _fit_sets(
 
 
 def fit_least_squares(
-    planes: Words, sets: Sets, values: Floats, products: Floats, terms: Floats, nested: list[int]
+    planes: Words, sets: Sets, everyone: Words, values: Values, terms: Floats, nested: list[int], intercept: bool
 ) -> tuple[Fits, CellSums]:
     """Fit the models with the first so many of `terms` [cell, term] for each of `nested`, and then with all.
 
-    `values` [sample, column] are the covariates and last the trait, each with a mean square of about 1, and `products`
-    are their cross products. A deviance is a residual sum of squares, and the variances are for a residual one of 1.
+    A deviance is a residual sum of squares, and the variances are for a residual one of 1.
     """
     count, shape = len(sets), (len(sets), terms.shape[1])
     fits = Fits(np.empty((count, len(nested) + 1)), np.empty(shape), np.empty(shape), np.empty(shape, bool))
     cells = CellSums(np.empty((count, len(terms), 2)), np.empty(count), np.empty(count, np.int64))
     design = np.ascontiguousarray(terms, np.float64), np.array([*nested, terms.shape[1]])
-    _fit_sets(planes, np.ascontiguousarray(sets), values, products, *design, fits, cells)
+    _fit_sets(planes, np.ascontiguousarray(sets), everyone, values, *design, intercept, fits, cells)
     return fits, cells

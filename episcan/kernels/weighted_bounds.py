@@ -64,7 +64,7 @@ def may_reach(
     if is_joint:
         slack += prefix.overlap * prefix.overlap + last.overlap * last.overlap
     slack = slack.minimum(_MOST_SLACK)
-    margin += 0.5 * slack * between.sqrt()
+    margin += 0.5 * slack * (between if is_joint else reduce(add, swept)).sqrt()
     if is_logistic:
         # The likelihood ratio outgrows the score test as a cell nears purity, and main effects do not quite add up.
         steepness = limits.curvature * (0.5 + 0.5 * limits.skew)
@@ -72,7 +72,7 @@ def may_reach(
             purity = (abs(sums[cell] * per_weight[cell]) * steepness).minimum(1)
             squares[cell] *= 1 + purity * (limits.skew * (1 / 3) + purity * (0.39 + 0.28 * limits.skew))
         if swept[1:]:
-            margin += limits.curvature * (swept[0] * reduce(add, swept[1:]) / n).sqrt()
+            margin += limits.curvature * (limits.skew + 0.25) * (swept[0] * reduce(add, swept[1:]) / n).sqrt()
         needed = limits.floor
     else:
         # n ln(1 + gain / RSS) reaches the floor only if the gain reaches RSS (x + x**2 / 2), where x = floor / n.

@@ -17,19 +17,18 @@ from episcan.kernels.adder import COLUMNS, LOOK_AHEAD, ROW_STEP, ROW_WORDS, weig
 from episcan.kernels.bit_products import Singles
 from episcan.kernels.bits import ONE, lowest_bit, popcount
 from episcan.kernels.jit import helper, kernel
-from episcan.kernels.lanes import FLOAT_LANES, Lanes, Memory
+from episcan.kernels.lanes import FLOAT_LANES, INDEX, Lanes, Memory, loop
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.weighted_bounds import Limits, Side, may_reach
-
-_ROWS_A_STRETCH = 8_192
-"""All the lists of a group go through so many samples together, which then stay in the second-level cache."""
 
 
 class Classes(NamedTuple):
     of_sample: NDArray[np.uint32]
-    sizes: Integers
-    values: Singles
-    """[class, 2]: the weight and the residual that its samples share."""
+    values: NDArray[np.int16]
+    """[class, 2]: the weight and the residual that its samples share, as multiples of `units`."""
+    units: Singles
+    stretches: Integers
+    """The bounds of runs of classes whose sums fit in 16 bits, and whose samples stay in the second-level cache."""
 
 
 class Lists(NamedTuple):
@@ -44,7 +43,7 @@ class Lists(NamedTuple):
 @kernel
 def list_by_class(panels: Words, masks: Words, classes: Classes) -> Lists:
     """List the panels' rows for the samples of each of `masks` [list, word]."""
-    planes, height, n_classes = panels.shape[2], panels.shape[3], len(classes.sizes)
+    planes, height, n_classes = panels.shape[2], panels.shape[3], len(classes.values)
     members, chunk_words = 0, height // 64
     for word in masks.reshape(-1):
         members += popcount(word)
@@ -52,7 +51,7 @@ def list_by_class(panels: Words, masks: Words, classes: Classes) -> Lists:
     bounds, totals = np.zeros(len(masks) * n_classes + 1, np.int64), np.zeros((len(masks), 2), np.float32)
     ends, found = np.zeros(n_classes, np.int64), np.empty((len(classes.of_sample), 2), np.uint32)
     for index in range(len(masks)):
-        count, weight, residual = 0, 0.0, 0.0
+        count, weight, residual = 0, 0, 0
         ends[:] = 0
         for w in range(masks.shape[1]):
             word, first_row = masks[index, w], w // chunk_words * planes * height + w % chunk_words * 64
@@ -68,33 +67,45 @@ def list_by_class(panels: Words, masks: Words, classes: Classes) -> Lists:
         for at in range(count):
             rows[np.uint64(ends[found[at, 0]])] = found[at, 1]
             ends[found[at, 0]] += 1
-        totals[index, 0], totals[index, 1] = weight, residual
+        totals[index, 0], totals[index, 1] = weight * classes.units[0], residual * classes.units[1]
     return Lists(rows, bounds, totals)
 
 
+@intrinsic
+def _widen(_: Any, narrow: Any, narrow_at: Any, unit: Any, out: Any, out_at: Any, accumulate: Any) -> Any:
+    """Write or add a run of 16-bit sums to `out`, in floats, and clear them."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        sums, wide = (Memory.of(context, builder, signature.args[k], args[k]) + args[k + 1] for k in (0, 3))
+        with loop(builder, INDEX(0), INDEX(COLUMNS), FLOAT_LANES) as at:
+            whole, earlier = (sums + at).vector(FLOAT_LANES), (wide + at).vector(FLOAT_LANES)
+            kept = Lanes(builder, builder.select(args[5], earlier.value, earlier.like(0).value))
+            floats = Lanes(builder, builder.sitofp(whole.value, earlier.value.type))
+            (floats * Lanes.splat(builder, args[2], FLOAT_LANES) + kept).store((wide + at).pointer)
+            whole.like(0).store((sums + at).pointer)
+
+    return types.void(narrow, types.intp, types.float32, out, types.intp, types.boolean), emit
+
+
 @helper
-def _weigh_lists(panels: Words, panel: int, lists: Lists, classes: Classes, first: int, count: int, out: Any) -> None:
-    """Fill `out` [list, plane, 2, column] for `count` lists from number `first`."""
-    (_, chunks, planes, height, _), n_classes, flat = panels.shape, len(classes.sizes), out.reshape(-1)
+def _weigh_lists(
+    panels: Words, panel: int, lists: Lists, classes: Classes, first: int, count: int, narrow: Any, out: Any
+) -> None:
+    """Fill `out` [list, plane, 2, column] for `count` lists from number `first`. `narrow` is zeroed scratch."""
+    (_, chunks, planes, height, _), n_classes, flat = panels.shape, len(classes.values), out.reshape(-1)
     rows, bounds, values = lists.rows, lists.bounds, classes.values
-    low = np.int64(0)
-    while low < n_classes:
-        high, samples = low, np.int64(0)
-        while high < n_classes and samples + classes.sizes[high] <= _ROWS_A_STRETCH:
-            high, samples = high + 1, samples + classes.sizes[high]
+    for stretch in range(len(classes.stretches) - 1):
         for plane in range(planes):
             matrix_at = (panel * chunks * planes + plane) * height * ROW_WORDS
             for index in range(count):
-                out_at = (index * planes + plane) * 2 * COLUMNS
-                if low == 0:
-                    for column in range(2 * COLUMNS):
-                        flat[np.uint64(out_at + column)] = 0
-                for c in range(low, high):
-                    entry = np.uint64((first + index) * n_classes + c)
+                for c in range(classes.stretches[stretch], classes.stretches[stretch + 1]):
+                    entry, own = np.uint64((first + index) * n_classes + c), np.uint64(c)
                     start, stop = bounds[entry], bounds[entry + ONE]
                     if start < stop:
-                        weigh_rows(panels, matrix_at, rows, start, stop, flat, out_at, (values[c, 0], values[c, 1]))
-        low = high
+                        weigh_rows(panels, matrix_at, rows, start, stop, narrow, 0, (values[own, 0], values[own, 1]))
+                for run in range(2):
+                    out_at, unit = ((index * planes + plane) * 2 + run) * COLUMNS, classes.units[run]
+                    _widen(narrow, run * COLUMNS, unit, flat, out_at, stretch > 0)
 
 
 def _limits(memory: Memory) -> Limits:
@@ -152,6 +163,7 @@ def weighted_kernel(order: int, is_joint: bool, is_logistic: bool, has_missing: 
         limits: Singles,
         sums: Singles,
         of_last: Singles,
+        narrow: NDArray[np.int16],
         step: int,
         found: Integers,
     ) -> tuple[int, int]:
@@ -166,10 +178,10 @@ def weighted_kernel(order: int, is_joint: bool, is_logistic: bool, has_missing: 
             if n_found + group * COLUMNS > len(found):
                 return n_found, at
             if totalled != panel:
-                _weigh_lists(panels, panel, everyone, classes, np.int64(0), np.int64(1), of_last)
+                _weigh_lists(panels, panel, everyone, classes, np.int64(0), np.int64(1), narrow, of_last)
                 totalled = panel
             size = min(group, prefixes - first)
-            _weigh_lists(panels, panel, lists, classes, first * n_lists, size * n_lists, sums)
+            _weigh_lists(panels, panel, lists, classes, first * n_lists, size * n_lists, narrow, sums)
             for prefix in range(first, first + size):
                 start, own = max(0, first_columns[prefix] - panel * COLUMNS), (prefix - first) * n_lists * planes * 2
                 for lane in range(start - start % FLOAT_LANES, COLUMNS, FLOAT_LANES):

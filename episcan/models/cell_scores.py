@@ -3,7 +3,7 @@
 import numpy as np
 
 from episcan.data.dataset import Dataset
-from episcan.kernels.genotype_sums import fit_cell_means, sum_by_cell, sum_by_genotype
+from episcan.kernels.genotype_sums import fit_cell_means, in_pairs, sum_by_cell, sum_by_genotype
 from episcan.kernels.grouped_logistic import genotype_design
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.tables import Sets, count_tables, order_of
@@ -23,10 +23,10 @@ def cell_sizes(data: Dataset, sets: Sets) -> Floats:
     return counts[..., 0] * 1.0
 
 
-def cell_sums(planes: Words, sets: Sets, everyone: Words, values: Floats) -> Floats:
-    """The sums [set, cell, 2] of `values` [sample, 2], for sets of the SNPs in `planes`."""
+def cell_sums(planes: Words, sets: Sets, everyone: Words, pairs: Floats) -> Floats:
+    """The sums [set, cell, 2] of two columns `in_pairs`, for sets of the SNPs in `planes`."""
     sums = np.empty((len(sets), 3 ** sets.shape[1], 2))
-    sum_by_cell(planes, np.ascontiguousarray(sets), everyone, values, sums)
+    sum_by_cell(planes, np.ascontiguousarray(sets), everyone, pairs, sums)
     return sums
 
 
@@ -61,17 +61,15 @@ class SnpScores:
     def __init__(self, residuals: Residuals, given: Floats) -> None:
         basis = whitened(given, residuals.weights)
         scores = residuals.scores - basis @ residuals.scores @ basis * residuals.weights
-        self._values = np.ascontiguousarray(
-            np.vstack([scores, residuals.weights, scores**2, basis * residuals.weights]).T
-        )
-        self._totals = self._values[:, 1:3].sum(0)
+        values = np.vstack([scores, residuals.weights, scores**2, basis * residuals.weights]).T
+        self._pairs, self._totals = in_pairs(values), values.sum(0)
 
     def __call__(self, planes: Words) -> Floats:
-        sums = np.zeros((len(planes), 3, self._values.shape[1]))
-        sum_by_genotype(planes, self._values, sums)
+        sums = np.zeros((len(planes), 3, len(self._totals)))
+        sum_by_genotype(planes, self._pairs, sums)
         scores, shared = sums[:, :, :1], sums[:, :, 3:]
         information = np.eye(3) * (sums[:, :, 1:2] + _RIDGE) - shared @ shared.transpose(0, 2, 1)
         with_missing = (scores * np.linalg.solve(information, scores)).sum((1, 2))
         # The samples with calls can vary more than all do, as when calls are missing in controls only.
-        expected, observed = np.maximum(1 - sums[:, 2, 1:3] / np.maximum(self._totals, 1e-300), 1e-9).T
+        expected, observed = np.maximum(1 - sums[:, 2, 1:3] / np.maximum(self._totals[1:3], 1e-300), 1e-9).T
         return (with_missing - scores[:, 2, 0] ** 2 / information[:, 2, 2]) * np.minimum(expected / observed, 1)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from episcan.inference.linkage import r2_between
-from episcan.kernels.genotype_sums import add_by_genotype, sum_by_genotype
+from episcan.kernels.genotype_sums import add_by_genotype, in_pairs, sum_by_genotype
 from episcan.kernels.shuffle import reassign_calls, shuffled_samples
 from episcan.kernels.tables import cell_genotypes
 from episcan.models.cell_scores import cell_sums, interaction_part
@@ -23,7 +23,7 @@ def test_sums_by_genotype(drawn):
     codes, rng = drawn[0], np.random.default_rng(0)
     planes, masks = study(*drawn).genotypes.planes(), codes[:, None] == np.arange(1, 4)[:, None]
     values, effects = rng.normal(size=(codes.shape[1], 3)), rng.normal(size=(5, 3))
-    sum_by_genotype(planes, values, sums := np.zeros((5, 3, 3)))
+    sum_by_genotype(planes, in_pairs(values), sums := np.zeros((5, 3, 3)))
     add_by_genotype(planes, effects, added := np.zeros(codes.shape[1]))
     assert sums == pytest.approx(masks @ values)
     assert added == pytest.approx(np.einsum("scn,sc->n", masks, effects))
@@ -36,7 +36,7 @@ def test_cell_sums_and_their_interaction(drawn, sets):
         np.c_[rng.normal(size=data.n_samples), 0.1 + rng.random(data.n_samples)],
         cell_genotypes(len(sets[0])),
     )
-    sums = cell_sums(data.genotypes.planes(), np.array(sets), data.everyone, values)
+    sums = cell_sums(data.genotypes.planes(), np.array(sets), data.everyone, in_pairs(values))
     for snps, own, left_over, df in zip(sets, sums, *interaction_part(sums), strict=True):
         assert own == pytest.approx((cells[:, None] == codes[snps].T).all(2) @ values)
         if (seen := own[:, 1] > 0).any():

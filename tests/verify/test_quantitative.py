@@ -118,6 +118,8 @@ def test_an_adjusted_scan_holds_the_best_of_an_exhaustive_refit(shared_data):
     clinical = shared_data / "penncath/penncath_clinical.csv"
     data = episcan.read_dataset(shared_data / "penncath/penncath_lite", pheno=clinical, pheno_name="CAD")
     data, covariates = read_covariates(data, None, ("sex", "age"))
+    # Refitting the pairs of all the SNPs would take a quarter of an hour.
+    data = data.select(np.arange(0, data.n_snps, 3))
     model, pairs = Adjustment.of(data, covariates, pcs=4).model, np.transpose(np.triu_indices(data.n_snps, 1))
     lrt = in_batches(lambda sets: {"lrt": model.test(sets, LRT).lrt}, pairs, episcan.Runner())["lrt"]
     for top in (100, 1_000):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -103,3 +104,9 @@ class RegressionTests(TableTests):
 
     def lrt_reaches(self, threshold: float) -> NDArray[np.bool_]:
         return self.lrt >= threshold
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        taken = super().take(rows)
+        if "_fits" in vars(self):
+            vars(taken)["_fits"] = Fits(*(values[rows] for values in self._fits))
+        return taken

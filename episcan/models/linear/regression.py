@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
 from episcan.kernels.dense_logistic import Fits, indicator_terms
-from episcan.kernels.least_squares import CellSums, fit_least_squares
+from episcan.kernels.least_squares import CellSums, Values, fit_least_squares
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.base import SetTests
@@ -32,8 +32,7 @@ class LeastSquares:
     def __init__(self, data: Dataset, response: Floats, covariates: Floats, by_sex: bool = True) -> None:
         self.data, self.response, self.basis = data, response, orthogonal_basis(covariates)[0]
         self.mean, self.scale = float(response.mean()), float(response.std()) or 1.0
-        self._values = np.ascontiguousarray(np.vstack([self.basis, (response - self.mean) / self.scale]).T)
-        self._products = self._values.T @ self._values
+        self._values = Values.of(np.vstack([self.basis, (response - self.mean) / self.scale]))
         self.is_male = males_to_allow_for(data) if by_sex else None
         self.least_squares = _PERFECT_FIT * data.n_samples
 
@@ -51,11 +50,10 @@ class LeastSquares:
         self, sets: Sets, terms: Floats, nested: list[int], by_sex: bool = True, intercept: bool = True
     ) -> tuple[Fits, CellSums]:
         """`fit_least_squares` for sets of the dataset's SNPs. With `by_sex`, X brings in sex x each SNP."""
-        (n_cells, n_terms), start = terms.shape, int(not intercept)
+        n_cells, n_terms = terms.shape
         batches, terms = batches_to_fit(self.data, sets, terms, self.is_male if by_sex else None)
-        known = np.ascontiguousarray(self._values[:, start:]), np.ascontiguousarray(self._products[start:, start:])
-        first = terms.shape[1] - n_terms
-        parts = [fit_least_squares(*batch, *known, terms, [first + size for size in nested]) for batch in batches]
+        first, known = terms.shape[1] - n_terms, (self.data.everyone, self._values, terms)
+        parts = [fit_least_squares(*batch, *known, [first + size for size in nested], intercept) for batch in batches]
         (squares, *of_terms), (sums, *of_sets) = (
             map(np.concatenate, zip(*each, strict=True)) for each in zip(*parts, strict=True)
         )

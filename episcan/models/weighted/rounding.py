@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from episcan.kernels.adder import MOST_ROWS
+from episcan.kernels.packing import Integers
 from episcan.kernels.weighted_screen import Classes
 from episcan.stats import Floats
 
@@ -14,13 +15,37 @@ CHANCE_OF_A_MISS = 1e-9
 
 _FLOAT_ERROR_A_SAMPLE = 5e-7
 """What float32 sums can lose, in a cell that is derived from the margins."""
-_LEVELS_A_STEP = 6
-"""About so many levels, over the step, hold nearly all of a normal trait."""
+_SEED = 0x5EED0FE815CA9
+"""Unlike any seed that a simulated trait is likely to have."""
+_LARGEST_SUM = (1 << 15) - 1
+_BUSY_RANGE = 4.9
+"""The width of the levels that `_busy_levels` finds in a normal trait."""
+_ROWS_A_STRETCH = 8_192
+_WEIGHT_STEPS = 16
+"""Weights that differ are rounded to so many steps of their mean."""
 
 
-def _step(n_samples: int) -> float:
+def _busy_levels(residuals: Floats, step: float) -> int:
+    counts = np.unique(np.floor(residuals / step + np.arange(len(residuals)) % 2), return_counts=True)[1]
+    return np.count_nonzero(counts > 0.02 * step * len(residuals))
+
+
+def _step(residuals: Floats) -> float:
     """A finer step makes more classes to count and fewer candidates, each of which costs more in a large study."""
-    return min(0.36 * (2_000 / n_samples) ** 0.28, 0.6)
+    usual = step = min(0.25 * (2_000 / len(residuals)) ** 0.28, 0.6)
+    # Residuals that crowd into a few levels, as those of cases and controls do, can afford a finer step.
+    while step > usual / 4 and _busy_levels(residuals, 0.8 * step) < _BUSY_RANGE / usual:
+        step *= 0.8
+    return max(step, float(np.abs(residuals).max()) / (_LARGEST_SUM - 1))
+
+
+def _stretches(sizes: Integers, largest: Integers) -> Integers:
+    bounds, rows, total = [0], 0, 0
+    for number, (size, value) in enumerate(zip(sizes.tolist(), largest.tolist(), strict=True)):
+        if rows + size > _ROWS_A_STRETCH or total + size * value > _LARGEST_SUM:
+            bounds, rows, total = [*bounds, number], 0, 0
+        rows, total = rows + size, total + size * value
+    return np.array([*bounds, len(sizes)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +57,24 @@ class Rounding:
     @classmethod
     def of(cls, residuals: Floats, weights: Floats) -> Self:
         """Round `residuals`, whose mean square is about 1. A class has the mean of its samples' `weights`."""
-        step, margin = _step(len(residuals)), _FLOAT_ERROR_A_SAMPLE * len(residuals)
-        levels, level_of = np.unique(residuals.astype(np.float32), return_inverse=True)
-        if len(levels) > _LEVELS_A_STEP / step:
-            # Rounded at random, the errors have mean zero whatever the genotypes are, and Hoeffding's bound holds.
-            draws = np.random.default_rng(0x5EED_0F_E815CA9).random(len(residuals))
-            levels, level_of = np.unique(step * np.floor(residuals / step + draws), return_inverse=True)
-            margin += step / 2 * math.sqrt(2 * math.log(2 / CHANCE_OF_A_MISS))
-        # A level with more samples than the adders can count is split.
+        step, n = _step(residuals), len(residuals)
+        # Rounded at random, the errors have mean zero whatever the genotypes are, and Hoeffding's bound holds.
+        draws = np.random.default_rng(_SEED).random(n)
+        levels, level_of = np.unique(np.floor(residuals / step + draws).astype(np.int64), return_inverse=True)
+        margin = step / 2 * math.sqrt(2 * math.log(2 / CHANCE_OF_A_MISS)) + _FLOAT_ERROR_A_SAMPLE * n
         by_level, sizes = np.argsort(level_of, kind="stable"), np.bincount(level_of)
-        place = np.arange(len(by_level)) - (np.cumsum(sizes) - sizes).repeat(sizes)
-        of_sample = np.empty(len(by_level), np.uint32)
-        of_sample[by_level] = np.cumsum(place % MOST_ROWS == 0) - 1
-        sizes = np.bincount(of_sample)
-        values = np.column_stack([np.bincount(of_sample, column) / sizes for column in (weights, levels[level_of])])
-        return cls(Classes(of_sample, sizes, values.astype(np.float32)), margin)
+        weight_unit = 1.0 if np.ptp(weights) == 0 else 1 / _WEIGHT_STEPS
+        values = np.column_stack(
+            [np.rint(np.bincount(level_of, weights) / sizes / weight_unit).clip(1, 1_000), levels]
+        ).astype(np.int64)
+        # A level is split if the adders could not count it, or 16 bits could not hold its sums.
+        largest = np.abs(values).max(1)
+        place = np.arange(n) - (np.cumsum(sizes) - sizes).repeat(sizes)
+        is_first = place % np.minimum(MOST_ROWS, _LARGEST_SUM // largest).repeat(sizes) == 0
+        of_sample, level_of_class = np.empty(n, np.uint32), level_of[by_level[is_first]]
+        of_sample[by_level] = np.cumsum(is_first) - 1
+        stretches, units = (
+            _stretches(np.bincount(of_sample), largest[level_of_class]),
+            np.array([weight_unit, step], np.float32),
+        )
+        return cls(Classes(of_sample, values[level_of_class].astype(np.int16), units, stretches), margin)

@@ -13,7 +13,7 @@ from episcan.engine.memo import Memo
 from episcan.engine.space import Tile
 from episcan.kernels.adder import COLUMNS
 from episcan.kernels.bit_products import Singles
-from episcan.kernels.genotype_sums import sum_by_genotype, sum_by_mask
+from episcan.kernels.genotype_sums import in_pairs, sum_by_genotype, sum_by_mask
 from episcan.kernels.lanes import FLOAT_LANES
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import aligned_zeros
@@ -29,6 +29,8 @@ from episcan.models.weighted.rounding import Rounding
 from episcan.stats import Floats
 
 _FIRST_CANDIDATES, _CANDIDATES = 1 << 9, 1 << 14
+_GROUP_CELLS = 48
+"""So many cells of prefixes share each pass over a panel."""
 _SETS_A_BATCH = 512
 """The floors rise as batches are scored, which spares the later ones."""
 _UNROUNDED_MARGIN = 1e-3
@@ -49,19 +51,21 @@ class Columns:
 
     @property
     def overlaps(self) -> Floats:
-        """For each SNP, the share of its genotypes that the covariates explain, summed over its contrasts."""
+        """For each SNP, the share of its genotypes that the covariates explain beyond chance, summed over contrasts."""
         return self._overlaps.get(None, self._find_overlaps)
 
     def _find_overlaps(self) -> Floats:
         data, snps = self.design.data, self.design.space.snps
-        shares, basis = np.zeros(data.n_snps), np.ascontiguousarray(orthogonal_basis(self.terms)[0][1:].T)
-        scanned = data.genotypes.select(snps)
-        for block in scanned.blocks() if basis.size else ():
+        shares, basis = np.zeros(data.n_snps), orthogonal_basis(self.terms)[0][1:].T
+        if not basis.size:
+            return shares
+        scanned, pairs = data.genotypes.select(snps), in_pairs(basis)
+        for block in scanned.blocks():
             sums = np.zeros((len(snps[block]), 3, basis.shape[1]))
-            sum_by_genotype(scanned.planes(block), basis, sums)
+            sum_by_genotype(scanned.planes(block), pairs, sums)
             squares = (np.concatenate([-sums.sum(1, keepdims=True), sums], axis=1) ** 2).sum(2)
             shares[snps[block]] = (squares / np.maximum(data.counts[snps[block]].sum(1), 1)).sum(1) / data.n_samples
-        return shares
+        return np.maximum(shares - 3 * basis.shape[1] / data.n_samples, 0)
 
     def stripe(self, columns: range) -> tuple[Words, Words]:
         """The panels of some columns, and their masks [column, 1 or 0, word] of missing calls."""
@@ -81,6 +85,7 @@ class WeightedScreen:
     residuals: Residuals
     """Those of the model with the covariates alone."""
     is_logistic: bool
+    _last_sides: Memo[Singles] = field(default_factory=Memo)
 
     @property
     def tile_shape(self) -> tuple[int, int]:
@@ -93,13 +98,17 @@ class WeightedScreen:
         return np.column_stack([scores / math.sqrt(weights.mean()), weights / weights.mean()])
 
     @cached_property
+    def _pairs(self) -> Floats:
+        return in_pairs(self._values)
+
+    @cached_property
     def _rounding(self) -> Rounding:
         return Rounding.of(*self._values.T)
 
     @cached_property
     def _study_limits(self) -> tuple[float, ...]:
         (scores, weights), terms = self._values.T, len(self.columns.terms)
-        chance_slack = (terms + 8 * math.sqrt(terms) + 20) / len(scores) if terms else 0
+        chance_slack = (terms + 4 * math.sqrt(terms) + 4) / len(scores) if terms else 0
         # A logistic residual is 1 - risk or -risk, so its size gives the risk away.
         skew = np.average(np.abs(1 - 2 * np.abs(self.residuals.scores)), weights=weights) if self.is_logistic else 0
         least_weight = max(weights.min() / 2, 0.01)
@@ -116,11 +125,10 @@ class WeightedScreen:
 
     def _sides(self, snps: Sets, missing: Words) -> Singles:
         """The `Side` of each row of `snps`, from its masks [row, 1 or 0, word] of missing calls."""
-        sums = np.zeros((len(snps), 2))
+        squares = np.zeros(len(snps))
         if missing.size:
-            sum_by_mask(np.ascontiguousarray(missing[:, 0]), self._values**2, sums)
-        sums[:, 1] = np.sqrt(np.minimum(self.columns.overlaps[snps].sum(1), 1))
-        return sums.astype(np.float32)
+            sum_by_mask(np.ascontiguousarray(missing[:, 0]), self._values[:, 0] ** 2, squares)
+        return np.column_stack([squares, np.sqrt(self.columns.overlaps[snps].sum(1).clip(0, 1))]).astype(np.float32)
 
     def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
         design = self.columns.design
@@ -132,21 +140,23 @@ class WeightedScreen:
             return
         (panels, missing), masks = self.columns.stripe(tile.columns), design.prefix_masks(prefixes)
         cells, unused, classes = 3 ** (design.order - 1), -len(lasts) % COLUMNS, self._rounding.classes
-        prefix_sides, last_sides = self._sides(prefixes, masks[:, cells:]), self._sides(lasts[:, None], missing)
+        prefix_sides = self._sides(prefixes, masks[:, cells:])
+        last_sides = self._last_sides.get(tile.columns, lambda: self._sides(lasts[:, None], missing))
         by_panel = np.pad(last_sides, ((unused, 0), (0, 0))).reshape(-1, COLUMNS, 2).transpose(0, 2, 1).copy()
         everyone, lists = (
             list_by_class(panels, np.ascontiguousarray(own).reshape(-1, masks.shape[2]), classes)
             for own in (design.data.everyone, masks[:, 1:])
         )
-        group = (48 if design.data.n_samples > 8_000 else 12) // cells
+        group = _GROUP_CELLS // cells
         sums = aligned_zeros((group + 1, masks.shape[1] - 1, panels.shape[2], 2, COLUMNS), np.float32)
+        narrow = aligned_zeros((2 * COLUMNS,), np.int16)
         kernel = weighted_kernel(*self._kind, self.columns.has_missing)
         known = panels, classes, everyone, lists, prefix_sides, by_panel, first_columns + unused
 
         def screen(step: int, found: Sets) -> tuple[int, int]:
             limits = self._limits(floors, self._rounding.margin)
             room = found if limits[0] else found[: _FIRST_CANDIDATES + group * COLUMNS]
-            return kernel(*known, limits, sums[1:], sums[0], step, room)
+            return kernel(*known, limits, sums[1:], sums[0], narrow, step, room)
 
         for found in resume(screen, np.empty((_CANDIDATES + group * COLUMNS, 2), np.int64)):
             # Sets that share a prefix share much of the work.
@@ -158,7 +168,7 @@ class WeightedScreen:
         """Batches of those `sets` whose true residuals may reach the floors."""
         data, facts = self.columns.design.data, np.empty((len(sets), 2 * 3 ** sets.shape[1] + 4), np.float32)
         for planes, renumbered, rows in with_planes(data, sets):
-            facts[rows, :-4] = cell_sums(planes, renumbered, data.everyone, self._values).reshape(len(renumbered), -1)
+            facts[rows, :-4] = cell_sums(planes, renumbered, data.everyone, self._pairs).reshape(len(renumbered), -1)
         facts[:, -4:] = sides
         while len(sets):
             flags = self._flags(facts, self._limits(floors, _UNROUNDED_MARGIN))

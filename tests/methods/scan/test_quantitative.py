@@ -93,8 +93,12 @@ def interactions(result):
 def test_a_real_pair_is_found_and_skew_is_called_scale(adjust):
     result = episcan.ii_scan(planted(), adjust=adjust)
     assert interactions(result) == [[58, 59]] and 0.1 < result.record.background["heritability"] < 0.6
-    skewed = episcan.ii_scan(planted(transform=lambda values: np.exp(1.5 * values)), adjust=adjust)
-    assert interactions(skewed) in ([], [[58, 59]]) and skewed.verdict_counts["scale"] > 0
+    rng = np.random.default_rng(0)
+    codes = traps.draw(rng, 40, 4_000, np.float32(0.45))
+    skewed = episcan.ii_scan(
+        measured.dataset(codes, np.exp(0.4 * (codes[0] + codes[1] + 1.5 * rng.normal(size=4_000)))), adjust=adjust
+    )
+    assert not interactions(skewed) and skewed.table["verdict"][0] == "scale"
     assert "normal scores" in " ".join(skewed.summary())
 
 
