@@ -68,7 +68,8 @@ class Run:
         origin = dataset.origin
         self._origins.append(origin)
         sizes = ", ".join(f"{size:,} {noun}" for noun, size in dataset.trait.sizes().items())
-        self._console.say(f"{counted(dataset.n_snps, 'SNP')} and {dataset.n_samples:,} samples ({sizes}).")
+        groups = f" ({sizes})" if len(dataset.trait.sizes()) > 1 else ""
+        self._console.say(f"{counted(dataset.n_snps, 'SNP')} and {dataset.n_samples:,} samples{groups}.")
         for note in origin.notes:
             self._console.say(note)
         for things, dropped in (("Samples", origin.dropped_samples), ("SNPs", origin.dropped_snps)):

@@ -112,4 +112,4 @@ class Quantitative(Trait):
         return bool((values != values[:1]).any())
 
     def sizes(self) -> dict[str, int]:
-        return {"measurements": int(np.count_nonzero(self.known))}
+        return {"samples": int(np.count_nonzero(self.known))}

@@ -57,7 +57,6 @@ def test_edge_cases_that_decode(shared_data):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("gametes/continuous_endpoint.tsv.gz", "quantitative"),
         ("gametes/3class.txt", "`case`"),
         ("bed_edge_cases/badfile.bed", "not a PLINK"),
         ("bed_edge_cases/empty.bed", "is empty"),

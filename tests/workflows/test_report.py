@@ -163,3 +163,16 @@ def test_a_rule_has_a_line_a_term_and_a_grid_that_frames_its_cells(size):
     expected = [slow.holds(terms, cell) for cell in itertools.product(range(3), repeat=len(drawn))]
     assert cells_of_rule(result.findings, 0).tolist() == expected
     assert "id=risk-1" in result.html and ("IF s0 = GG\nOR " in result.html) == (size > 1)
+
+
+def test_a_quantitative_trait_from_the_command_line(cli, study, tmp_path):
+    data, hits, null, pheno = episcan.read_dataset(study[0]), *(tmp_path / name for name in ("hits", "null", "pheno"))
+    first, second = data.genotypes.codes([0, 1]) == 1
+    values = 170 + 8 * (first ^ second) + 10 * np.random.default_rng(0).normal(size=data.n_samples)
+    np.savetxt(pheno, np.array([data.samples.family_ids, data.samples.ids, values], object).T, "%s")
+    options = study[0], "--pheno", pheno, "--pcs", 1
+    assert cli("permute", *options, "-n", 19, "-o", null).exit_code == 0
+    assert "1 interaction" in cli("ii-scan", *options, "--null", null, "-o", hits).stderr
+    page = make(cli, tmp_path, hits, *options[:3])
+    assert "Mean by genotype" in page and "linear model" in page and "heritability" in page
+    assert "logistic" not in page and "odds" not in page.lower()

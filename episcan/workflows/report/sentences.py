@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from episcan.defaults import AUTO
 from episcan.inference.background import describe_background
 from episcan.inference.verdicts import Verdict
 from episcan.methods.registry import SEARCHES
@@ -135,6 +136,8 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
         )
         left_out = f" (samples left out for a missing value: {lost})" if lost else ""
         sentences.append(f"The models were adjusted for {names}{left_out}.")
+    if record.adjust == AUTO:
+        sentences.append("The trait was tested less its fitted background.")
     if math.isfinite(record.lrt_threshold):
         by_permutation = record.permutations and statistic.tests_interaction
         basis = f"{record.permutations:,} permutations" if by_permutation else "Bonferroni's correction"
@@ -144,6 +147,8 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
         )
     if sample := findings.calibration:
         sentences.append(f"In a fixed sample of {counted(sample['sets'], unit)}, \u03bb was {sample['lambda']:.2f}.")
+    if findings.model.is_measured and order > 1:
+        sentences.append("An interaction had to pass on the trait's normal scores too.")
     if record.background or record.leads:
         held = describe_background(record.background, record.leads or [], _LEADS_NAMED)
         sentences.append(f"Passing {unit} were tested again given the background, which held {held}.")

@@ -48,9 +48,9 @@ def test_structure_is_never_called_and_a_planted_pair_survives(cli, structured):
 )
 def test_the_scan_with_covariates_is_the_follow_up_with_them(cli, structured, tmp_path, options):
     scan = ("ii-scan", structured.prefix, "--top", 5, "--chr", "1,2", *options)
-    cli(*scan, "-o", tmp_path / "hits.tsv")
+    cli(*scan, "--covar", structured.covar, "-o", tmp_path / "hits.tsv")
     refitted = rows(cli("follow-up", tmp_path / "hits.tsv", structured.prefix, "--covar", structured.covar))
-    assert columns(rows(cli(*scan, "--covar", structured.covar))) == columns(refitted)
+    assert columns(rows_of((tmp_path / "hits.tsv").read_text())) == columns(refitted)
     assert "interaction" not in [row["verdict"] for row in refitted]
     assert all(row["lrt"] != row["lrt_unadjusted"] for row in refitted)
 
