@@ -99,7 +99,7 @@ class _Episcan(click.Group):
 @click.group("episcan", cls=_Episcan, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__, prog_name="episcan", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Screen case/control GWAS data for epistasis.
+    """Screen GWAS data for epistasis.
 
     Results are TSV, on standard output or in -o FILE. Each command has its own --help.
 

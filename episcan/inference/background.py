@@ -21,6 +21,7 @@ from episcan.kernels.packing import Integers
 from episcan.models.base import TraitModel
 from episcan.models.linear.polygenic import polygenic_bytes
 from episcan.models.linear_algebra import orthogonal_basis
+from episcan.models.statistics import Statistic
 from episcan.stats import Floats
 from episcan.wording import counted, option
 
@@ -134,6 +135,11 @@ class Background:
                 f"{option('background')} was fitted to other genotypes, phenotypes, filters or covariates, or with "
                 "another alpha. Fit it again with the options of this analysis."
             )
+
+    def taken_from(self, model: TraitModel, order: int, statistic: Statistic) -> TraitModel:
+        """The model of what this leaves of a measured trait. A test of association keeps the leads' effects."""
+        tests_interaction = order > 1 and statistic.tests_interaction
+        return model.less(self.predictor if tests_interaction else self.predictor - self.lead_score)
 
     def details(self) -> dict[str, Any]:
         """What a result's record says of it, beside the names of the leads."""

@@ -178,7 +178,7 @@ def weighted_kernel(order: int, is_joint: bool, is_logistic: bool, has_missing: 
             if n_found + group * COLUMNS > len(found):
                 return n_found, at
             if totalled != panel:
-                _weigh_lists(panels, panel, everyone, classes, np.int64(0), np.int64(1), narrow, of_last)
+                _weigh_lists(panels, panel, everyone, classes, 0, 1, narrow, of_last)
                 totalled = panel
             size = min(group, prefixes - first)
             _weigh_lists(panels, panel, lists, classes, first * n_lists, size * n_lists, narrow, sums)

@@ -71,7 +71,8 @@ class ScanPlan:
             return replace(self, background=stored)
         background = stored or Background.of(self.model, alpha, runner)
         background.require_match(self.model, alpha)
-        return replace(self, model=self.model.less(background.predictor), background=background)
+        model = background.taken_from(self.model, self.design.order, self.design.statistic)
+        return replace(self, model=model, background=background)
 
     def of_kept(self, values: NDArray[Any]) -> NDArray[Any]:
         """A value for each sample of the study, less those that the scan leaves out for a missing covariate."""

@@ -52,8 +52,9 @@ class LeastSquares:
         """`fit_least_squares` for sets of the dataset's SNPs. With `by_sex`, X brings in sex x each SNP."""
         n_cells, n_terms = terms.shape
         batches, terms = batches_to_fit(self.data, sets, terms, self.is_male if by_sex else None)
-        first, known = terms.shape[1] - n_terms, (self.data.everyone, self._values, terms)
-        parts = [fit_least_squares(*batch, *known, [first + size for size in nested], intercept) for batch in batches]
+        first, everyone = terms.shape[1] - n_terms, self.data.everyone
+        stages = [first + size for size in nested]
+        parts = [fit_least_squares(*batch, everyone, self._values, terms, stages, intercept) for batch in batches]
         (squares, *of_terms), (sums, *of_sets) = (
             map(np.concatenate, zip(*each, strict=True)) for each in zip(*parts, strict=True)
         )

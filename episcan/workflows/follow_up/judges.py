@@ -48,5 +48,5 @@ def judge_of(data: Dataset, hits: Hits, record: Record, adjustment: Adjustment, 
     if standard.model.is_measured and hits.record.adjust == AUTO:
         # A fit from the scan's leads would take another path to another polygenic term.
         background = Background.of(standard.model, record.alpha, runner)
-        standard = replace(standard, model=standard.model.less(background.predictor))
+        standard = replace(standard, model=background.taken_from(standard.model, hits.order, standard.ranked.statistic))
     return Judge(standard, runner, leads, background)

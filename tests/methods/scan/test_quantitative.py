@@ -1,6 +1,7 @@
 """Quantitative traits: their statistics, background, verdicts and permutations."""
 
 import itertools
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -192,3 +193,30 @@ def test_the_published_pairs_are_found(shared_data):
     assert np.expm1(row["lrt"] / 250) * 246 == pytest.approx(18.72, abs=0.01)
     data = episcan.read_dataset(shared_data / "gametes/continuous_endpoint.tsv.gz")
     assert episcan.ii_scan(data, adjust="none").table["lrt"][0] == pytest.approx(451.77, abs=0.01)
+
+
+def test_a_test_of_association_keeps_the_main_effects():
+    singles = episcan.ii_scan(planted(), order=1)
+    assert sorted(singles.sets[singles.table["verdict"] == "associated", 0]) == list(range(8))
+    joint = episcan.ii_scan(planted(), stat="joint")
+    assert interactions(joint) == [[58, 59]] and joint.verdict_counts["associated"] > 8 * 50
+
+
+def test_triples_beside_a_real_pair_are_not_interactions():
+    assert not interactions(episcan.ii_scan(planted().select(np.r_[0:3, 45:60]), order=3))
+
+
+def test_a_scan_and_its_permutations_survive_a_trip_to_a_worker():
+    class Elsewhere(episcan.Runner):
+        def run(self, job):
+            return super().run(pickle.loads(pickle.dumps(job)))
+
+    here, there = (
+        episcan.ii_scan(planted(), top=5, permutations=19, runner=runner) for runner in (ONE_THREAD, Elsewhere(2))
+    )
+    assert here.table["lrt"].tolist() == there.table["lrt"].tolist() and here.summary() == there.summary()
+
+
+def test_a_card_is_not_needed(caplog):
+    episcan.ii_scan(measured.study(0, 10, 200), runner=episcan.Runner(1, device="cuda"))
+    assert "runs on the CPU" in caplog.text
