@@ -72,24 +72,33 @@ def background_id(model: TraitModel, alpha: float) -> str:
     return short_id(names, model.terms.astype(np.float32), sex_terms(data), np.array(alpha))
 
 
+def _explains_more(fit: LeadFit, model: TraitModel, fixed: Floats) -> bool:
+    values = model.data.trait.values - model.data.trait.values.mean()
+    return bool(
+        np.var(values - fit.predictor) < (1 - _WORTH_A_TURN) * np.var(values - fixed @ values @ fixed / len(values))
+    )
+
+
 def _leads_and_polygenic(
     model: TraitModel, linkage: Linkage, basis: Floats, alpha: float, runner: Runner, known: Sequence[int]
 ) -> tuple[LeadFit, float]:
-    """Fit the polygenic term and the leads by turns, and return them with the heritability of the first turn.
+    """Fit the polygenic term and the leads by turns, and return them with the heritability given the covariates.
 
-    The polygenic term comes first, since among relatives hundreds of SNPs would pass for leads without it.
+    Without that term, hundreds of SNPs would pass for leads among relatives; with it, a true lead's effect is partly
+    absorbed. So the first leads are those that pass under genomic control, and the term is fitted beside them.
     """
     data, fixed = model.data, orthogonal_basis(model.terms)[0]
     first = polygenic = model.polygenic(fixed, runner)
-    fit = select_leads(polygenic.rest, linkage, basis, alpha, runner, known)
+    fit = select_leads(model, linkage, basis, alpha, runner, known, with_genomic_control=True)
+    is_worth_a_turn = len(fit.leads) > 0 or _explains_more(fit, model, fixed)
     for _ in range(_MOST_TURNS):
-        rest = polygenic.rest.data.trait.values
-        if np.var(rest - fit.predictor) >= (1 - _WORTH_A_TURN) * np.var(rest - fixed @ rest @ fixed / len(rest)):
-            break
-        strongest = genotype_indicators(data.genotypes.planes(fit.leads[:_LEADS_REFITTED]), data.n_samples)
-        fixed = orthogonal_basis(np.vstack([basis[1:], strongest, fit.lead_score]))[0]
-        polygenic = model.polygenic(fixed, runner)
+        if is_worth_a_turn:
+            strongest = genotype_indicators(data.genotypes.planes(fit.leads[:_LEADS_REFITTED]), data.n_samples)
+            fixed = orthogonal_basis(np.vstack([basis[1:], strongest, fit.lead_score]))[0]
+            polygenic = model.polygenic(fixed, runner)
         fit = select_leads(polygenic.rest, linkage, basis, alpha, runner, fit.leads.tolist())
+        if not (is_worth_a_turn := _explains_more(fit, polygenic.rest, fixed)):
+            break
     return replace(fit, predictor=fit.predictor + polygenic.prediction), first.heritability
 
 

@@ -150,14 +150,25 @@ class _Rounds:
 
 
 def select_leads(
-    model: TraitModel, linkage: Linkage, basis: Floats, alpha: float, runner: Runner, known: Sequence[int] = ()
+    model: TraitModel,
+    linkage: Linkage,
+    basis: Floats,
+    alpha: float,
+    runner: Runner,
+    known: Sequence[int] = (),
+    with_genomic_control: bool = False,
 ) -> LeadFit:
-    """Add to the `known` leads, round by round, the SNPs whose 2-df score test passes at alpha / SNPs."""
+    """Add to the `known` leads, round by round, the SNPs whose 2-df score test passes at alpha / SNPs.
+
+    `with_genomic_control` raises that threshold by the median inflation of the scores (Devlin and Roeder 1999).
+    """
     data, rounds = model.data, _Rounds(linkage, basis, runner)
     threshold, every = chi2_critical(alpha, 2, data.n_snps), np.arange(data.n_snps)
     fit, snps, is_warm = fit_leads(model, basis, np.array(known, np.int64)), every, False
     while len(fit.leads) < MOST_LEADS:
         scores = rounds.scores(snps, fit.leads, model.residuals(fit.predictor))
+        if with_genomic_control and snps is every:
+            threshold = chi2_critical(alpha, 2, data.n_snps) * max(float(np.median(scores)) / chi2_critical(0.5, 2), 1)
         best = np.argsort(-scores, kind="stable")[:_CANDIDATES_A_ROUND]
         passing = best[scores[best] > threshold]
         if len(passing):

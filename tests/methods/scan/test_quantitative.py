@@ -220,3 +220,11 @@ def test_a_scan_and_its_permutations_survive_a_trip_to_a_worker():
 def test_a_card_is_not_needed(caplog):
     episcan.ii_scan(measured.study(0, 10, 200), runner=episcan.Runner(1, device="cuda"))
     assert "runs on the CPU" in caplog.text
+
+
+def test_a_lead_with_missing_calls_makes_no_interaction():
+    rng = np.random.default_rng(0)
+    scenario = traps.lead_missing(rng)
+    data = replace(traps.realise(rng, scenario)[0], trait=Quantitative(scenario.logit + rng.normal(size=30_000)))
+    result = episcan.ii_scan(data)
+    assert "s0" in result.record.leads and not interactions(result)
