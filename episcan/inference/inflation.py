@@ -23,6 +23,8 @@ _MOST_PARTNERS, _FEWEST_PARTNERS = 1_000, 250
 _CALLS_A_SNP = 20_000_000
 """Large studies use fewer partners, so that a SNP and its partners have about this many calls."""
 _MOST_ANCHORS, _FEWEST_ANCHORS = 50, 5
+_FEWEST_FOR_A_STUDY = 5
+"""With fewer SNPs than this for each of a set, one real interaction would be typical of the study."""
 _CALLS_A_STUDY = 100_000_000
 """The study as a whole is judged by as many SNPs as have about this many calls with their partners."""
 _ONE_SIDED_95 = 1.6448536269514722
@@ -87,6 +89,8 @@ class Inflation:
 
     def _study_wide(self, order: int) -> float:
         """The inflation of a typical SNP, which rests on many more tests than one SNP has."""
+        if len(self._partners) < _FEWEST_FOR_A_STUDY * order:
+            return 1.0
         if order not in self._of_study:
             partners = self._panel.snps[self._partners]
             count = _CALLS_A_STUDY // (self._data.n_samples * len(partners))

@@ -135,3 +135,15 @@ def count_lists(
                     if start < stop or chunk == 0:
                         sum_rows(panels, matrix_at, listed, start, stop, out, out_at, chunk > 0)
                     index += classes
+
+
+@helper
+def add_candidates(flags: Any, prefix: int, first: int, least: int, found: Any, n_found: int) -> int:
+    """Add to `found` the flagged columns, counting from `first`, that are not below `least`. Returns its new length."""
+    while flags:
+        column = first + lowest_bit(flags)
+        flags &= flags - ONE
+        if column >= least:
+            found[n_found, 0], found[n_found, 1] = prefix, column
+            n_found += 1
+    return n_found

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from episcan.kernels.adder import COLUMNS
-from episcan.kernels.bits import ONE, lowest_bit, popcount
+from episcan.kernels.bits import popcount
 from episcan.kernels.bounds import (
     CHORD_SIZE,
     as_table,
@@ -28,7 +28,7 @@ from episcan.kernels.bounds import (
 from episcan.kernels.jit import kernel
 from episcan.kernels.lanes import FLOAT_LANES, INDEX, Lanes, Memory, Variable
 from episcan.kernels.packing import Words
-from episcan.kernels.panels import STRIDE, Totals, append_list, count_lists, list_capacity
+from episcan.kernels.panels import STRIDE, Totals, add_candidates, append_list, count_lists, list_capacity
 
 PREFIX_CELL_SIZE = 2 + CHORD_SIZE
 """What the screen knows of a prefix cell: its controls, its cases and its chord."""
@@ -191,12 +191,10 @@ def scan_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
                         floors,
                         planes,
                     )
-                    while flags:
-                        column = lane + lowest_bit(flags)
-                        flags &= flags - ONE
-                        if column >= start:
-                            found[n_found, 0], found[n_found, 1] = prefix, panel * COLUMNS + column
-                            n_found += 1
+                    if flags:
+                        n_found = add_candidates(
+                            flags, prefix, panel * COLUMNS + lane, first_columns[prefix], found, n_found
+                        )
         return n_found, -1
 
     return kernel(screen_panels, variant=f"{order}_{screen}")

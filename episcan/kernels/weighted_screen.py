@@ -19,6 +19,7 @@ from episcan.kernels.bits import ONE, lowest_bit, popcount
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.lanes import FLOAT_LANES, INDEX, Lanes, Memory, loop
 from episcan.kernels.packing import Integers, Words
+from episcan.kernels.panels import add_candidates
 from episcan.kernels.weighted_bounds import Limits, Side, may_reach
 
 
@@ -188,12 +189,10 @@ def weighted_kernel(order: int, is_joint: bool, is_logistic: bool, has_missing: 
                     side = panel * 2 * COLUMNS + lane
                     places = own * COLUMNS + lane, lane, prefix * n_lists * 2, 0, side, prefix * 2, 0
                     flags = screen_lanes(arrays, places)
-                    while flags:
-                        column = lane + lowest_bit(flags)
-                        flags &= flags - ONE
-                        if column >= start:
-                            found[n_found, 0], found[n_found, 1] = prefix, panel * COLUMNS + column
-                            n_found += 1
+                    if flags:
+                        n_found = add_candidates(
+                            flags, prefix, panel * COLUMNS + lane, first_columns[prefix], found, n_found
+                        )
         return n_found, -1
 
     return kernel(screen_weighted, variant=f"{order}_{is_joint}_{is_logistic}_{has_missing}")

@@ -1,6 +1,7 @@
 """Quantitative traits and adjusted scans on real genotypes: error rates, power, and other programs. Run with -s."""
 
 import functools
+import itertools
 import re
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from episcan.io.samples.covariates import read_covariates
 from episcan.models.adjustment import Adjustment
 from episcan.models.batches import in_batches
 from episcan.models.statistics import LRT
+from tests.reference import measured, traps
 from tests.verify.test_traps import ONE_THREAD, STUDIES, holds_its_level
 
 
@@ -125,3 +127,22 @@ def test_an_adjusted_scan_holds_the_best_of_an_exhaustive_refit(shared_data):
     for top in (100, 1_000):
         found = episcan.ii_scan(data, covariates=covariates, pcs=4, top=top).table["lrt"]
         assert found == pytest.approx(-np.sort(-lrt)[:top], abs=1e-5)
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_permutations_with_covariates(is_binary):
+    """Ancestry and age drive the trait, and the last two SNPs interact in a second study of each seed."""
+    calls, found = 0, 0
+    for seed, effect in itertools.product(range(STUDIES), (0, 2)):
+        rng = np.random.default_rng(seed)
+        group, age = rng.integers(2, size=500), rng.normal(size=500)
+        codes = traps.draw(rng, 25, 500, traps.population_frequencies(rng, 25, 0.1)[:, group])
+        codes[-2:] = traps.draw(rng, 2, 500, np.float32(0.5))
+        values = 1.5 * group + age + effect * traps.checkerboard(*codes[-2:]) + rng.logistic(size=500)
+        data = measured.dataset(traps.with_gaps(rng, codes, 0.02), values > 1 if is_binary else values)
+        options = {"covariates": {"group": group, "age": age}, "permutations": 19, "seed": seed, "diagnostics": False}
+        result = episcan.ii_scan(data, top=1, runner=ONE_THREAD, **options)
+        calls += not effect and result.table["p_fwer"][0] <= 0.05
+        found += bool(effect) and result.table["verdict"][0] == "interaction"
+    print(f"\nPermutations, binary {is_binary}: p_fwer <= 0.05 in {calls} of {STUDIES}; a real pair found in {found}")
+    assert holds_its_level(int(calls)) and found > 0.8 * STUDIES

@@ -197,3 +197,13 @@ def test_missing_calls_stay_with_the_labels_only_where_call_rates_differ():
     fresh = [episcan.ii_scan(traps.study_of("uneven-calls", seed)[0], stat="mdr", top=1) for seed in range(30)]
     best = np.mean([result.table["balanced_accuracy"][0] for result in fresh])
     assert null.maxima.mean() == pytest.approx(best, abs=0.008)
+
+
+def test_a_lone_pair_is_not_inflated_by_itself():
+    verdicts = set()
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        codes = traps.draw(rng, 2, 500, np.float32(0.5))
+        data, _ = traps.realise(rng, traps.Scenario(codes, 0.5 * traps.checkerboard(*codes)))
+        verdicts.add(episcan.ii_scan(data, stat="lrt", diagnostics=False).table["verdict"][0])
+    assert "interaction" in verdicts and "inflated" not in verdicts
