@@ -23,6 +23,7 @@ _EFFECTS_NAMED = 10
 )
 @click.option("--cases", type=int, metavar="N", help=f"Number of cases.  [default: {DEFAULT_CASES}]")
 @click.option("--controls", type=int, metavar="N", help="Number of controls.  [default: as many as cases]")
+@click.option("--samples", type=int, metavar="N", help="Simulate a quantitative trait in N people instead.")
 @click.option("--order", type=int, metavar="K", help="SNPs in a pure or random boolean model.  [default: 2]")
 @study_options
 @click.option("--background", metavar="DATA", help="Plant the phenotype on these real genotypes.")
@@ -37,10 +38,11 @@ _EFFECTS_NAMED = 10
 def command(
     run: Run, model: str | None, background: str | None, file_format: str | None, seed: int, **options: Any
 ) -> None:
-    """Simulate a case/control study with known causal SNPs.
+    """Simulate a study with known causal SNPs.
 
     The model is solved for the heritability, MAF and prevalence asked for. PREFIX.truth.tsv names the causal SNPs,
-    which lie at random positions, and holds their penetrances.
+    which lie at random positions, and holds their penetrances. With --samples, the trait is quantitative: --h2 is
+    the share of its variance that each effect explains, and the file holds the genotypes' means.
 
     \b
     Example:
@@ -62,12 +64,13 @@ def command(
     if background is not None:
         real = run.read(DataRequest(background, {}), require_phenotype=False, keep_monomorphic=True)
     study = simulate_study(design, seed=seed, background=real)
-    cases = int(study.status.sum())
-    sizes = {"snps": study.n_snps, "cases": cases, "controls": study.n_samples - cases}
+    sizes = {"snps": study.n_snps, **({"samples": study.n_samples} if design.is_quantitative else study.trait.sizes())}
     write_study(study, run.out, file_format, provenance=run.provenance(sizes), runner=run.runner)
-    run.say(f"Wrote {study.n_snps:,} SNPs, {cases:,} cases and {sizes['controls']:,} controls to {paths[0]}.")
+    joiner = " and" if design.is_quantitative else ","
+    run.say(f"Wrote {study.n_snps:,} SNPs{joiner} {study.trait.describe()} to {paths[0]}.")
     for planted in study.planted[:_EFFECTS_NAMED]:
         effect, names = planted.effect, " x ".join(study.names(planted))
-        run.say(f"Planted {effect.model} on {names}: heritability {effect.h2:.3g}, prevalence {effect.prevalence:.3g}.")
+        prevalence = "" if design.is_quantitative else f", prevalence {effect.prevalence:.3g}"
+        run.say(f"Planted {effect.model} on {names}: heritability {effect.h2:.3g}{prevalence}.")
     if len(study.planted) > _EFFECTS_NAMED:
         run.say(f"{paths[-2]} lists all {len(study.planted):,} effects.")

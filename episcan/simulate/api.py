@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from episcan.data.dataset import MAX_SAMPLES, Dataset, Samples
 from episcan.data.genotypes import Genotypes, pack_bed
 from episcan.data.snps import Snps
-from episcan.data.trait import CASE, CONTROL
+from episcan.data.trait import CASE, CONTROL, CaseControl, Trait
 from episcan.defaults import DEFAULT_SEED
 from episcan.errors import UsageError
 from episcan.kernels.tables import cell_genotypes
@@ -17,6 +17,7 @@ from episcan.simulate.design import Frequencies, StudyDesign
 from episcan.simulate.frequencies import shuffled_genotypes
 from episcan.simulate.models import draw_effects
 from episcan.simulate.penetrance import Effect
+from episcan.simulate.quantitative import measure
 from episcan.simulate.sources import Drawn, SimulatedCalls, Stored, bed_words
 from episcan.simulate.study import Planted, Study
 from episcan.wording import option
@@ -25,13 +26,23 @@ Candidates = Sequence[NDArray[np.int64]]
 """For the first SNP of every effect, then the second and so on, the indices that it may have."""
 
 
-def _causal_rows(effect: Effect, controls: int, cases: int, rng: np.random.Generator) -> NDArray[np.uint8]:
-    """The .bed rows of an effect's SNPs, drawn given the status, so that a rare disease costs no more."""
+def _causal_cells(effect: Effect, design: StudyDesign, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Each sample's cell of an effect. With a status, it is drawn given that, so that a rare disease costs no more."""
+    if design.is_quantitative:
+        groups = [(design.n_samples, effect.shares)]
+    else:
+        controls, cases = design.sizes()
+        groups = [(cases, effect.shares * effect.penetrances), (controls, effect.shares * (1 - effect.penetrances))]
     cells = []
-    for size, chance in ((cases, effect.penetrances), (controls, 1 - effect.penetrances)):
-        cumulative = np.cumsum(effect.shares * chance)
+    for size, weights in groups:
+        cumulative = np.cumsum(weights)
         cells.append(np.searchsorted(cumulative / cumulative[-1], rng.random(size), side="right"))
-    return pack_bed(cell_genotypes(effect.order).astype(np.uint8).T[:, np.concatenate(cells)])
+    return np.concatenate(cells)
+
+
+def _cases_then_controls(design: StudyDesign) -> CaseControl:
+    controls, cases = design.sizes()
+    return CaseControl(np.repeat(np.array([CASE, CONTROL], np.int8), [cases, controls]))
 
 
 def _place(
@@ -65,22 +76,24 @@ def _place(
 
 
 def _drawn(
-    design: StudyDesign, controls: int, cases: int, candidates: Candidates, key: np.uint64, rng: np.random.Generator
-) -> tuple[SimulatedCalls, list[Planted]]:
-    effects, n_snps = draw_effects(design, rng), design.n_snps
+    design: StudyDesign, candidates: Candidates, key: np.uint64, rng: np.random.Generator
+) -> tuple[SimulatedCalls, Trait, list[Planted]]:
+    effects, n_snps, n_samples = draw_effects(design, rng), design.n_snps, design.n_samples
     planted = _place(effects, n_snps, design.ld_block, candidates, rng)
     snps = np.array([snp for each in planted for snp in each.snps], np.int64)
     mafs = np.array([effect.maf for effect in effects for _ in range(effect.order)], float)
-    rows = [np.empty((0, -(-(controls + cases) // 4)), np.uint8)]
-    rows += [_causal_rows(effect, controls, cases, rng) for effect in effects]
+    rows, genetic_values = [np.empty((0, -(-n_samples // 4)), np.uint8)], np.zeros(n_samples)
+    for effect in effects:
+        cells = _causal_cells(effect, design, rng)
+        rows.append(pack_bed(cell_genotypes(effect.order).astype(np.uint8).T[:, cells]))
+        genetic_values += effect.means[cells]
+    trait = measure(genetic_values, effects, rng) if design.is_quantitative else _cases_then_controls(design)
     ascending = np.argsort(snps)
-    causal = Genotypes.from_bed(np.concatenate(rows)[ascending], len(snps), controls + cases)
-    return Drawn(design, n_snps, key, snps[ascending], mafs[ascending], bed_words(causal, slice(None))), planted
+    causal = Genotypes.from_bed(np.concatenate(rows)[ascending], len(snps), n_samples)
+    return Drawn(design, n_snps, key, snps[ascending], mafs[ascending], bed_words(causal, slice(None))), trait, planted
 
 
-def _counted(
-    design: StudyDesign, counts: Frequencies, controls: int, cases: int, rng: np.random.Generator
-) -> SimulatedCalls:
+def _counted(design: StudyDesign, counts: Frequencies, rng: np.random.Generator) -> SimulatedCalls:
     if design.snps not in (None, len(counts)) or design.ld_block > 1:
         raise UsageError(
             f"{design.model} has its own {len(counts):,} unlinked SNPs. Leave out {option('snps')} and "
@@ -89,13 +102,16 @@ def _counted(
     names = Snps.named([snp.snp for snp in counts])
     counted, other = np.array([(snp.counted_allele, snp.other_allele) for snp in counts], object).T
     snps = Snps(names.ids, names.chromosomes, names.positions, counted, other)
-    return Stored(shuffled_genotypes(counts, controls, cases, rng), snps)
+    return Stored(shuffled_genotypes(counts, *design.sizes(), rng), snps)
 
 
 def simulate_study(
     design: StudyDesign, *, seed: int = DEFAULT_SEED, background: Dataset | None = None, candidates: Candidates = ()
 ) -> Study:
-    """Draw one study: the cases, then the controls. With a `background`, draw only a status for its samples."""
+    """Draw one study: the cases and then the controls, or a random sample of people with a quantitative trait.
+
+    With a `background`, the genotypes are its own, and only the trait is drawn.
+    """
     rng = np.random.default_rng(seed)
     key = np.uint64(rng.bit_generator.random_raw())
     counts = design.counts
@@ -105,12 +121,10 @@ def simulate_study(
                 f"{design.model} makes its own genotypes. Leave out {option('background')}, or change the model."
             )
         return plant_on(background, design, key, rng)
-    controls, cases = design.sizes()
-    if controls + cases > MAX_SAMPLES:
-        raise UsageError(f"A study can have {MAX_SAMPLES:,} samples, not {controls + cases:,}. Ask for fewer.")
+    if design.n_samples > MAX_SAMPLES:
+        raise UsageError(f"A study can have {MAX_SAMPLES:,} samples, not {design.n_samples:,}. Ask for fewer.")
     if counts is None:
-        source, planted = _drawn(design, controls, cases, candidates, key, rng)
+        source, trait, planted = _drawn(design, candidates, key, rng)
     else:
-        source, planted = _counted(design, counts, controls, cases, rng), []
-    status = np.repeat(np.array([CASE, CONTROL], np.int8), [cases, controls])
-    return Study(design, source, Samples.anonymous(len(status)), status, planted, key)
+        source, trait, planted = _counted(design, counts, rng), _cases_then_controls(design), []
+    return Study(design, source, Samples.anonymous(design.n_samples), trait, planted, key)

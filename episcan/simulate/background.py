@@ -1,5 +1,6 @@
 """Planting a phenotype on real genotypes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,12 @@ from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
 from episcan.data.genotypes import MISSING
+from episcan.data.trait import CaseControl
 from episcan.errors import DataError, UsageError
 from episcan.simulate.design import StudyDesign
 from episcan.simulate.models import causal_maf, effect_count, effect_order, effect_sampler
+from episcan.simulate.penetrance import Effect
+from episcan.simulate.quantitative import measure
 from episcan.simulate.sources import Stored
 from episcan.simulate.study import Planted, Study
 from episcan.stats import Floats
@@ -55,13 +59,22 @@ def _log_odds(risks: Floats | float) -> Floats:
         return np.clip(np.log(risks) - np.log1p(-np.asarray(risks)), -_SURE_LOG_ODDS, _SURE_LOG_ODDS)
 
 
-def _plant(data: Dataset, design: StudyDesign, rng: np.random.Generator) -> tuple[list[Planted], Floats]:
-    """The effects, solved for the chosen SNPs' real genotype shares, and each sample's log odds of disease."""
+def _log_odds_ratios(effect: Effect) -> Floats:
+    return _log_odds(effect.penetrances) - _log_odds(effect.prevalence)
+
+
+def _plant(
+    data: Dataset, design: StudyDesign, shifts: Callable[[Effect], Floats], rng: np.random.Generator
+) -> tuple[list[Planted], Floats]:
+    """The effects, solved for the chosen SNPs' real genotype shares, and each sample's total shift.
+
+    `shifts` says how far each cell of an effect lies from the average. A sample with a missing call is not shifted.
+    """
     if not design.plants:
-        return [], _log_odds(np.full(data.n_samples, design.prevalence))
+        return [], np.zeros(data.n_samples)
     order, count = effect_order(design), effect_count(design)
     chosen = _choose_snps(data, causal_maf(design), order * count, rng)
-    planted, evidence = [], np.zeros(data.n_samples)
+    planted, total = [], np.zeros(data.n_samples)
     for k in range(count):
         snps = tuple(chosen)[k * order : (k + 1) * order]
         codes = np.stack([chosen[snp] for snp in snps])
@@ -74,17 +87,24 @@ def _plant(data: Dataset, design: StudyDesign, rng: np.random.Generator) -> tupl
         effect = effect_sampler(design, np.bincount(cells, minlength=3**order) / len(cells))(rng, k)
         effect = replace(effect, maf=float(codes[:, called].mean() / 2))
         planted.append(Planted(snps, effect))
-        # Effects that are independent given the status add their log odds ratios.
-        evidence[called] += _log_odds(effect.penetrances)[cells] - _log_odds(effect.prevalence)
-    return planted, evidence + np.mean([_log_odds(each.effect.prevalence) for each in planted])
+        total[called] += shifts(effect)[cells]
+    return planted, total
 
 
-def plant_on(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.Generator) -> Study:
-    """A study with the genotypes of `data` and a status drawn from the design's model."""
-    if design.snps not in (None, data.n_snps) or design.ld_block > 1:
+def _with_measurements(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.Generator) -> Study:
+    if design.n_samples > data.n_samples:
         raise UsageError(
-            f"The background has its own SNPs and LD. Leave out {option('snps')} and {option('ld_block')}."
+            f"The background has {data.n_samples:,} samples, not {design.n_samples:,}. Give "
+            f"{option('samples', data.n_samples)} to use them all."
         )
+    # The samples are chosen first, so that the model is solved for the genotypes that are written.
+    data = data.select(samples=rng.permutation(data.n_samples) < design.n_samples)
+    planted, genetic_values = _plant(data, design, lambda effect: effect.means, rng)
+    trait = measure(genetic_values, [each.effect for each in planted], rng)
+    return Study(design, Stored(data.genotypes, data.snps), data.samples, trait, planted, key)
+
+
+def _with_status(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.Generator) -> Study:
     controls, cases = design.sizes(default=0)
     if controls + cases > data.n_samples:
         raise UsageError(
@@ -93,7 +113,10 @@ def plant_on(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.
         )
     if design.prevalence is None and design.family not in ("velez", "hybrid", "boolean", "table"):
         design = replace(design, prevalence=cases / (cases + controls) if cases else 0.5)
-    planted, log_odds = _plant(data, design, rng)
+    # Effects that are independent given the status add their log odds ratios.
+    planted, log_odds = _plant(data, design, _log_odds_ratios, rng)
+    prevalences = np.array([each.effect.prevalence for each in planted] or design.prevalence)
+    log_odds += _log_odds(prevalences).mean()
     risks = 1 / (1 + np.exp(-np.clip(log_odds, -_SURE_LOG_ODDS, _SURE_LOG_ODDS)))
     expected, spread = float(risks.sum()), float(np.sqrt(risks @ (1 - risks)))
     affected = min(max(round(expected), cases, 1), data.n_samples - max(controls, 1))
@@ -109,4 +132,13 @@ def plant_on(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.
     for group, size in ((ranked[:affected], cases), (ranked[affected:], controls)):
         kept[rng.permutation(group)[: size or None]] = True
     source = Stored(data.genotypes.select(samples=kept), data.snps)
-    return Study(design, source, data.samples.select(kept), status[kept], planted, key)
+    return Study(design, source, data.samples.select(kept), CaseControl(status[kept]), planted, key)
+
+
+def plant_on(data: Dataset, design: StudyDesign, key: np.uint64, rng: np.random.Generator) -> Study:
+    """A study with the genotypes of `data` and a trait drawn from the design's model."""
+    if design.snps not in (None, data.n_snps) or design.ld_block > 1:
+        raise UsageError(
+            f"The background has its own SNPs and LD. Leave out {option('snps')} and {option('ld_block')}."
+        )
+    return (_with_measurements if design.is_quantitative else _with_status)(data, design, key, rng)

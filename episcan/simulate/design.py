@@ -8,6 +8,8 @@ from episcan.wording import option
 
 DEFAULT_H2, DEFAULT_MAF, DEFAULT_SNPS, DEFAULT_CASES = 0.1, 0.4, 1000, 1000
 MOST_SNPS, MOST_INTERACTIONS, LONGEST_BLOCK = 100_000_000, 1000, 1000
+FEWEST_SAMPLES = 11
+"""With fewer measurements, a written study would not be read back as quantitative."""
 
 MODELS = (
     *("xor", "box", "mod", "velez", "hybrid", "multiplicative", "interaction", "threshold"),
@@ -23,6 +25,7 @@ _TAKEN_BY = {
     "table": ("table",),
     "frequencies": ("frequencies",),
 }
+_CASE_CONTROL_ONLY = ("cases", "controls", "prevalence", "odds_ratio", "label_noise")
 _NUMBERED = ("velez", "pure", "boolean")
 
 Counts = tuple[float, float, float]
@@ -65,11 +68,11 @@ def takes(model: str, name: str) -> bool:
 
 @dataclass(frozen=True)
 class StudyDesign:
-    """A disease model and the study drawn from it. None leaves a choice to the model."""
+    """A genetic model and the study drawn from it. None leaves a choice to the model."""
 
     model: str
     h2: float | None = None
-    """The heritability of each interaction."""
+    """The heritability of each interaction: for a quantitative trait, the share of its variance."""
     maf: float | None = None
     """The minor allele frequency of the causal SNPs."""
     prevalence: float | None = None
@@ -77,6 +80,8 @@ class StudyDesign:
     cases: int | None = None
     controls: int | None = None
     """As many as the cases, unless given."""
+    samples: int | None = None
+    """In place of cases and controls, the number of people in whom a quantitative trait is measured."""
     interactions: int | None = None
     order: int | None = None
     """The SNPs in a `pure` or random `boolean` model."""
@@ -102,6 +107,8 @@ class StudyDesign:
         object.__setattr__(self, "model", self.model.strip().lower())
         if self.table is not None:
             object.__setattr__(self, "table", tuple(map(float, self.table)))
+        if self.is_quantitative:
+            self._check_quantitative()
         for name, models in _TAKEN_BY.items():
             if getattr(self, name) is not None and self.family not in models:
                 raise UsageError(f"{option(name)} does not apply to {self.model}, only to {', '.join(models)}.")
@@ -114,6 +121,14 @@ class StudyDesign:
                 )
         self._check_ranges()
 
+    def _check_quantitative(self) -> None:
+        asked = f"{option('samples')} asks for a quantitative trait"
+        for name in _CASE_CONTROL_ONLY:
+            if getattr(self, name) is not None:
+                raise UsageError(f"{asked}, and {option(name)} is for case/control studies. Give one of them.")
+        if self.counts is not None:
+            raise UsageError(f"{asked}, and {self.model} holds counts of cases and controls. Choose another model.")
+
     def _check_ranges(self) -> None:
         lowest, highest = self.noise_maf
         limits = {
@@ -123,6 +138,7 @@ class StudyDesign:
             "snps": (lambda value: 1 <= value <= MOST_SNPS, f"from 1 to {MOST_SNPS:,}"),
             "cases": (lambda value: value >= 1, "at least 1"),
             "controls": (lambda value: value >= 1, "at least 1"),
+            "samples": (lambda value: value >= FEWEST_SAMPLES, f"at least {FEWEST_SAMPLES}"),
             "interactions": (lambda value: 1 <= value <= MOST_INTERACTIONS, f"from 1 to {MOST_INTERACTIONS:,}"),
             "odds_ratio": (lambda value: 1e-6 <= value <= 1e6, "from 0.000001 to 1,000,000"),
             "label_noise": (lambda value: 0 <= value <= 0.5, "from 0 to 0.5"),
@@ -146,6 +162,10 @@ class StudyDesign:
         return int(self.model.partition(":")[2]) if ":" in self.model else None
 
     @property
+    def is_quantitative(self) -> bool:
+        return self.samples is not None
+
+    @property
     def plants(self) -> bool:
         """Whether the model has causal SNPs."""
         return self.family not in ("null", "breast-cancer", "frequencies")
@@ -159,7 +179,11 @@ class StudyDesign:
     def n_snps(self) -> int:
         return len(self.counts) if self.counts else self.snps or DEFAULT_SNPS
 
+    @property
+    def n_samples(self) -> int:
+        return self.samples or sum(self.sizes())
+
     def sizes(self, default: int = DEFAULT_CASES) -> tuple[int, int]:
-        """The numbers of controls and of cases."""
+        """The numbers of controls and of cases, in a case/control study."""
         controls, cases = _own_sizes(self.counts) if self.counts else (default, default)
         return self.controls or self.cases or controls, self.cases or self.controls or cases

@@ -1,4 +1,4 @@
-"""The named disease models."""
+"""The named models, solved for a disease or for a quantitative trait."""
 
 import functools
 from collections.abc import Callable
@@ -13,7 +13,8 @@ from episcan.simulate.boolean import LARGEST_ORDER, random_rule, tabulate_rule
 from episcan.simulate.design import DEFAULT_H2, DEFAULT_MAF, StudyDesign
 from episcan.simulate.penetrance import Effect, from_odds, hardy_weinberg, heritability, order_of, scaled, solve_odds
 from episcan.simulate.published import VELEZ
-from episcan.simulate.pure import pure_tables
+from episcan.simulate.pure import pure_patterns, pure_tables
+from episcan.simulate.quantitative import QuantitativeEffect, cell_means
 from episcan.stats import Floats
 from episcan.wording import option
 
@@ -72,7 +73,8 @@ def causal_maf(design: StudyDesign) -> float:
 
 def nominal_h2(design: StudyDesign) -> float | None:
     """The heritability asked for, or the default; None where other options decide it."""
-    if design.h2 is not None or design.family in ("boolean", "table") or design.odds_ratio is not None:
+    has_own_penetrances = design.family in ("boolean", "table") and not design.is_quantitative
+    if design.h2 is not None or has_own_penetrances or design.odds_ratio is not None:
         return design.h2
     return _velez_setting(design)[0] if design.family in ("velez", "hybrid") else DEFAULT_H2
 
@@ -110,6 +112,21 @@ def _adjusted(table: Floats, shares: Floats, h2: float | None, prevalence: float
     return scaled(table, shares, h2, prevalence or float(shares @ table), where)
 
 
+def _with_pattern(design: StudyDesign, blank: Effect, pattern: Floats, where: str) -> Effect:
+    """The effect whose cells differ as `pattern` does, by as much as the design's heritability asks."""
+    h2 = nominal_h2(design) or 0.0
+    if design.is_quantitative:
+        return replace(blank, means=cell_means(pattern, blank.shares, h2, where))
+    return replace(blank, means=scaled(pattern, blank.shares, h2, design.prevalence, where))
+
+
+def _with_table(design: StudyDesign, blank: Effect, table: Floats, h2: float | None, where: str) -> Effect:
+    """The effect of a table of penetrances. A quantitative trait takes only its pattern."""
+    if design.is_quantitative:
+        return _with_pattern(design, blank, table, where)
+    return replace(blank, means=_adjusted(table, blank.shares, h2, design.prevalence, where))
+
+
 def _velez(design: StudyDesign, blank: Effect, where: str) -> Sampler:
     setting = _velez_setting(design)
     numbers = [design.number] if design.number else [k for k, at in enumerate(_VELEZ_TABLES, 1) if at[0] == setting]
@@ -117,8 +134,7 @@ def _velez(design: StudyDesign, blank: Effect, where: str) -> Sampler:
     effects = []
     for number in numbers:
         table = np.array(_VELEZ_TABLES[number - 1][1]) / 1000
-        penetrances = _adjusted(table, blank.shares, h2, design.prevalence, where)
-        effects.append(replace(blank, model=f"velez:{number}", penetrances=penetrances))
+        effects.append(_with_table(design, replace(blank, model=f"velez:{number}"), table, h2, where))
     if design.family == "hybrid":
         return lambda _, k: effects[k % len(effects)]
     return lambda rng, _: effects[rng.integers(len(effects))]
@@ -129,13 +145,13 @@ def _boolean(design: StudyDesign, blank: Effect, where: str) -> Sampler:
         fires, text = tabulate_rule(rule)
         noise = design.label_noise or 0.0
         table = np.where(fires, 1 - noise, noise)
-        if design.prevalence is None and design.h2 is not None:
+        if design.prevalence is None and design.h2 is not None and not design.is_quantitative:
             # Label noise e leaves a heritability of v / (v + e(1 - e)), where v = p(1 - p)(1 - 2e)^2.
             spread = (blank.shares @ fires) * (blank.shares @ ~fires)
             contrast = np.sqrt(design.h2 / (design.h2 + 4 * spread * (1 - design.h2))) if design.h2 else 0
             table = 0.5 + contrast * (fires - 0.5)
         h2 = None if design.prevalence is None else design.h2
-        return replace(blank, penetrances=_adjusted(table, blank.shares, h2, design.prevalence, where), rule=text)
+        return _with_table(design, replace(blank, rule=text), table, h2, where)
 
     if design.rule is not None:
         effect = solved(design.rule)
@@ -143,27 +159,53 @@ def _boolean(design: StudyDesign, blank: Effect, where: str) -> Sampler:
     return lambda rng, _: solved(random_rule(blank.order, rng))
 
 
+def _pure(design: StudyDesign, blank: Effect, h2: float, where: str) -> Sampler:
+    if design.is_quantitative:
+        pattern = pure_patterns(blank.shares)
+        return lambda rng, _: _with_pattern(design, blank, pattern(rng), where)
+    draw = pure_tables(blank.shares, h2, design.prevalence, where)
+    return lambda rng, _: replace(blank, means=draw(rng))
+
+
+def _odds(design: StudyDesign, blank: Effect, h2: float, where: str) -> Effect:
+    exponents, prevalence = _EXPONENTS[design.family] * 1.0, design.prevalence or ODDS_PREVALENCE
+    if design.is_quantitative:
+        # The means follow the log odds, so that `multiplicative` still has no interaction.
+        return _with_pattern(design, blank, exponents, where)
+    if design.odds_ratio is None:
+        return replace(blank, means=solve_odds(exponents, blank.shares, h2, prevalence, where))
+    return replace(blank, means=from_odds(exponents, blank.shares, log(design.odds_ratio), prevalence))
+
+
+def _require_noise(h2: float, count: int) -> None:
+    if h2 * count >= 1:
+        effects = "An effect" if count == 1 else f"{count:,} effects"
+        raise UsageError(
+            f"{effects} with a heritability of {h2:g} would leave no variance for noise. Give {option('h2')} below "
+            f"{1 / count:g}."
+        )
+
+
 def effect_sampler(design: StudyDesign, shares: Floats) -> Sampler:
     """Solve the design's model for a population with these genotype shares, or say why it cannot be."""
     family, maf, h2 = design.family, causal_maf(design), nominal_h2(design) or 0.0
-    blank, where = Effect(family, np.zeros(len(shares)), shares, maf), f"for {design.model} at MAF {maf:g}"
+    if design.is_quantitative:
+        _require_noise(h2, effect_count(design))
+    kind = QuantitativeEffect if design.is_quantitative else Effect
+    blank, where = kind(family, np.zeros(len(shares)), shares, maf), f"for {design.model} at MAF {maf:g}"
     if family in ("velez", "hybrid"):
         return _velez(design, blank, where)
     if family == "boolean":
         return _boolean(design, blank, where)
     if family == "pure":
-        draw = pure_tables(shares, h2, design.prevalence, where)
-        return lambda rng, _: replace(blank, penetrances=draw(rng))
+        return _pure(design, blank, h2, where)
     if family == "table":
-        table = _adjusted(np.array(design.table), shares, design.h2, design.prevalence, where)
-    elif family not in _EXPONENTS:
-        table = scaled(_pattern(family, maf), shares, h2, design.prevalence, where)
-    elif design.odds_ratio is None:
-        table = solve_odds(_EXPONENTS[family] * 1.0, shares, h2, design.prevalence or ODDS_PREVALENCE, where)
+        effect = _with_table(design, blank, np.array(design.table), design.h2, where)
+    elif family in _EXPONENTS:
+        effect = _odds(design, blank, h2, where)
     else:
-        log_ratio = log(design.odds_ratio)
-        table = from_odds(_EXPONENTS[family] * 1.0, shares, log_ratio, design.prevalence or ODDS_PREVALENCE)
-    return lambda *_: replace(blank, penetrances=table)
+        effect = _with_pattern(design, blank, _pattern(family, maf), where)
+    return lambda *_: effect
 
 
 @functools.lru_cache(maxsize=4096)

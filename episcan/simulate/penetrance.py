@@ -26,7 +26,8 @@ class Effect:
     """How a few SNPs decide the risk of disease."""
 
     model: str
-    penetrances: Floats
+    means: Floats
+    """The trait's mean in each cell. The mean of a status is the penetrance."""
     shares: Floats
     maf: float
     rule: str = ""
@@ -35,6 +36,10 @@ class Effect:
     @property
     def order(self) -> int:
         return order_of(len(self.shares))
+
+    @property
+    def penetrances(self) -> Floats:
+        return self.means
 
     @property
     def prevalence(self) -> float:

@@ -25,6 +25,12 @@ def _purifier(shares: Floats) -> Floats:
     return np.eye(len(shares)) - np.linalg.pinv(rows, 1e-10) @ rows
 
 
+def pure_patterns(shares: Floats) -> Callable[[np.random.Generator], Floats]:
+    """A source of random pure tables of any scale. A quantitative trait has no bounds, so they need no search."""
+    purifier = _purifier(shares)
+    return lambda rng: purifier @ rng.standard_normal(len(shares))
+
+
 def _search(purifier: Floats, shares: Floats, h2: float, prevalence: float, rng: np.random.Generator) -> Floats | None:
     """From random starts, alternate between being pure with the right heritability and lying within 0 and 1."""
     deviations = rng.random((_STARTS, len(shares))) - 0.5

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from episcan.data.dataset import Dataset, Samples
 from episcan.data.genotypes import Genotypes
 from episcan.data.table import Table
-from episcan.data.trait import CaseControl
+from episcan.data.trait import Trait
 from episcan.kernels.packing import Words
 from episcan.kernels.sampling import spoil_calls
 from episcan.simulate.design import StudyDesign
@@ -28,7 +28,7 @@ class Study:
     design: StudyDesign
     source: SimulatedCalls
     samples: Samples
-    status: NDArray[np.int8]
+    trait: Trait
     planted: list[Planted]
     key: np.uint64
 
@@ -38,7 +38,14 @@ class Study:
 
     @property
     def n_samples(self) -> int:
-        return len(self.status)
+        return len(self.trait.values)
+
+    @property
+    def status(self) -> NDArray[np.int8]:
+        """CASE or CONTROL for each sample of a case/control study."""
+        if self.design.is_quantitative:
+            raise AttributeError("A quantitative study has no status. Use `trait.values`.")
+        return self.trait.values
 
     def words(self, snps: range, words: range) -> Words:
         """The calls [SNP, word] of whole LD blocks, with errors and missing calls, as in a .bed file."""
@@ -57,23 +64,27 @@ class Study:
         """The study in memory. Monomorphic SNPs stay, so that the indices in `planted` hold."""
         everything = range(self.n_snps)
         genotypes = Genotypes.from_bed(self.bed_rows(everything), self.n_snps, self.n_samples)
-        return Dataset(genotypes, self.source.snps(everything), self.samples, CaseControl(self.status))
+        return Dataset(genotypes, self.source.snps(everything), self.samples, self.trait)
 
     def names(self, planted: Planted) -> list[str]:
         return [self.source.snps(range(snp, snp + 1)).ids[0] for snp in planted.snps]
 
     def truth(self) -> Table:
         """A row for each planted effect, or one without SNPs if there is none."""
+        is_quantitative = self.design.is_quantitative
         rows: list[tuple[object, ...]] = []
         for planted in self.planted:
             effect, names = planted.effect, self.names(planted)
-            penetrances = ",".join(f"{risk:.6g}" for risk in effect.penetrances)
-            numbers = round(effect.h2, 12), effect.prevalence, effect.maf
-            rows.append((effect.model, ",".join(names), *numbers, penetrances, effect.rule.format(*names)))
+            means = ",".join(f"{mean:.6g}" for mean in effect.means)
+            numbers = round(effect.h2, 12), None if is_quantitative else effect.prevalence, effect.maf
+            rows.append((effect.model, ",".join(names), *numbers, means, effect.rule.format(*names)))
         if not rows:
             h2 = 0.0 if self.design.family == "null" else None
             rows.append((self.design.model, "", h2, self.design.prevalence, None, "", ""))
         kinds = {"model": object, "snps": object, "h2": float, "prevalence": float, "maf": float}
-        kinds |= {"penetrances": object, "rule": object}
-        columns = zip(kinds.items(), zip(*rows, strict=True), strict=True)
-        return Table({name: np.array(values, kind) for (name, kind), values in columns})
+        kinds |= {"means" if is_quantitative else "penetrances": object, "rule": object}
+        named = zip(kinds.items(), zip(*rows, strict=True), strict=True)
+        columns = {name: np.array(values, kind) for (name, kind), values in named}
+        if is_quantitative:
+            del columns["prevalence"]
+        return Table(columns)

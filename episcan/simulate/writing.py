@@ -50,17 +50,18 @@ def _write_plink(study: Study, files: list[BinaryIO], runner: Runner) -> None:
     for lines, rows in _in_chunks(lines_and_rows, study.n_snps, step, "SNPs", runner):
         bim.write(lines)
         bed.write(rows)
-    fam.write(fam_lines(study.samples, study.status))
+    fam.write(fam_lines(study.samples, study.trait.values))
 
 
 def _write_csv(study: Study, files: list[BinaryIO], runner: Runner) -> None:
     def rows(samples: range) -> bytes:
         calls = study.words(range(study.n_snps), range(samples.start // CALLS_A_WORD, words_for(samples.stop)))
-        return csv_rows(calls, ids[samples.start : samples.stop], study.status[samples.start : samples.stop])
+        return csv_rows(calls, ids[samples.start : samples.stop], study.trait.values[samples.start : samples.stop])
 
     ids = csv_ids(study.samples)
     step = CALLS_A_WORD * max(1, _CHUNK_BYTES // (2 * CALLS_A_WORD * study.n_snps))
-    files[0].write(csv_header(study.source.snps(range(study.n_snps))))
+    phenotype = "trait" if study.design.is_quantitative else "status"
+    files[0].write(csv_header(study.source.snps(range(study.n_snps)), phenotype))
     files[0].writelines(_in_chunks(rows, study.n_samples, step, "samples", runner))
 
 

@@ -111,6 +111,15 @@ def test_the_background_is_never_overwritten(cli, study):
         ("--model null --cases 0", "--cases must be"),
         ("--model xor --rule A=1", "xor and boolean"),
         ("--model breast-cancer --snps 100", "its own 26"),
+        ("--model xor --samples 500 --cases 100", "--cases is for case/control"),
+        ("--model xor --samples 500 --controls 100", "--controls is for case/control"),
+        ("--model xor --samples 500 --prevalence 0.1", "--prevalence is for case/control"),
+        ("--model threshold --samples 500 --odds-ratio 2", "--odds-ratio is for case/control"),
+        ("--model boolean --samples 500 --label-noise 0.1", "--label-noise is for case/control"),
+        ("--model breast-cancer --samples 500", "counts of cases and controls"),
+        ("--model hybrid --samples 500 --h2 0.2", "--h2 below 0.2"),
+        ("--model xor --samples 0", "--samples must be at least 11"),
+        ("--model null --samples 17000000", "16,000,000"),
     ],
 )
 def test_a_refusal_leaves_no_files(cli, tmp_path, options, message):
@@ -121,3 +130,25 @@ def test_a_refusal_leaves_no_files(cli, tmp_path, options, message):
 def test_a_name_that_ends_in_csv_gets_a_table(cli, tmp_path):
     assert cli("simulate", "--model", "xor", "--snps", 4, "-o", tmp_path / "s.csv").exit_code == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["s.csv", "s.json", "s.truth.tsv"]
+
+
+@pytest.mark.parametrize("suffix", ["bed", "csv"])
+def test_a_quantitative_study_is_read_back_exactly_and_its_pair_is_found(cli, tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr(writing, "_CHUNK_BYTES", 3000)
+    options = "--model xor --snps 60 --samples 1501 --missing 0.02 --ld-block 3 --ld-r2 0.3 --threads 2"
+    result = cli("simulate", *options.split(), "-o", path := tmp_path / f"s.{suffix}")
+    assert "60 SNPs and 1,501 measurements" in result.stderr
+    study = simulate_study(StudyDesign("xor", snps=60, samples=1501, missing=0.02, ld_block=3, ld_r2=0.3))
+    assert read_dataset(path).fingerprint == study.dataset().fingerprint
+    (truth,) = rows_of((tmp_path / "s.truth.tsv").read_text())
+    assert (list(truth), truth["h2"]) == (["model", "snps", "h2", "maf", "means", "rule"], "0.1")
+    assert list(map(float, truth["means"].split(","))) == pytest.approx(study.planted[0].effect.means, rel=1e-5)
+    (best,) = rows_of(cli("ii-scan", path, "--top", 1).stdout)
+    assert ({best["snp1"], best["snp2"]}, best["verdict"]) == (set(truth["snps"].split(",")), "interaction")
+
+
+def test_plink_reads_the_same_measurements(cli, plink, tmp_path):
+    cli("simulate", "--model", "box", "--snps", 4, "--samples", 200, "-o", tmp_path / "s")
+    plink("--bfile", tmp_path / "s", "--allow-no-sex", "--recode", "A", "--out", tmp_path / "peer")
+    table = np.genfromtxt(tmp_path / "peer.raw", skip_header=1)
+    assert table[:, 5] == pytest.approx(read_dataset(tmp_path / "s").trait.values, rel=1e-5)

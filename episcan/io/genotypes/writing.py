@@ -15,6 +15,9 @@ from episcan.io.output import escape_name
 from episcan.kernels.packing import Words
 from episcan.kernels.sampling import spell_calls
 
+Phenotypes = NDArray[np.int8] | NDArray[np.float64]
+"""A status or a measurement for each sample. Measurements are written in full, so they are read back exactly."""
+
 _BLANKS = re.compile(r"\s")
 _MISSING_SYMBOL = b"?"
 _SYMBOLS = np.array(list(b"2" + _MISSING_SYMBOL + b"10"), np.uint8)
@@ -40,11 +43,13 @@ def bim_lines(snps: Snps) -> bytes:
     return "".join([f"{on}\t{name}\t0\t{at}\t{a1}\t{a2}\n" for on, name, at, a1, a2 in rows]).encode()
 
 
-def fam_lines(samples: Samples, status: NDArray[np.int8]) -> bytes:
+def fam_lines(samples: Samples, phenotypes: Phenotypes) -> bytes:
     ids = _sample_ids(samples)
     families = _fields(np.where(samples.family_ids == "", ids, samples.family_ids), "0")
     sexes = [sex if sex in ("1", "2") else "0" for sex in samples.columns.get("sex", [""] * len(ids))]
-    rows = zip(families, _fields(ids, "0"), sexes, (status + 1).tolist(), strict=True)
+    # PLINK writes 1 for a control and 2 for a case.
+    coded = phenotypes if phenotypes.dtype.kind == "f" else phenotypes + 1
+    rows = zip(families, _fields(ids, "0"), sexes, coded.tolist(), strict=True)
     return "".join([f"{family} {name} 0 0 {sex} {trait}\n" for family, name, sex, trait in rows]).encode()
 
 
@@ -54,8 +59,8 @@ def _csv_lines(rows: Iterable[Iterable[str]]) -> bytes:
     return text.getvalue().encode()
 
 
-def csv_header(snps: Snps) -> bytes:
-    return _csv_lines([["id", *distinguish(["id", "status", *snps.ids.tolist()])[2:], "status"]])
+def csv_header(snps: Snps, phenotype: str) -> bytes:
+    return _csv_lines([["id", *distinguish(["id", phenotype, *snps.ids.tolist()])[2:], phenotype]])
 
 
 def csv_ids(samples: Samples) -> list[bytes]:
@@ -66,9 +71,9 @@ def csv_ids(samples: Samples) -> list[bytes]:
     return _csv_lines([name] for name in ids).splitlines()
 
 
-def csv_rows(calls: Words, ids: list[bytes], status: NDArray[np.int8]) -> bytes:
+def csv_rows(calls: Words, ids: list[bytes], phenotypes: Phenotypes) -> bytes:
     """A line of allele counts for each sample, from all the SNPs' .bed words for those samples."""
     cells = np.full((len(ids), 2 * len(calls)), ord(","), np.uint8)
     spell_calls(calls, _SYMBOLS, cells)
-    rows = zip(ids, cells, status.tolist(), strict=True)
-    return b"".join(b"%b,%b%d\n" % (name, row.tobytes().replace(_MISSING_SYMBOL, b"NA"), y) for name, row, y in rows)
+    rows = zip(ids, cells, phenotypes.tolist(), strict=True)
+    return b"".join(b"%b,%b%a\n" % (name, row.tobytes().replace(_MISSING_SYMBOL, b"NA"), y) for name, row, y in rows)
