@@ -55,6 +55,7 @@ def _candidates(given: str | None, design: StudyDesign, from_the_end: bool) -> A
 )
 @click.option("--cases", callback=_sizes, metavar="N,N", help=f"Numbers of cases.  [default: {DEFAULT_CASES}]")
 @click.option("--controls", callback=_sizes, metavar="N,N", help="Controls for each.  [default: as many as cases]")
+@click.option("--samples", callback=_sizes, metavar="N,N", help="Numbers of people with a quantitative trait instead.")
 @click.option(
     "--replicates", type=click.IntRange(1), default=DEFAULT_REPLICATES, metavar="N", help="Studies for each setting."
 )
@@ -94,7 +95,7 @@ def command(
 
     Every combination of model, heritability, MAF and sample size is a setting. `power` is the share of effects
     whose SNPs are all ranked first, `power_any` the share with at least one, and `power_significant` the share that
-    pass the family-wise threshold.
+    pass the family-wise threshold. With --samples, the trait is quantitative, and --h2 is a share of its variance.
 
     \b
     Example:
@@ -110,7 +111,7 @@ def command(
     if set1 and not any(name.lower().startswith(SCAN) for name in method):
         raise UsageError("--set1 and --set2 narrow the scan. Add ii-scan to --method, or leave them out.")
     own = {name: options.pop(name) for name in ("replicates", "alpha", "permutations", "stat", "as_published", "seed")}
-    axes = [options.pop(name) or () for name in ("h2", "maf", "cases", "controls")]
+    axes = [options.pop(name) or () for name in ("h2", "maf", "cases", "controls", "samples")]
     models, fields = resolve_models(model or (), options)
     designs = design_grid(models, *axes, **fields)
     if order == 3:

@@ -5,6 +5,7 @@ from functools import wraps
 
 import numpy as np
 import pytest
+from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 from episcan import Finding, Runner, StudyDesign, UsageError, design_grid, power, simulate_study
@@ -208,3 +209,55 @@ def test_one_value_may_stand_for_a_list():
     designs = design_grid("xor", h2=0.2, maf=0.3, cases=50, snps=5)
     assert designs == [StudyDesign("xor", 0.2, 0.3, cases=50, snps=5)]
     assert power("mi", designs, replicates=1).table["method"].tolist() == ["mi"]
+
+
+def test_quantitative_power_is_that_of_the_noncentral_f():
+    h2, samples, replicates = 0.015, 500, 200
+    # The sets leave one test. The other SNPs are there for the scan's check of inflation.
+    designs = design_grid("xor", h2, samples=samples, snps=60)
+    table = power("ii-scan", designs, set1=[0], set2=[1], replicates=replicates, runner=Runner(1)).table
+    expected = stats.ncf.sf(stats.f.isf(0.05, 4, samples - 9), 4, samples - 9, samples * h2 / (1 - h2))
+    error = np.sqrt(expected * (1 - expected) / replicates)
+    assert table["power_significant"][0] == pytest.approx(expected, abs=3 * error)
+
+
+def test_samples_are_an_axis_of_the_table_and_the_figure(cli, tmp_path):
+    options = (
+        "power",
+        "--method",
+        "ii-scan:joint,mi",
+        "--model",
+        "box,null",
+        "--h2",
+        0.3,
+        "--snps",
+        10,
+        "--replicates",
+        3,
+    )
+    rows = rows_of(cli(*options, "--samples", "300,600", "--threads", 1, "--plot", tmp_path / "power.svg"))
+    assert list(rows[0])[:6] == ["method", "model", "h2", "maf", "samples", "replicates"]
+    assert [row["samples"] for row in rows] == ["300", "600"] * 4
+    assert {row["power"] for row in rows if row["model"] == "box"} == {"1"}
+    assert "Samples" in (tmp_path / "power.svg").read_text()
+    assert rows_of(cli(*options, "--samples", 600, "--threads", 2, "--plot", tmp_path / "one.svg")) == rows[1::2]
+    assert "Cases" not in (tmp_path / "one.svg").read_text()
+    rows_of(cli(*options, "--samples", 300, "--maf", "0.2,0.4", "--plot", tmp_path / "maf.svg"))
+    assert "300 samples" in (tmp_path / "maf.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(f"--method ii-scan,{name}" for name in ("gearm", "dbmpso", "gaba:published", "cmim", "ii-scan:mdr")),
+        *("--stat mdr", "--cases 100", "--controls 100,200", "--prevalence 0.2"),
+    ],
+)
+def test_what_needs_cases_and_controls_is_refused_with_samples(cli, options):
+    result = cli("power", "--model", "xor", "--samples", 300, *options.split())
+    assert (result.exit_code, "--samples asks for a quantitative trait" in result.stderr) == (2, True)
+
+
+def test_the_two_kinds_of_trait_do_not_share_a_table():
+    with pytest.raises(UsageError, match="power study for each"):
+        power("ii-scan", [StudyDesign("xor"), StudyDesign("xor", samples=100)])

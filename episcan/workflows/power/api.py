@@ -20,7 +20,7 @@ from episcan.stats import Z_95, Floats
 from episcan.wording import option
 from episcan.workflows.power.grid import spelled_out
 from episcan.workflows.power.job import PowerJob, Score
-from episcan.workflows.power.methods import Method, MethodOptions, method_named
+from episcan.workflows.power.methods import Method, MethodOptions, check_quantitative, method_named
 from episcan.workflows.power.workers import WORKER_BYTES, Workers
 
 _BYTES_A_SNP = 400
@@ -75,13 +75,13 @@ def _tabulate(job: PowerJob, state: State) -> Table:
     asked = np.array([design.h2 for design in designs], float)
     reached = np.tile(state["h2"] / job.replicates, len(job.methods))
     reached[[design.counts is not None for design in designs]] = np.nan
+    sizes = ["samples"] if designs[0].is_quantitative else ["cases", "controls"]
     columns: dict[str, NDArray[Any]] = {
         "method": np.repeat(np.array(list(job.methods), object), len(job.designs)),
         "model": np.array([design.model for design in designs], object),
         "h2": np.where(np.isnan(asked), reached, asked),
         "maf": np.array([design.maf for design in designs], float),
-        "cases": np.array([design.cases for design in designs]),
-        "controls": np.array([design.controls for design in designs]),
+        **{name: np.array([getattr(design, name) for design in designs]) for name in sizes},
         "replicates": replicates,
     }
     power, low, high = wilson_interval(counts["all_first"], counts["effects"])
@@ -110,7 +110,7 @@ def _candidates(chosen: Sequence[int] | NDArray[Any] | None, n_snps: int, keywor
 
 def _run(job: PowerJob, runner: Runner, portable: bool) -> State:
     """Run a job, with worker processes where they can serve. Only built-in methods are sure to be `portable`."""
-    largest = max(design.n_snps * (sum(design.sizes()) // 2 + _BYTES_A_SNP) for design in job.designs)
+    largest = max(design.n_snps * (design.n_samples // 2 + _BYTES_A_SNP) for design in job.designs)
     runner.require_memory(Footprint(0, largest))
     room = min(limit.size - limit.used for limit in memory_limits())
     if runner.cluster or runner.threads == 1 or not portable or room < runner.threads * (WORKER_BYTES + largest):
@@ -147,6 +147,10 @@ def power(
         raise UsageError(f"{option('set2')} needs {option('set1')}.")
     methods = [methods] if isinstance(methods, str) else methods
     named = dict(methods) if isinstance(methods, Mapping) else {name: method_named(name) for name in methods}
+    if len({design.is_quantitative for design in designs}) > 1:
+        raise UsageError("Some designs are quantitative and some have cases and controls. Run a power study for each.")
+    if designs[0].is_quantitative:
+        check_quantitative([] if isinstance(methods, Mapping) else methods, stat)
     settings, runner = list(dict.fromkeys(map(spelled_out, designs))), runner or Runner()
     fewest = min(design.n_snps for design in settings)
     sets = _candidates(set1, fewest, "set1"), _candidates(set2, fewest, "set2")

@@ -17,7 +17,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_AXIS_LABELS = {"cases": "Cases", "controls": "Controls", "h2": "Heritability", "maf": "MAF of the causal SNPs"}
+_AXIS_LABELS = {
+    "cases": "Cases",
+    "controls": "Controls",
+    "samples": "Samples",
+    "h2": "Heritability",
+    "maf": "MAF of the causal SNPs",
+}
 _MARKERS = "osD^vP*X"
 _APART, _NEAREST_TICKS = 0.018, 0.12
 # For each curve: the prefix of its interval's columns, its name and its style.
@@ -28,13 +34,13 @@ _CURVES: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 
 
-def _axis(designs: list[StudyDesign]) -> str:
-    """The setting that takes most values within a model."""
+def _axis(table: Table, designs: list[StudyDesign]) -> str:
+    """The setting, among the table's columns, that takes most values within a model."""
 
     def most_values(name: str) -> int:
         return max(Counter(model for model, _ in {(each.model, getattr(each, name)) for each in designs}).values())
 
-    return max(_AXIS_LABELS, key=most_values)
+    return max((name for name in _AXIS_LABELS if name in table.columns), key=most_values)
 
 
 def _title(design: StudyDesign, axis: str) -> str:
@@ -43,8 +49,10 @@ def _title(design: StudyDesign, axis: str) -> str:
         parts.append(f"h² {design.h2:g}")
     if axis != "maf" and design.maf is not None:
         parts.append(f"MAF {design.maf:g}")
-    if axis not in ("cases", "controls"):
-        parts.append(f"{design.cases:,} + {design.controls:,}")
+    if axis not in ("cases", "controls", "samples"):
+        parts.append(
+            f"{design.samples:,} samples" if design.is_quantitative else f"{design.cases:,} + {design.controls:,}"
+        )
     return ", ".join(parts)
 
 
@@ -78,7 +86,7 @@ def _draw(table: Table, designs: list[StudyDesign]) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
-    axis, methods = _axis(designs), list(dict.fromkeys(table["method"]))
+    axis, methods = _axis(table, designs), list(dict.fromkeys(table["method"]))
     panels = defaultdict(list)
     for at, design in enumerate(designs):
         panels[_title(design, axis)].append(at)

@@ -15,7 +15,7 @@ from episcan.wording import option
 
 def spelled_out(design: StudyDesign) -> StudyDesign:
     """The same design with its defaults filled in, and without the values that its model ignores."""
-    controls, cases = design.sizes()
+    controls, cases = (None, None) if design.is_quantitative else design.sizes()
     h2, maf = (nominal_h2(design), causal_maf(design)) if design.plants else (None, None)
     return replace(design, h2=h2, maf=maf, cases=cases, controls=controls)
 
@@ -30,12 +30,13 @@ def design_grid(
     maf: float | Sequence[float] = (),
     cases: int | Sequence[int] = (),
     controls: int | Sequence[int] = (),
+    samples: int | Sequence[int] = (),
     **shared: Any,
 ) -> list[StudyDesign]:
     """Every combination of a model, a heritability, a MAF and a sample size.
 
-    `cases` and `controls` go in pairs, unless one has a single value. `shared` are further fields of `StudyDesign`,
-    each given to the models that take it.
+    `cases` and `controls` go in pairs, unless one has a single value. `samples` takes their place for a quantitative
+    trait. `shared` are further fields of `StudyDesign`, each given to the models that take it.
     """
     models, cases, controls = np.atleast_1d(models).tolist(), _or_default(cases), _or_default(controls)
     if len(cases) > 1 and len(controls) > 1 and len(cases) != len(controls):
@@ -44,7 +45,10 @@ def design_grid(
             "pairs: give as many of each, or a single value for one."
         )
     combine: Any = zip if len(cases) == len(controls) else itertools.product
-    sizes = list(combine(cases, controls))
+    sizes = [
+        {"cases": n_cases, "controls": n_controls, "samples": n_samples}
+        for (n_cases, n_controls), n_samples in itertools.product(combine(cases, controls), _or_default(samples))
+    ]
     designs = []
     for model, each_h2, each_maf, size in itertools.product(models, _or_default(h2), _or_default(maf), sizes):
         # An option that no model takes goes to them all, to be refused.
@@ -53,5 +57,5 @@ def design_grid(
             for name, value in shared.items()
             if takes(model, name) or not any(takes(other, name) for other in models)
         }
-        designs.append(StudyDesign(model, each_h2, each_maf, cases=size[0], controls=size[1], **own))
+        designs.append(StudyDesign(model, each_h2, each_maf, **size, **own))
     return designs

@@ -60,7 +60,8 @@ def score(finding: Finding, planted: list[Planted], block: int) -> Score:
 
 def replicate_seed(seed: int, design: StudyDesign, replicate: int) -> int:
     """A seed that depends on the setting's own row, and on nothing else in the grid."""
-    setting = (design.h2, design.maf, design.cases, design.controls, replicate)
+    sizes = (design.samples,) if design.is_quantitative else (design.cases, design.controls)
+    setting = (design.h2, design.maf, *sizes, replicate)
     text = f"{seed} {design.model} {[None if number is None else float(number) for number in setting]}"
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
 

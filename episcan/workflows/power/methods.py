@@ -9,13 +9,21 @@ from numpy.typing import NDArray
 
 from episcan.checks import check_choice
 from episcan.data.dataset import Dataset
-from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_SEARCH_PERMUTATIONS, DEFAULT_STATISTIC
+from episcan.defaults import (
+    AUTO,
+    DEFAULT_ALPHA,
+    DEFAULT_ORDER,
+    DEFAULT_SEARCH_PERMUTATIONS,
+    DEFAULT_STATISTIC,
+    NO_ADJUSTMENT,
+)
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.methods.cmim import cmim
 from episcan.methods.registry import SCAN, SEARCHES, search_function
 from episcan.methods.scan.api import ii_scan
-from episcan.models.statistics import STATISTICS
+from episcan.models.statistics import MDR, STATISTICS
+from episcan.wording import option
 
 SnpSets = Sequence[Sequence[int]]
 
@@ -53,7 +61,7 @@ class Finding:
     ranking: SnpSets
     """Best first."""
     associations: SnpSets = ()
-    """Sets called associated with the status at the family-wise threshold."""
+    """Sets called associated with the trait at the family-wise threshold."""
     interactions: SnpSets = ()
     """Sets called interactions at that threshold."""
     tested: bool = True
@@ -66,8 +74,10 @@ Method = Callable[[Trial], Finding]
 def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Finding:
     options = trial.options
     stat, permutations = stat or options.stat, options.permutations
+    check_choice("stat", stat, STATISTICS)
+    # A quantitative trait's background holds its main effects, which the other tests are meant to find.
+    tests_interaction = STATISTICS[stat].tests_interaction and (order or options.order) > 1
     if permutations is None:
-        check_choice("stat", stat, STATISTICS)
         permutations = 0 if STATISTICS[stat].is_chi_square else DEFAULT_SEARCH_PERMUTATIONS
     result = ii_scan(
         trial.data,
@@ -77,6 +87,7 @@ def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Fi
         alpha=options.alpha,
         set1=None if order else options.set1,
         set2=None if order else options.set2,
+        adjust=AUTO if tests_interaction else NO_ADJUSTMENT,
         permutations=permutations,
         seed=trial.seed,
         diagnostics=False,
@@ -117,6 +128,21 @@ METHODS: dict[str, Method] = {
     **{f"{SCAN}:{stat}": functools.partial(_scan, stat=stat) for stat in STATISTICS},
     **{f"{name}:published": functools.partial(_search, name=name, as_published=True) for name in SEARCHES},
 }
+
+_QUANTITATIVE_METHODS = [SCAN, "mi", *(f"{SCAN}:{stat}" for stat in STATISTICS if stat != MDR.name)]
+
+
+def check_quantitative(names: Sequence[str], stat: str) -> None:
+    """Refuse the built-in methods and the statistic that need cases and controls."""
+    problem = f"needs cases and controls, and {option('samples')} asks for a quantitative trait"
+    for name in names:
+        if name.lower() not in _QUANTITATIVE_METHODS:
+            raise UsageError(
+                f"The method {name} {problem}. Choose from {', '.join(_QUANTITATIVE_METHODS)}, or give "
+                f"{option('cases')} instead."
+            )
+    if stat == MDR.name:
+        raise UsageError(f"{option('stat', stat)} {problem}. Choose another, or give {option('cases')} instead.")
 
 
 def method_named(name: str) -> Method:
