@@ -27,6 +27,8 @@ from episcan.wording import counted, option
 
 _SEX_COLUMNS = ("sex", "gender")
 _TYPICAL_PASSES, _NANOSECONDS_A_CALL = 3, 0.8
+_WORTH_A_MESSAGE = 0.5
+"""Seconds. A power study would otherwise announce each of thousands of small fits."""
 _MOST_TURNS, _LEADS_REFITTED = 3, 20
 _WORTH_A_TURN = 0.01
 """The polygenic term is fitted again if new fixed effects explain this share of what it left."""
@@ -121,9 +123,9 @@ class Background:
     @classmethod
     def fit(cls, model: TraitModel, panel: Panel, alpha: float, runner: Runner, known: Sequence[int] = ()) -> Self:
         """Fit the background of a model of the whole dataset, with the `known` leads and any more that it has."""
-        logging.getLogger("episcan").info(
-            f"Fitting the background: sex, ancestry{', a polygenic term' * model.is_measured} and lead SNPs."
-        )
+        if background_seconds(model) > _WORTH_A_MESSAGE:
+            polygenic = ", a polygenic term" if model.is_measured else ""
+            logging.getLogger("episcan").info(f"Fitting the background: sex, ancestry{polygenic} and lead SNPs.")
         sex, ancestry = sex_terms(model.data), Ancestry.of(panel)
         basis = orthogonal_basis(np.concatenate([model.terms, sex, ancestry.scores]))[0]
         if model.is_measured:

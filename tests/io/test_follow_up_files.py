@@ -85,7 +85,6 @@ def test_a_first_pair_is_not_taken_for_a_header(data, saved, first):
         ("snp1,snp2,lrt\nrs0,rs1,high\n", "line 2: column 'lrt' holds 'high'"),
         ("CHR SNP N_SIG N_TOT\n1 rs0 3 4\n", "SNP IDs in 1 of its columns"),
         ("x7 y7\nx8 y8\n", "No SNP of"),
-        ("rule\tsnps\nIF rs0 = AA THEN case\trs0\n", "episcan predict"),
     ],
 )
 def test_unusable_results(data, saved, text, message):

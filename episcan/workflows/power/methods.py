@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from episcan.checks import check_choice
 from episcan.data.dataset import Dataset
 from episcan.defaults import (
-    AUTO,
     DEFAULT_ALPHA,
     DEFAULT_ORDER,
     DEFAULT_SEARCH_PERMUTATIONS,
     DEFAULT_STATISTIC,
-    NO_ADJUSTMENT,
 )
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
@@ -75,8 +73,6 @@ def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Fi
     options = trial.options
     stat, permutations = stat or options.stat, options.permutations
     check_choice("stat", stat, STATISTICS)
-    # A quantitative trait's background holds its main effects, which the other tests are meant to find.
-    tests_interaction = STATISTICS[stat].tests_interaction and (order or options.order) > 1
     if permutations is None:
         permutations = 0 if STATISTICS[stat].is_chi_square else DEFAULT_SEARCH_PERMUTATIONS
     result = ii_scan(
@@ -87,7 +83,6 @@ def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Fi
         alpha=options.alpha,
         set1=None if order else options.set1,
         set2=None if order else options.set2,
-        adjust=AUTO if tests_interaction else NO_ADJUSTMENT,
         permutations=permutations,
         seed=trial.seed,
         diagnostics=False,

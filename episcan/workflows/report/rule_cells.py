@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.hits import UNITS
+from episcan.errors import DataError
 from episcan.io.rules.file import parse_rule
 from episcan.kernels.tables import cell_genotypes
 from episcan.workflows.alignment import align
@@ -22,7 +23,12 @@ def grid_snps(findings: Findings, row: int) -> tuple[int, ...]:
 def cells_of_rule(findings: Findings, row: int) -> NDArray[np.bool_]:
     """Flag the cells of a row's grid in which its rule holds, whatever the genotypes of any SNPs that are not drawn."""
     snps, rule = grid_snps(findings, row), parse_rule(findings.rows["rule"][row])
-    genotypes, matches = cell_genotypes(len(snps)), align(rule.loci, findings.data)
+    genotypes = cell_genotypes(len(snps))
+    try:
+        matches = align(rule.loci, findings.data)
+    except DataError:
+        # The same cohort in a file without alleles still has its grid, though no cell can be framed.
+        matches = {}
     copies = {
         locus: abs(2 * match.is_swapped - genotypes[:, snps.index(match.snp)])
         for locus, match in matches.items()
