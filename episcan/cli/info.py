@@ -46,7 +46,7 @@ def command(
     run.describe(dataset)
     if background:
         write_background(fit_background(dataset, **adjustment, alpha=alpha, runner=run.runner), background)
-    facts = info(dataset, **design, alpha=alpha, runner=run.runner)
+    facts = info(dataset, **design, **adjustment, alpha=alpha, runner=run.runner)
     run.write(facts)
     if not (row := next(facts.rows()))["tests"]:
         return

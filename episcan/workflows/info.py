@@ -1,13 +1,16 @@
 """What a study holds, and what scanning it would cost on this machine."""
 
+import contextlib
+import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from episcan.data.dataset import Dataset
 from episcan.data.genotypes import MISSING
@@ -18,14 +21,30 @@ from episcan.engine.runner import Runner
 from episcan.inference.background import background_seconds
 from episcan.inference.thresholds import Threshold
 from episcan.methods.scan.api import ii_scan, scan_null
-from episcan.models.design import ScanDesign
-from episcan.models.registry import model_of
+from episcan.methods.scan.plan import ScanPlan
 
 _TRIAL_SECONDS = 0.4
+_SINGLE_PERMUTATIONS = 10
+"""Permutations that are each a scan of their own are timed by so few."""
 
 
-def _extrapolate(design: ScanDesign, permutations: int, trial: Callable[[Dataset], object]) -> float:
+@contextlib.contextmanager
+def _without_news_of_covariates() -> Iterator[None]:
+    """The covariates have been described once, and every trial would describe them again."""
+
+    def is_other(record: logging.LogRecord) -> bool:
+        return record.module != "adjustment"
+
+    logging.getLogger("episcan").addFilter(is_other)
+    try:
+        yield
+    finally:
+        logging.getLogger("episcan").removeFilter(is_other)
+
+
+def _extrapolate(plan: ScanPlan, permutations: int, trial: Callable[[Dataset], object]) -> float:
     """One core's seconds for the whole job, from a trial on evenly spaced SNPs."""
+    design = plan.design
     # Without an association no set needs the checks, whose time would not scale with the sets.
     unrelated = design.data.trait.select(np.random.default_rng(0).permutation(design.data.n_samples))
     data, order = replace(design.data, trait=unrelated, unnarrowed=None), design.order
@@ -35,11 +54,12 @@ def _extrapolate(design: ScanDesign, permutations: int, trial: Callable[[Dataset
 
     def seconds(part: Dataset) -> float:
         start = time.perf_counter()
-        trial(part)
+        with _without_news_of_covariates():
+            trial(part)
         return time.perf_counter() - start
 
     fixed = min(seconds(sample(order)) for _ in range(2))  # the first may compile
-    affordable = design.n_tests * _TRIAL_SECONDS / model_of(data).screening(design).expected_seconds(permutations)
+    affordable = design.n_tests * _TRIAL_SECONDS / plan.screening.expected_seconds(permutations)
     part = sample(round((affordable * math.factorial(order)) ** (1 / order)))
     return fixed + max(seconds(part) - fixed, 0) * design.n_tests / math.comb(part.n_snps, order)
 
@@ -60,14 +80,23 @@ def info(
     stat: str = DEFAULT_STATISTIC,
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
+    covariates: Mapping[str, ArrayLike] | None = None,
+    condition: str | Sequence[str] = (),
+    pcs: int = 0,
     alpha: float = DEFAULT_ALPHA,
     runner: Runner | None = None,
 ) -> Table:
     """One row: the study's size and call rate, the scan's tests and threshold, and its expected time."""
     if not data.trait.known.any():
         return _without_phenotype(data)
-    design, threads = ScanDesign.of(data, order, stat, set1, set2), (runner or Runner()).threads
+    runner = runner or Runner()
+    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, NO_ADJUSTMENT, runner)
+    design, threads = plan.design, runner.threads
     options: dict[str, Any] = {"order": order, "stat": stat, "adjust": NO_ADJUSTMENT, "runner": Runner(threads=1)}
+    options["covariates"] = {f"term {number}": term for number, term in enumerate(plan.model.terms, 1)}
+    # The exact fits of an adjusted scan's best rows would not scale with the sets either.
+    permutations, top = (_SINGLE_PERMUTATIONS, 1) if design.adjustment_id else (DEFAULT_PERMUTATIONS, None)
+    permute_seconds = _extrapolate(plan, permutations, partial(scan_null, permutations=permutations, **options))
     threshold = Threshold.of(design.statistic, data, order, alpha, design.n_tests).value
     facts = {
         "snps": data.n_snps,
@@ -77,12 +106,9 @@ def info(
         "tests": design.n_tests,
         "threshold": threshold if math.isfinite(threshold) else math.nan,
         "threads": threads,
-        "scan_seconds": _extrapolate(design, 0, partial(ii_scan, **options)) / threads,
-        "permute_seconds": _extrapolate(
-            design, DEFAULT_PERMUTATIONS, partial(scan_null, permutations=DEFAULT_PERMUTATIONS, **options)
-        )
-        / threads,
-        "background_seconds": background_seconds(model_of(data)) / threads,
+        "scan_seconds": _extrapolate(plan, 0, partial(ii_scan, top=top, **options)) / threads,
+        "permute_seconds": permute_seconds * DEFAULT_PERMUTATIONS / permutations / threads,
+        "background_seconds": background_seconds(plan.model) / threads,
     }
     return Table(
         {name: np.array([value]) for name, value in facts.items()},

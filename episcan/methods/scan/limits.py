@@ -17,7 +17,7 @@ _THREADS_A_GPU = 1000
 def refuse_if_too_long(
     design: ScanDesign, screening: Screening, permutations: int, shard: Shard, runner: Runner
 ) -> None:
-    threads, on_gpu = runner.job_threads(), runner.device == "cuda" and design.order == 2
+    threads, on_gpu = runner.job_threads(), runner.device == "cuda" and design.order == 2 and not design.adjustment_id
     seconds = screening.expected_seconds(permutations) / (shard.count * max(threads, on_gpu * _THREADS_A_GPU))
     if seconds > _WEEK:
         raise UsageError(

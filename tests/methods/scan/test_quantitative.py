@@ -228,3 +228,10 @@ def test_a_lead_with_missing_calls_makes_no_interaction():
     data = replace(traps.realise(rng, scenario)[0], trait=Quantitative(scenario.logit + rng.normal(size=30_000)))
     result = episcan.ii_scan(data)
     assert "s0" in result.record.leads and not interactions(result)
+
+
+def test_info_times_the_adjusted_scan_and_names_its_covariates_once(caplog):
+    caplog.set_level("INFO", "episcan")
+    row = next(episcan.info(measured.study(0, 20, 300), covariates={"age": np.arange(300.0)}).rows())
+    assert (row["samples"], row["tests"]) == (300, 190) and 0 < row["scan_seconds"] < row["permute_seconds"]
+    assert caplog.text.count("Adjusting for") == 1
