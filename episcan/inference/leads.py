@@ -149,6 +149,12 @@ class _Rounds:
         return np.where(np.isin(snps, leads), 0, np.round(scores, 3))  # rounded, so that identical SNPs tie
 
 
+def _median_inflation(scores: Floats) -> float:
+    """The median of 2-df scores over that of their null; 1 unless it is surely higher, which few SNPs cannot show."""
+    lower, median = np.quantile(scores, [max(0.5 - 1.5 / np.sqrt(len(scores)), 0), 0.5]) / chi2_critical(0.5, 2)
+    return float(median) if lower > 1 else 1.0
+
+
 def select_leads(
     model: TraitModel,
     linkage: Linkage,
@@ -168,7 +174,7 @@ def select_leads(
     while len(fit.leads) < MOST_LEADS:
         scores = rounds.scores(snps, fit.leads, model.residuals(fit.predictor))
         if with_genomic_control and snps is every:
-            threshold = chi2_critical(alpha, 2, data.n_snps) * max(float(np.median(scores)) / chi2_critical(0.5, 2), 1)
+            threshold = chi2_critical(alpha, 2, data.n_snps) * _median_inflation(scores)
         best = np.argsort(-scores, kind="stable")[:_CANDIDATES_A_ROUND]
         passing = best[scores[best] > threshold]
         if len(passing):

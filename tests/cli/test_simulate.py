@@ -137,7 +137,7 @@ def test_a_quantitative_study_is_read_back_exactly_and_its_pair_is_found(cli, tm
     monkeypatch.setattr(writing, "_CHUNK_BYTES", 3000)
     options = "--model xor --snps 60 --samples 1501 --missing 0.02 --ld-block 3 --ld-r2 0.3 --threads 2"
     result = cli("simulate", *options.split(), "-o", path := tmp_path / f"s.{suffix}")
-    assert "60 SNPs and 1,501 measurements" in result.stderr
+    assert "60 SNPs and 1,501 samples" in result.stderr
     study = simulate_study(StudyDesign("xor", snps=60, samples=1501, missing=0.02, ld_block=3, ld_r2=0.3))
     assert read_dataset(path).fingerprint == study.dataset().fingerprint
     (truth,) = rows_of((tmp_path / "s.truth.tsv").read_text())
