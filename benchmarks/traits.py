@@ -11,7 +11,7 @@ from benchmarks.harness import print_table, run_process
 from benchmarks.peers import PLINK, beside, episcan, null_study
 from episcan import read_dataset
 
-SHAPES = ((400, 24_000), (2_000, 20_000), (16_000, 10_000), (200_000, 1_500))
+SHAPES = ((400, 24_000), (2_000, 20_000), (2_000, 40_000), (16_000, 10_000), (200_000, 1_500))
 PLINK_WORK = 4e9
 """PLINK would take many minutes, so it is timed on so many pairs x samples, and its time is scaled up."""
 
