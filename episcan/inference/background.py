@@ -47,7 +47,7 @@ def sex_terms(data: Dataset) -> Floats:
     return np.empty((0, data.n_samples))
 
 
-def confounders(data: Dataset, runner: Runner | None = None) -> Floats:
+def confounders(data: Dataset) -> Floats:
     """Sex and the ancestry components that the data has, as terms [term, sample]. There may be none."""
     return np.concatenate([sex_terms(data), Ancestry.of(Panel(Linkage(data.whole))).scores])
 
@@ -135,9 +135,9 @@ class Background:
         return cls(sex, ancestry, fit.leads, fit.lead_score, fit.predictor, heritability)
 
     @classmethod
-    def of(cls, model: TraitModel, alpha: float, runner: Runner, known: Sequence[int] = ()) -> Self:
+    def of(cls, model: TraitModel, alpha: float, runner: Runner) -> Self:
         """The same for a model of any of the SNPs."""
-        return cls.fit(model.whole, Panel(Linkage(model.data.whole)), alpha, runner, known)
+        return cls.fit(model.whole, Panel(Linkage(model.data.whole)), alpha, runner)
 
     def require_match(self, model: TraitModel, alpha: float) -> None:
         """Refuse a stored background that belongs to another analysis."""

@@ -42,8 +42,7 @@ def _judge_sets(
     ordered = sorted(sets)
     order = len(ordered[0])
     record = Record(statistic=LRT.name, tests=math.comb(model.data.n_snps, order), alpha=alpha)
-    judge = Judge(Standard.of(model, order, record), runner)
-    judge.checks.background = background
+    judge = Judge(Standard.of(model, order, record), runner, background=background)
     rows = Table(judge.columns(judge.standard.test(np.array(ordered)), patterns=False)).rows()
     return {
         snps: Judgement(
