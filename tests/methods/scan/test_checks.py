@@ -151,10 +151,13 @@ def test_the_background_is_fitted_only_for_a_passing_set():
     assert scan("duplicates")[1].details()["lambda"] > 1.4
 
 
-def test_a_stored_background_serves_only_its_own_analysis(cli, demo, tmp_path):
+def test_a_stored_background_serves_only_its_own_analysis(cli, demo, tmp_path, monkeypatch):
+    # A fit as quick as this one is otherwise not announced.
+    monkeypatch.setattr("episcan.inference.background._WORTH_A_MESSAGE", 0)
     assert cli("info", demo, "--background", tmp_path / "fitted").exit_code == 0
     with_it = cli("ii-scan", demo, "--background", tmp_path / "fitted")
     assert with_it.stdout == cli("ii-scan", demo).stdout and "Fitting the background" not in with_it.stderr
+    assert "Fitting the background" in cli("ii-scan", demo).stderr
     for other in ("--maf", 0.2), ("--covar-name", "sex"), ("--alpha", 0.01):
         assert "was fitted to other" in cli("ii-scan", demo, "--background", tmp_path / "fitted", *other).stderr
 
