@@ -53,3 +53,16 @@ def solve_upper(factored: NDArray[np.float64], size: int, vector: NDArray[np.flo
         vector[row] = value
         for k in range(row):
             vector[k] -= factored[row, k] * value
+
+
+@helper
+def copy_corner(
+    factored: NDArray[np.float64], size: int, solved: NDArray[np.float64], out: NDArray[np.float64]
+) -> None:
+    """Fill `out` with the last rows and columns of L, and its own last row with that part of `solve_lower`'s x."""
+    first = size - out.shape[1]
+    for row in range(first, size):
+        out[-1, row - first] = solved[row]
+        for column in range(first, row):
+            out[row - first, column - first] = factored[row, column]
+        out[row - first, row - first] = 1 / factored[row, row] if factored[row, row] else 0.0

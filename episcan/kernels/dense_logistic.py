@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.kernels.bits import ONE, ZERO
-from episcan.kernels.cholesky import solve_lower
+from episcan.kernels.cholesky import copy_corner, solve_lower
 from episcan.kernels.grouped_logistic import genotype_design
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.logistic_lanes import RUN_STEP, TILE, add_products, weigh
@@ -133,6 +133,7 @@ def _fit_sets(
     estimates: Floats,
     variances: Floats,
     independent: NDArray[np.bool_],
+    corners: Floats,
 ) -> None:
     base, size = len(start), len(start) + terms.shape[1]
     rows = (base // TILE + 1) * TILE
@@ -156,6 +157,10 @@ def _fit_sets(
         for stage in range(len(stages)):
             work = information, factored, step
             deviances[row, stage], reached = _solve(problem, base + stages[stage], tolerance, beta, reached, work)
+            if corners.shape[3]:
+                factor_information(information, size, factored, step)
+                solve_lower(factored, size, step)
+                copy_corner(factored, size, step, corners[row, stage])
         for term in range(base - 1, size):
             for k in range(size):
                 step[k] = k == term
@@ -163,7 +168,7 @@ def _fit_sets(
 
 
 class Fits(NamedTuple):
-    """Nested models for each of some sets. All but `deviances` describe the last model's terms [set, term]."""
+    """Nested models for each of some sets. The middle three describe the last model's terms [set, term]."""
 
     deviances: Floats
     """Minus twice the log-likelihood [set, model]; NaN for a fit that did not converge."""
@@ -171,6 +176,26 @@ class Fits(NamedTuple):
     variances: Floats
     independent: NDArray[np.bool_]
     """Whether the covariates and the earlier terms leave the term anything to explain."""
+    corners: Floats
+    """[set, model, term + 1, term], for as many of the last terms as are `described`, given all before them.
+
+    At each model's fit, their information is L L' and their score is L z. This holds L, and z as a further row.
+    """
+
+    @classmethod
+    def empty(cls, n_sets: int, models: int, n_terms: int, described: int) -> Self:
+        shape, corners = (n_sets, n_terms), np.zeros((n_sets, models, described + 1, described))
+        return cls(np.empty((n_sets, models)), np.empty(shape), np.empty(shape), np.empty(shape, bool), corners)
+
+    def from_term(self, first: int) -> "Fits":
+        """The fits without the estimates of the terms before `first`."""
+        return Fits(
+            self.deviances,
+            self.estimates[:, first:],
+            self.variances[:, first:],
+            self.independent[:, first:],
+            self.corners,
+        )
 
 
 def indicator_terms(order: int) -> tuple[Floats, int]:
@@ -203,16 +228,16 @@ class DenseModel:
         """The fit without any SNP. Of the covariates' variances, only the last is worked out."""
         return self._fit(np.zeros((0, 2, 1), np.uint64), np.zeros((1, 0), np.int64), np.zeros((1, 0)), [], tolerance)
 
-    def _fit(self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float) -> Fits:
-        shape = len(sets), len(self.beta) + terms.shape[1]
-        fits = Fits(np.empty((len(sets), len(nested) + 1)), np.empty(shape), np.empty(shape), np.empty(shape, bool))
+    def _fit(
+        self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float, described: int = 0
+    ) -> Fits:
+        fits = Fits.empty(len(sets), len(nested) + 1, len(self.beta) + terms.shape[1], described)
         design = np.ascontiguousarray(terms, np.float64), np.array([*nested, terms.shape[1]])
-        _fit_sets(
-            planes, sets, self.samples, self.covariates, self.beta, *design, tolerance, *fits[:3], fits.independent
-        )
+        _fit_sets(planes, sets, self.samples, self.covariates, self.beta, *design, tolerance, *fits[:3], *fits[3:])
         return fits
 
-    def fit(self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float) -> Fits:
+    def fit(
+        self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float, described: int = 0
+    ) -> Fits:
         """Fit the models with the first so many of `terms` [cell, term] for each of `nested`, and then with all."""
-        fits, base = self._fit(planes, sets, terms, nested, tolerance), len(self.beta)
-        return Fits(fits.deviances, fits.estimates[:, base:], fits.variances[:, base:], fits.independent[:, base:])
+        return self._fit(planes, sets, terms, nested, tolerance, described).from_term(len(self.beta))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from episcan.kernels.bits import ONE, ZERO, lowest_bit
-from episcan.kernels.cholesky import factor, solve_lower, solve_upper
+from episcan.kernels.cholesky import copy_corner, factor, solve_lower, solve_upper
 from episcan.kernels.dense_logistic import Fits
 from episcan.kernels.genotype_sums import in_pairs, sum_by_cell
 from episcan.kernels.jit import helper, kernel
@@ -101,6 +101,7 @@ def _fit_sets(
             factor(gram, size, _ROUNDING * len(values.by_sample)),
         )
         solve_lower(gram, size, beta)
+        copy_corner(gram, size, beta, fits.corners[row, 0])
         for stage in range(len(stages)):
             fits.deviances[row, stage] = products[base, base]
             for k in range(base + stages[stage]):
@@ -115,14 +116,21 @@ def _fit_sets(
 
 
 def fit_least_squares(
-    planes: Words, sets: Sets, everyone: Words, values: Values, terms: Floats, nested: list[int], intercept: bool
+    planes: Words,
+    sets: Sets,
+    everyone: Words,
+    values: Values,
+    terms: Floats,
+    nested: list[int],
+    intercept: bool,
+    described: int = 0,
 ) -> tuple[Fits, CellSums]:
     """Fit the models with the first so many of `terms` [cell, term] for each of `nested`, and then with all.
 
-    A deviance is a residual sum of squares, and the variances are for a residual one of 1.
+    A deviance is a residual sum of squares, and the variances are for a residual one of 1. Only the first model has
+    `corners`, and they are for a fit without the described terms.
     """
-    count, shape = len(sets), (len(sets), terms.shape[1])
-    fits = Fits(np.empty((count, len(nested) + 1)), np.empty(shape), np.empty(shape), np.empty(shape, bool))
+    count, fits = len(sets), Fits.empty(len(sets), len(nested) + 1, terms.shape[1], described)
     cells = CellSums(np.empty((count, len(terms), 2)), np.empty(count), np.empty(count, np.int64))
     design = np.ascontiguousarray(terms, np.float64), np.array([*nested, terms.shape[1]])
     _fit_sets(planes, np.ascontiguousarray(sets), everyone, values, *design, intercept, fits, cells)

@@ -45,21 +45,22 @@ class Regression:
         """Each sample's log odds, from the covariates alone."""
         return (self._model.beta @ self._model.covariates)[self._patterns]
 
-    def fit(self, sets: Sets, terms: Floats, nested: list[int], tolerance: float, by_sex: bool = True) -> Fits:
+    def fit(
+        self, sets: Sets, terms: Floats, nested: list[int], tolerance: float, by_sex: bool = True, described: int = 0
+    ) -> Fits:
         """`DenseModel.fit` for sets of the dataset's SNPs. With `by_sex`, X brings sex x each SNP into every model."""
         n_terms = terms.shape[1]
         batches, terms = batches_to_fit(self._data, sets, terms, self.is_male if by_sex else None)
         first = terms.shape[1] - n_terms
-        parts = [self._model.fit(*batch, terms, [first + size for size in nested], tolerance) for batch in batches]
-        deviances, *of_terms = map(np.concatenate, zip(*parts, strict=True))
-        return Fits(deviances, *(values[:, first:] for values in of_terms))
+        stages = [first + size for size in nested]
+        parts = [self._model.fit(*batch, terms, stages, tolerance, described) for batch in batches]
+        return Fits(*map(np.concatenate, zip(*parts, strict=True))).from_term(first)
 
     def fit_last_covariate(self, tolerance: float) -> Fits:
         """The fit of the covariates alone, with the last one as its only term."""
         fits, scale = self._model.fit_covariates(tolerance), self._last_scale
-        return Fits(
-            fits.deviances, fits.estimates[:, -1:] / scale, fits.variances[:, -1:] / scale**2, ~np.isnan([[scale]])
-        )
+        estimates, variances = fits.estimates[:, -1:] / scale, fits.variances[:, -1:] / scale**2
+        return fits._replace(estimates=estimates, variances=variances, independent=~np.isnan([[scale]]))
 
 
 @dataclass(frozen=True, eq=False)

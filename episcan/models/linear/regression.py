@@ -47,18 +47,26 @@ class LeastSquares:
         return LeastSquares(self.data, self.data.trait.values, self.basis[:0], by_sex=False)
 
     def fit(
-        self, sets: Sets, terms: Floats, nested: list[int], by_sex: bool = True, intercept: bool = True
+        self,
+        sets: Sets,
+        terms: Floats,
+        nested: list[int],
+        by_sex: bool = True,
+        intercept: bool = True,
+        described: int = 0,
     ) -> tuple[Fits, CellSums]:
         """`fit_least_squares` for sets of the dataset's SNPs. With `by_sex`, X brings in sex x each SNP."""
         n_cells, n_terms = terms.shape
         batches, terms = batches_to_fit(self.data, sets, terms, self.is_male if by_sex else None)
         first, everyone = terms.shape[1] - n_terms, self.data.everyone
         stages = [first + size for size in nested]
-        parts = [fit_least_squares(*batch, everyone, self._values, terms, stages, intercept) for batch in batches]
+        parts = [
+            fit_least_squares(*batch, everyone, self._values, terms, stages, intercept, described) for batch in batches
+        ]
         (squares, *of_terms), (sums, *of_sets) = (
             map(np.concatenate, zip(*each, strict=True)) for each in zip(*parts, strict=True)
         )
-        fits = Fits(np.maximum(squares, self.least_squares), *(values[:, first:] for values in of_terms))
+        fits = Fits(np.maximum(squares, self.least_squares), *of_terms).from_term(first)
         return fits, CellSums(sums.reshape(len(sets), n_cells, len(terms) // n_cells, 2).sum(2), *of_sets)
 
     def test(self, sets: Sets, statistic: Statistic) -> "LinearTests":
