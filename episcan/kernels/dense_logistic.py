@@ -1,118 +1,108 @@
 """Logistic regression of status on covariates and on terms that depend on a SNP set's genotypes.
 
-Samples are sorted by genotype cell, and those of a cell with the same covariates are one point. A genotype term is
-constant over a cell, so it needs only the cell's sums, and a pass over the points costs what the covariates cost.
+Samples are sorted by genotype cell, and those of a cell with the same covariates and status are one point. A genotype
+term is constant over a cell, so it needs only the cell's sums, and a pass costs what the covariates cost.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.kernels.bits import ONE, ZERO
+from episcan.kernels.bits import ONE, lowest_bit
 from episcan.kernels.cholesky import copy_corner, solve_lower
 from episcan.kernels.grouped_logistic import genotype_design
 from episcan.kernels.jit import helper, kernel
-from episcan.kernels.logistic_lanes import RUN_STEP, TILE, add_products, weigh
+from episcan.kernels.logistic_lanes import BLOCK, TILE_COLUMNS, TILE_ROWS, add_products, gather, weigh
 from episcan.kernels.newton import factor_information, newton_solver
-from episcan.kernels.packing import Integers, Words
+from episcan.kernels.packing import Integers, Words, with_code
+from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.tables import Floats, Sets
 
-Samples = NDArray[np.uint32]
-
-_BYTE_ONES = np.uint64(0x0101010101010101)
-_RUN = 200
-"""So many points, with their weighted copy, stay in the first-level cache."""
+_RUN = 32
+"""So many blocks of points stay in the first-level cache."""
 _START_TOLERANCE = 1e-3
 
 
 @helper
-def _find_cells(planes: Words, snps: Integers, n_cells: int, out: NDArray[np.uint8]) -> None:
-    """Each sample's cell, or `n_cells` if a call is missing. Eight samples, a byte each, share every operation."""
-    eights = out.view(np.uint64)
-    for at in range(len(eights)):
-        cells = uncalled = ZERO
-        for snp in snps:
-            low = _bits_to_bytes(planes[snp, 0, at >> 3] >> np.uint64(at % 8 * 8))
-            high = _bits_to_bytes(planes[snp, 1, at >> 3] >> np.uint64(at % 8 * 8))
-            cells, uncalled = cells * np.uint64(3) + low + high + high, uncalled | low & high
-        eights[at] = cells & ~(uncalled * np.uint64(255)) | uncalled * np.uint64(n_cells)
+def _list_points(planes: Words, snps: Integers, everyone: Words, pattern_of: Integers, points: Any) -> None:
+    """List the patterns that each cell's samples have, with their counts, and pad each cell to whole blocks."""
+    (mask, tally, patterns, counts, starts), end = points, np.uint64(0)
+    for cell in range(len(starts) - 1):
+        digits = cell
+        for w in range(len(mask)):
+            mask[w] = everyone[w]
+        for position in range(len(snps) - 1, -1, -1):
+            snp, code, digits = snps[position], digits % 3, digits // 3
+            for w in range(len(mask)):
+                mask[w] &= with_code(planes[snp, 0, w], planes[snp, 1, w], code)
+        for w in range(len(mask)):
+            word = mask[w]
+            while word:
+                sample, word = np.uint64(w * 64 + lowest_bit(word)), word & (word - ONE)
+                if len(tally):
+                    tally[np.uint64(pattern_of[sample])] += 1
+                else:
+                    patterns[end], counts[end], end = sample + ONE, 1, end + ONE
+        for pattern in range(len(tally)):
+            patterns[end], counts[end] = pattern, tally[pattern]
+            end, tally[pattern] = end + np.uint64(tally[pattern] > 0), 0
+        while end % np.uint64(BLOCK):
+            patterns[end], counts[end], end = 0, 0, end + ONE
+        starts[cell + 1] = end // np.uint64(BLOCK)
 
 
 @helper
-def _bits_to_bytes(word: np.uint64) -> np.uint64:
-    each_its_own = (word & np.uint64(255)) * _BYTE_ONES & np.uint64(0x8040201008040201)
-    return (each_its_own + _BYTE_ONES * np.uint64(127)) >> np.uint64(7) & _BYTE_ONES
+def _evaluate(problem: Any, beta: Floats, out: Floats, is_quick: Any) -> tuple[float, float]:
+    """The `Evaluate` of the points of a set.
 
-
-@helper
-def _group(
-    cell_of: NDArray[np.uint8], samples: Samples, covariates: Floats, x: Floats, counts: Floats, starts: Integers
-) -> None:
-    """Fill x [covariate, point], counts [class, point] and the cells' `starts` from the samples that are called."""
-    n_cells, pattern_of = len(starts) - 1, np.zeros(x.shape[1], np.uint32)
-    latest, ends = np.zeros(n_cells + 1, np.uint64), np.zeros(n_cells + 1, np.uint64)
-    for at in range(samples.shape[1]):
-        cell, mark = cell_of[samples[0, at]], samples[1, at] + ONE
-        ends[cell] += np.uint64(latest[cell] != mark)
-        latest[cell] = mark
-    for k in range(n_cells):
-        starts[k + 1] = starts[k] + (np.int64(ends[k]) + RUN_STEP - 1) // RUN_STEP * RUN_STEP
-        ends[k], latest[k] = starts[k], 0
-    for point in range(starts[n_cells]):
-        counts[0, point] = counts[1, point] = 0
-    for at in range(samples.shape[1]):
-        cell, mark = cell_of[samples[0, at]], samples[1, at] + ONE
-        if cell < n_cells:
-            end = ends[cell] + np.uint64(latest[cell] != mark)
-            ends[cell], latest[cell], pattern_of[end - ONE] = end, mark, samples[1, at]
-            counts[samples[2, at], end - ONE] += 1
-    for k in range(len(covariates)):
-        for point in range(starts[n_cells]):
-            x[k, point] = covariates[k, pattern_of[point]]
-
-
-@helper
-def _evaluate(problem: Any, beta: Floats, out: Floats) -> tuple[float, float]:
-    """The `Evaluate` of what `_group` made, the genotype terms [cell, term] and two scratch arrays."""
-    x, counts, starts, terms, weighted, sums = problem
-    size, base = len(beta), len(beta) - terms.shape[1]
-    for matrix in (sums, out):
-        for row in range(len(matrix)):
-            for column in range(matrix.shape[1]):
-                matrix[row, column] = 0
-    deviance = misfit = 0.0
+    The covariates' information within cells costs most and changes least, so a quick pass may take it from the last
+    full one. The part between cells is always new, which keeps the whole matrix positive semi-definite.
+    """
+    x, counts, starts, terms, are_merged, may_reuse, weighted, sums, within, slopes = problem
+    size, base, reuses = len(beta), len(beta) - terms.shape[1], is_quick and may_reuse
+    n_weighted, deviance, misfit = 1 if reuses else base, 0.0, 0.0
+    for row in range(size + 1):
+        for column in range(size):
+            out[row, column] = 0
+    for row in range(base):
+        slopes[row] = beta[row]
+        for column in range(row + 1):
+            sums[row + 1, column] = 0
     for cell in range(len(terms)):
-        offset = 0.0
+        slopes[0] = beta[0]
         for term in range(base, size):
-            offset += beta[term] * terms[cell, term - base]
+            slopes[0] += beta[term] * terms[cell, term - base]
+        for k in range(base):
+            sums[0, k] = sums[1, k] = 0
         for start in range(starts[cell], starts[cell + 1], _RUN):
             stop = min(start + _RUN, starts[cell + 1])
-            loss, worst = weigh(x, counts, start, stop, beta, base, offset, weighted)
-            deviance, misfit = deviance + 2 * loss, max(misfit, worst)
-            for row in range(0, base + 1, TILE):
-                for column in range(0, min(row + 1, base), TILE):
+            loss, excess, worst = weigh(x, counts, start, stop, slopes, (base, n_weighted), are_merged, weighted)
+            deviance, misfit = deviance + 2 * (loss + math.log1p(excess)), max(misfit, worst)
+            for row in range(0, n_weighted + 1, TILE_ROWS):
+                for column in range(0, min(row + 1, base) if row else base, TILE_COLUMNS):
                     add_products(weighted, x, start, stop, row, column, sums)
-        # Covariate 0 is the intercept, so column 0 holds the cell's own sums.
-        for term in range(base, size):
-            value = terms[cell, term - base]
-            if value != 0:
-                out[size, term] += value * sums[base, 0]
-                for k in range(base):
-                    out[term, k] += value * sums[k, 0]
-                for other in range(base, term + 1):
-                    out[term, other] += value * terms[cell, other - base] * sums[0, 0]
-        for k in range(base):
-            out[k, 0] += sums[k, 0]
-            sums[k, 0] = 0
-        out[size, 0] += sums[base, 0]
-        sums[base, 0] = 0
-    for column in range(1, base):
-        out[size, column] = sums[base, column]
-        for row in range(column, base):
-            out[row, column] = sums[row, column]
+        # Covariate 0 is the intercept, so rows 0 and 1 hold the cell's own score and information.
+        weight = sums[1, 0]
+        if weight > 0:
+            for row in range(base):
+                out[size, row] += sums[0, row]
+                mean = sums[1, row] / weight
+                for column in range(row + 1):
+                    out[row, column] += mean * sums[1, column]
+            for term in range(base, size):
+                value = terms[cell, term - base]
+                if value != 0:
+                    out[size, term] += value * sums[0, 0]
+                    for k in range(term + 1):
+                        out[term, k] += value * (sums[1, k] if k < base else terms[cell, k - base] * weight)
+    for row in range(1, base):
+        for column in range(1, row + 1):
+            if not reuses:
+                within[row, column] = sums[row + 1, column] - out[row, column]
+            out[row, column] += within[row, column]
     return deviance, misfit
 
 
@@ -123,48 +113,37 @@ _solve = newton_solver(_evaluate, longest_step=math.inf, longest_stride=10.0)
 def _fit_sets(
     planes: Words,
     sets: Sets,
-    samples: Samples,
-    covariates: Floats,
-    start: Floats,
-    terms: Floats,
+    model: Any,
     stages: Integers,
     tolerance: float,
-    deviances: Floats,
-    estimates: Floats,
-    variances: Floats,
-    independent: NDArray[np.bool_],
-    corners: Floats,
+    points: Any,
+    problem: Any,
+    work: Any,
+    fits: Any,
 ) -> None:
-    base, size = len(start), len(start) + terms.shape[1]
-    rows = (base // TILE + 1) * TILE
-    points = min(samples.shape[1], covariates.shape[1] * len(terms)) + RUN_STEP * len(terms)
-    x, counts, starts = np.zeros((rows, points)), np.zeros((2, points)), np.zeros(len(terms) + 1, np.int64)
-    weighted, sums = np.zeros((rows, _RUN)), np.zeros((rows, rows))
-    information, factored, step = np.zeros((size + 1, size)), np.zeros((size, size)), np.zeros(size)
-    cell_of = np.zeros((samples.shape[1] + 7) // 8 * 8, np.uint8)
+    (everyone, pattern_of, table, start), (information, factored, step) = model, work
+    base, size = len(start), len(step)
     for row in range(len(sets)):
-        _find_cells(planes, sets[row], len(terms), cell_of)
-        _group(cell_of, samples, covariates, x, counts, starts)
-        beta = estimates[row]
+        _list_points(planes, sets[row], everyone, pattern_of, points)
+        gather(table, points[2], points[4][-1], problem[0])
+        beta = fits.estimates[row]
         for k in range(size):
             beta[k] = start[k] if k < base else 0.0
-        problem = x, counts, starts, terms, weighted, sums
-        reached = _evaluate(problem, beta, information)
+        reached = _evaluate(problem, beta, information, np.False_)
         # Judged before separation shrinks any weight, against the rounding error of the largest sum.
         factor_information(information, size, factored, step)
         for k in range(size):
-            independent[row, k] = 0 < factored[k, k] ** 2 * information[0, 0] < 1e11
+            fits.independent[row, k] = 0 < factored[k, k] * factored[k, k] * information[0, 0] < 1e11
         for stage in range(len(stages)):
-            work = information, factored, step
-            deviances[row, stage], reached = _solve(problem, base + stages[stage], tolerance, beta, reached, work)
-            if corners.shape[3]:
+            fits.deviances[row, stage], reached = _solve(problem, base + stages[stage], tolerance, beta, reached, work)
+            if fits.corners.shape[3]:
                 factor_information(information, size, factored, step)
                 solve_lower(factored, size, step)
-                copy_corner(factored, size, step, corners[row, stage])
+                copy_corner(factored, size, step, fits.corners[row, stage])
         for term in range(base - 1, size):
             for k in range(size):
                 step[k] = k == term
-            variances[row, term] = solve_lower(factored, size, step) if factored[term, term] else math.inf
+            fits.variances[row, term] = solve_lower(factored, size, step) if factored[term, term] else math.inf
 
 
 class Fits(NamedTuple):
@@ -208,36 +187,75 @@ def indicator_terms(order: int) -> tuple[Floats, int]:
 class DenseModel:
     """The logistic model of status on covariates, to which a set's genotype terms are added."""
 
-    samples: Samples
-    """Three rows: the samples in order of their covariate patterns, those patterns, and the samples' status."""
-    covariates: Floats
-    """[covariate, pattern]. The first is 1 throughout."""
+    everyone: Words
+    pattern_of: Integers
+    """For each sample, its row of `table`. Empty if sample s has row s + 1 to itself."""
+    table: Floats
+    """[pattern, covariate], negated for controls. Row 0 and the columns that pad to whole blocks are zeros."""
     beta: Floats
-    deviance: float
+    deviance: float = math.nan
 
     @classmethod
-    def fitted(cls, covariates: Floats, patterns: Integers, is_case: NDArray[np.bool_]) -> Self:
-        """Fit the model to samples whose covariates are the columns `patterns` of `covariates`."""
-        ordered = np.argsort(patterns, kind="stable")
-        samples = np.stack([ordered, patterns[ordered], is_case[ordered]]).astype(np.uint32)
-        unfitted = cls(samples, np.ascontiguousarray(covariates), np.zeros(len(covariates)), math.nan)
+    def fitted(cls, everyone: Words, covariates: Floats, is_case: NDArray[np.bool_], patterns: Integers | None) -> Self:
+        """Fit the model to `covariates` [covariate, pattern], the first of which is 1 throughout.
+
+        `patterns` gives each sample's column of them and of `is_case`. Without it, each sample has its own.
+        """
+        table = aligned_zeros((len(is_case) + 1, -(-len(covariates) // BLOCK) * BLOCK), np.float64)
+        np.multiply(covariates.T, np.where(is_case, 1.0, -1.0)[:, None], out=table[1:, : len(covariates)])
+        pattern_of = np.empty(0, np.int64) if patterns is None else patterns + 1
+        unfitted = cls(everyone, pattern_of, table, np.zeros(len(covariates)))
         deviances, beta, *_ = unfitted.fit_covariates(_START_TOLERANCE)
-        return cls(samples, unfitted.covariates, beta[0], float(deviances[0, 0]))
+        return replace(unfitted, beta=beta[0], deviance=float(deviances[0, 0]))
+
+    @property
+    def predictor(self) -> Floats:
+        """Each sample's log odds."""
+        by_pattern = self.table[:, : len(self.beta)] @ self.beta * self.table[:, 0]
+        return by_pattern[self.pattern_of] if len(self.pattern_of) else by_pattern[1:]
 
     def fit_covariates(self, tolerance: float) -> Fits:
         """The fit without any SNP. Of the covariates' variances, only the last is worked out."""
-        return self._fit(np.zeros((0, 2, 1), np.uint64), np.zeros((1, 0), np.int64), np.zeros((1, 0)), [], tolerance)
+        no_snps = np.zeros((0, 2, 1), np.uint64), np.zeros((1, 0), np.int64)
+        return self._fit(*no_snps, np.zeros((1, 0)), [], tolerance, described=0, rough_variances=False)
 
     def _fit(
-        self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float, described: int = 0
+        self,
+        planes: Words,
+        sets: Sets,
+        terms: Floats,
+        nested: list[int],
+        tolerance: float,
+        described: int,
+        rough_variances: bool,
     ) -> Fits:
-        fits = Fits.empty(len(sets), len(nested) + 1, len(self.beta) + terms.shape[1], described)
-        design = np.ascontiguousarray(terms, np.float64), np.array([*nested, terms.shape[1]])
-        _fit_sets(planes, sets, self.samples, self.covariates, self.beta, *design, tolerance, *fits[:3], *fits[3:])
+        (n_patterns, width), size = self.table.shape, len(self.beta) + terms.shape[1]
+        fits, are_merged = Fits.empty(len(sets), len(nested) + 1, size, described), len(self.pattern_of) > 0
+        most_points = min(len(self.pattern_of), n_patterns * len(terms)) if are_merged else n_patterns
+        blocks, starts = most_points // BLOCK + len(terms) + 1, np.zeros(len(terms) + 1, np.int64)
+        x, counts = aligned_zeros((blocks, width, BLOCK), np.float64), aligned_zeros((blocks * BLOCK,), np.float64)
+        tally = np.zeros(n_patterns if are_merged else 0, np.int64)
+        points = np.empty_like(self.everyone), tally, np.empty(len(counts), np.int64), counts, starts
+        weighted = aligned_zeros((_RUN, width + TILE_ROWS, BLOCK), np.float64)
+        scratch = weighted, np.zeros((width + TILE_ROWS, width)), np.zeros((width, width)), np.zeros(width)
+        problem = x, counts, starts, np.ascontiguousarray(terms, np.float64), are_merged, rough_variances, *scratch
+        model, stages = (self.everyone, self.pattern_of, self.table, self.beta), np.array([*nested, terms.shape[1]])
+        work = np.zeros((size + 1, size)), np.zeros((size, size)), np.zeros(size)
+        _fit_sets(planes, np.ascontiguousarray(sets), model, stages, tolerance, points, problem, work, fits)
         return fits
 
     def fit(
-        self, planes: Words, sets: Sets, terms: Floats, nested: list[int], tolerance: float, described: int = 0
+        self,
+        planes: Words,
+        sets: Sets,
+        terms: Floats,
+        nested: list[int],
+        tolerance: float,
+        described: int,
+        rough_variances: bool,
     ) -> Fits:
-        """Fit the models with the first so many of `terms` [cell, term] for each of `nested`, and then with all."""
-        return self._fit(planes, sets, terms, nested, tolerance, described).from_term(len(self.beta))
+        """Fit the models with the first so many of `terms` [cell, term] for each of `nested`, and then with all.
+
+        With `rough_variances` the fit is quicker, and its deviances are just as exact.
+        """
+        return self._fit(planes, sets, terms, nested, tolerance, described, rough_variances).from_term(len(self.beta))

@@ -30,7 +30,7 @@ def genotype_design(order: int) -> tuple[Design, int, int]:
 
 
 @helper
-def _evaluate(problem: tuple[Design, Floats, int], beta: Floats, information: Floats) -> tuple[float, float]:
+def _evaluate(problem: tuple[Design, Floats, int], beta: Floats, information: Floats, _: object) -> tuple[float, float]:
     """The `Evaluate` of a design, counts [cell, class] and the number of cells. Short steps make the misfit moot."""
     (design, counts, cells), size = problem, len(beta)
     for row in range(size):
@@ -88,7 +88,7 @@ def _test_tables(
         for k in range(size):
             beta[k] = 0
         beta[0] = math.log(n_cases / n_controls)
-        start = _evaluate((design, counts, cells), beta, information)
+        start = _evaluate((design, counts, cells), beta, information, np.False_)
         df[row], lrt[row] = cells - factor_information(information, size, factored, step), 0.0
         if df[row]:
             least, last = _solve((design, counts, cells), size, tolerance, beta, start, (information, factored, step))

@@ -8,14 +8,16 @@ from episcan.kernels.cholesky import factor, solve_lower, solve_upper
 from episcan.kernels.jit import helper
 from episcan.kernels.tables import Floats
 
-Evaluate = Callable[[Any, Floats, Floats], tuple[float, float]]
+Evaluate = Callable[[Any, Floats, Floats, bool], tuple[float, float]]
 """Given a problem and coefficients, fills a matrix with the information and, in its last row, the score.
 
-It returns the deviance, and the largest log odds by which the coefficients contradict any one sample.
+It returns the deviance, and the largest log odds by which the coefficients contradict any one sample. The last
+argument says that the fit is converging quickly, so that a part of the information may be an earlier one.
 """
 
 _MOST_STEPS = 200
 _MOST_HALVINGS = 100
+_QUICK_DECLINE = 0.1
 _BOLDEST_STEP = 6.0
 """A step may worsen the worst-fitted sample by so much log odds. A longer one could leave a small group no weight."""
 
@@ -45,6 +47,7 @@ def newton_solver(evaluate: Evaluate, longest_step: float, longest_stride: float
         Returns the least deviance, or NaN if the fit did not converge, and the start for a larger model.
         """
         (deviance, misfit), (information, factored, step), last_gain = start, work, math.inf
+        is_quick = True
         for _ in range(_MOST_STEPS):
             factor_information(information, size, factored, step)
             expected_gain = solve_lower(factored, size, step)
@@ -54,16 +57,17 @@ def newton_solver(evaluate: Evaluate, longest_step: float, longest_stride: float
             # Under separation each step takes the gain down by a factor of e.
             separating = abs(expected_gain / last_gain * math.e - 1) < 0.03
             stride = min(longest_stride, 1 + math.log(expected_gain / tolerance)) if separating else 1.0
-            last_gain = expected_gain
+            is_quick, last_gain = is_quick and expected_gain < _QUICK_DECLINE * last_gain, expected_gain
             for k in range(size):
                 stride = min(stride, longest_step / abs(step[k]))
             for k in range(size):
                 step[k] *= stride
                 beta[k] += step[k]
             for _ in range(_MOST_HALVINGS):
-                reached, worst = evaluate(problem, beta, information)
+                reached, worst = evaluate(problem, beta, information, is_quick)
                 if reached <= deviance * (1 + 1e-12) and worst <= misfit + _BOLDEST_STEP:
                     break
+                is_quick = False
                 for k in range(size):
                     step[k] /= 2
                     beta[k] -= step[k]

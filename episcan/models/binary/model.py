@@ -90,8 +90,8 @@ class BinaryModel(TraitModel):
 
     def rough_lrt(self, sets: Sets) -> Floats:
         terms, lower_terms = indicator_terms(sets.shape[1])
-        reduced, full = self._regression.fit(sets, terms, [lower_terms], _ROUGH_TOLERANCE).deviances.T
-        return np.maximum(reduced - full, 0)
+        fits = self._regression.fit(sets, terms, [lower_terms], _ROUGH_TOLERANCE, rough_variances=True)
+        return np.maximum(fits.deviances[:, 0] - fits.deviances[:, 1], 0)
 
     def lrt_given_last(self, sets: Sets) -> Floats:
         return likelihood_ratio_given_last(count_tables(self.data, sets), _ROUGH_TOLERANCE)

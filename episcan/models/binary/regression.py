@@ -16,44 +16,56 @@ from episcan.models.binary.tables import TableTests
 from episcan.models.linear_algebra import orthogonal_basis
 from episcan.models.sex_terms import batches_to_fit, males_to_allow_for
 from episcan.models.statistics import JOINT_TEST, LRT, Statistic
-from episcan.stats import Floats, numbered, rounded
+from episcan.stats import Floats, rounded
 
 _TOLERANCE = 1e-9
+_SAMPLES_A_PATTERN = 8
+
+
+def _shared_patterns(variables: list[NDArray[Any]]) -> Integers | None:
+    """The same number for samples that agree in all `variables`; None if too few do for that to speed a fit up."""
+    patterns = np.zeros(len(variables[0]), np.int64)
+    for values in variables:
+        levels = np.unique(values, return_inverse=True)[1]
+        patterns = np.unique(patterns * (levels.max() + 1) + levels, return_inverse=True)[1]
+        if patterns.max() * _SAMPLES_A_PATTERN > len(patterns):
+            return None
+    return patterns
 
 
 class Regression:
     """The logistic regression of a dataset's status on covariates [term, sample], to which genotype terms are added."""
 
     def __init__(self, data: Dataset, covariates: Floats) -> None:
-        # Samples with the same covariates share a pattern, and are fitted as one point.
-        patterns = np.zeros(data.n_samples, np.int64)
-        for term in covariates:
-            if patterns.max() + 1 < len(patterns):
-                levels = np.unique(term, return_inverse=True)[1]
-                patterns = np.unique(patterns * (levels.max() + 1) + levels, return_inverse=True)[1]
-        # Numbered by their first sample, the patterns are read from memory in order.
-        self._data, patterns = data, numbered(patterns)
-        firsts = np.unique(patterns, return_index=True)[1]
+        patterns = _shared_patterns([data.status, *covariates])
+        firsts = slice(None) if patterns is None else np.unique(patterns, return_index=True)[1]
         basis, adds = orthogonal_basis(covariates[:, firsts])
-        self._model = DenseModel.fitted(basis, patterns, data.classes[1])
-        self.deviance, self._patterns = self._model.deviance, patterns
-        self._last_scale = covariates[-1, firsts] @ basis[-1] / len(firsts) if adds[-1:].any() else np.nan
+        self._data, self._model = data, DenseModel.fitted(data.everyone, basis, data.classes[1][firsts], patterns)
+        self.deviance = self._model.deviance
+        self._last_scale = (covariates[-1, firsts] * basis[-1]).mean() if adds[-1:].any() else np.nan
         self.is_male = males_to_allow_for(data)
 
     @property
     def predictor(self) -> Floats:
         """Each sample's log odds, from the covariates alone."""
-        return (self._model.beta @ self._model.covariates)[self._patterns]
+        return self._model.predictor
 
     def fit(
-        self, sets: Sets, terms: Floats, nested: list[int], tolerance: float, by_sex: bool = True, described: int = 0
+        self,
+        sets: Sets,
+        terms: Floats,
+        nested: list[int],
+        tolerance: float,
+        by_sex: bool = True,
+        described: int = 0,
+        rough_variances: bool = False,
     ) -> Fits:
         """`DenseModel.fit` for sets of the dataset's SNPs. With `by_sex`, X brings sex x each SNP into every model."""
         n_terms = terms.shape[1]
         batches, terms = batches_to_fit(self._data, sets, terms, self.is_male if by_sex else None)
         first = terms.shape[1] - n_terms
         stages = [first + size for size in nested]
-        parts = [self._model.fit(*batch, terms, stages, tolerance, described) for batch in batches]
+        parts = [self._model.fit(*batch, terms, stages, tolerance, described, rough_variances) for batch in batches]
         return Fits(*map(np.concatenate, zip(*parts, strict=True))).from_term(first)
 
     def fit_last_covariate(self, tolerance: float) -> Fits:
@@ -78,7 +90,7 @@ class RegressionTests(TableTests):
         """The fits of the lower-order and of all the genotype terms, after that of none if the joint test is wanted."""
         terms, lower_terms = indicator_terms(self.sets.shape[1])
         nested = [lower_terms] if self.statistic.tests_interaction else [0, lower_terms]
-        return self.regression.fit(self.sets, terms, nested, _TOLERANCE)
+        return self.regression.fit(self.sets, terms, nested, _TOLERANCE, rough_variances=True)
 
     def _gain_over(self, model: int, fits: Fits | None = None) -> Floats:
         deviances = (fits or self._fits).deviances
