@@ -9,7 +9,7 @@ from episcan.cli.cluster_options import cluster_options
 from episcan.cli.options import CommaList, InputFile, Number, OutputFile, alpha_option, seed_option
 from episcan.cli.run import Run, run_options
 from episcan.cli.scan_options import stat_option
-from episcan.cli.study_options import MODELS_HELP, resolve_models, study_options
+from episcan.cli.study_options import MODELS_HELP, ODDS_RATIO_HELP, TAG_R2_HELP, resolve_models, study_options
 from episcan.defaults import DEFAULT_ORDER, DEFAULT_REPLICATES, DEFAULT_SEARCH_PERMUTATIONS, HIGHEST_SCAN_ORDER
 from episcan.errors import DataError, UsageError
 from episcan.methods.registry import METHODS, SCAN
@@ -60,6 +60,8 @@ def _candidates(given: str | None, design: StudyDesign, from_the_end: bool) -> A
     "--replicates", type=click.IntRange(1), default=DEFAULT_REPLICATES, metavar="N", help="Studies for each setting."
 )
 @click.option("--plot", type=OutputFile(), help="Draw the power curves, as .svg, .pdf or .png.")
+@click.option("--odds-ratio", type=CommaList(Number(0)), metavar="R,R", help=ODDS_RATIO_HELP)
+@click.option("--tag-r2", type=CommaList(Number(0, 1)), metavar="R,R", help=f"{TAG_R2_HELP}  [default: 1]")
 @study_options
 @click.option(
     "--order",

@@ -8,9 +8,9 @@ import click
 from episcan.cli.data_options import DataRequest
 from episcan.cli.options import Number, seed_option
 from episcan.cli.run import Run, run_options
-from episcan.cli.study_options import MODELS_HELP, resolve_models, study_options
+from episcan.cli.study_options import MODELS_HELP, ODDS_RATIO_HELP, TAG_R2_HELP, resolve_models, study_options
 from episcan.errors import UsageError
-from episcan.simulate.design import DEFAULT_CASES, DEFAULT_H2, DEFAULT_MAF, StudyDesign
+from episcan.simulate.design import DEFAULT_CASES, DEFAULT_H2, DEFAULT_MAF, StudyDesign, family_of
 
 _EFFECTS_NAMED = 10
 
@@ -25,6 +25,8 @@ _EFFECTS_NAMED = 10
 @click.option("--controls", type=int, metavar="N", help="Number of controls.  [default: as many as cases]")
 @click.option("--samples", type=int, metavar="N", help="Simulate a quantitative trait in N people instead.")
 @click.option("--order", type=int, metavar="K", help="SNPs in a pure or random boolean model.  [default: 2]")
+@click.option("--odds-ratio", type=Number(0), help=ODDS_RATIO_HELP)
+@click.option("--tag-r2", type=Number(0, 1), default=StudyDesign.tag_r2, help=TAG_R2_HELP)
 @study_options
 @click.option("--background", metavar="DATA", help="Plant the phenotype on these real genotypes.")
 @click.option(
@@ -42,7 +44,8 @@ def command(
 
     The model is solved for the heritability, MAF and prevalence asked for. PREFIX.truth.tsv names the causal SNPs,
     which lie at random positions, and holds their penetrances. With --samples, the trait is quantitative: --h2 is
-    the share of its variance that each effect explains, and the file holds the genotypes' means.
+    the share of its variance that each effect explains, and the file holds the genotypes' means. Ancestries and an
+    exposure are written to PREFIX.covar. The model `exposure` plants a SNP whose effect depends on the exposure.
 
     \b
     Example:
@@ -52,12 +55,16 @@ def command(
     from episcan.simulate.writing import study_paths, write_study
 
     file_format = file_format or ("csv" if str(run.out).endswith(".csv") else "bed")
-    paths = study_paths(run.out, file_format)
-    run.check(outputs=paths)
     models, fields = resolve_models((model,) if model else (), options)
-    if len(models) > 1:
+    if len(models) > 1 and set(map(family_of, models)) == {"table"}:
+        logging.getLogger("episcan").warning(
+            f"--table holds {len(models):,} models, and the first is used. Choose one with --model table:K."
+        )
+    elif len(models) > 1:
         raise UsageError(f"The options ask for the models {' and '.join(models)}, and a study has one. Choose.")
     design = StudyDesign(models[0], **fields)
+    paths = study_paths(run.out, file_format, design)
+    run.check(outputs=paths)
     if not design.plants and (design.h2 or design.maf):
         logging.getLogger("episcan").warning(f"{design.model} has no causal SNPs, so --h2 and --maf do not apply.")
     real = None
@@ -68,6 +75,8 @@ def command(
     write_study(study, run.out, file_format, provenance=run.provenance(sizes), runner=run.runner)
     joiner = " and" if design.is_quantitative else ","
     run.say(f"Wrote {study.n_snps:,} SNPs{joiner} {study.trait.describe()} to {paths[0]}.")
+    if study.covariates:
+        run.say(f"Wrote each sample's {' and '.join(study.covariates)} to {paths[-3]}.")
     for planted in study.planted[:_EFFECTS_NAMED]:
         effect, names = planted.effect, " x ".join(study.names(planted))
         prevalence = "" if design.is_quantitative else f", prevalence {effect.prevalence:.3g}"

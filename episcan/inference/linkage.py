@@ -74,6 +74,11 @@ class Linkage:
             (np.concatenate([snps for snps, _ in parts]), np.concatenate([r2 for _, r2 in parts])) for parts in found
         ]
 
+    def are_near(self, first: Integers, second: Integers) -> NDArray[np.bool_]:
+        """Whether two SNPs lie within a megabase of each other."""
+        on_one = (self.chromosomes[first] == self.chromosomes[second]) & (self.chromosomes[first] != UNPLACED)
+        return on_one & (np.abs(self._positions[first] - self._positions[second]) < LINKED_DISTANCE)
+
     def are_close(self, sets: Sets, tests: SetTests) -> NDArray[np.bool_]:
         """Flag the sets in which two SNPs lie within a megabase or are in LD. `tests` are those of the same sets."""
         close = np.zeros(len(sets), bool)
@@ -82,8 +87,8 @@ class Linkage:
             by_group = np.array([allele_correlation(group) for group in np.moveaxis(counts, 3, 0)])
             # An interaction alone can correlate its SNPs too, but with opposite signs in the groups of the trait.
             in_every_group = (_is_high(by_group) & (by_group * by_group[0] > 0)).all(0)
-            near = np.abs(self._positions[sets[:, i]] - self._positions[sets[:, j]]) < LINKED_DISTANCE
-            together = (first == second) & (near | _is_high(allele_correlation(counts.sum(3))))
+            in_ld = (first == second) & _is_high(allele_correlation(counts.sum(3)))
+            together = in_ld | self.are_near(sets[:, i], sets[:, j])
             close |= np.where((first == UNPLACED) | (second == UNPLACED), in_every_group, together)
         return close
 

@@ -77,7 +77,11 @@ def width_error(name: str, line: int, found: int, layout: Layout) -> DataError:
 
 def read_delimited(path: FilePath, *, header: bool = True, allow_empty: bool = False) -> Delimited:
     """Read a table delimited by tabs, commas, semicolons or spaces; titles, comments and blank rows are skipped."""
-    text, checksums = read_text(path)
+    return parse_delimited(*read_text(path), header=header, allow_empty=allow_empty)
+
+
+def parse_delimited(text: str, checksums: dict[str, str], *, header: bool, allow_empty: bool = False) -> Delimited:
+    """`read_delimited` for what `read_text` has read."""
     (name,) = checksums
     layout = find_layout(io.StringIO(text))
     if layout is None and allow_empty:

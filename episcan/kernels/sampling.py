@@ -3,6 +3,7 @@
 Each word depends only on the key, its SNP and its place in the row, so any rectangle of a study can be made alone.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from episcan.kernels.shuffle import GOLDEN_STEP, scramble
 CALLS_A_WORD = 32
 
 _LOW_BITS = np.uint64(0x5555555555555555)
-_FREQUENCY, _ALLELES, _COPYING, _ERRORS, _FLIPS, _MISSING = range(6)
+_FREQUENCY, _ALLELES, _COPYING, _ERRORS, _FLIPS, _MISSING, _INHERITANCE, _DRIFT = range(8)
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
 _WYRAND_STEP, _WYRAND_SALT = np.uint64(0x2D358DCCAA6C78A5), np.uint64(0x8BB84B93962EACC9)
 
 
@@ -67,6 +69,18 @@ def _coins(stream: np.uint64, word: int, digits: np.uint64) -> np.uint64:
     return heads
 
 
+@helper
+def _noise_maf(key: np.uint64, snp: int, lowest: float, highest: float) -> float:
+    return lowest + (highest - lowest) * (float(_stream(key, snp, _FREQUENCY) >> np.uint64(11)) * 2.0**-53)
+
+
+@helper
+def _bed_word(alleles: np.uint64) -> np.uint64:
+    """The calls of 32 people, from a bit for each of their minor alleles."""
+    first, second = alleles & _LOW_BITS, alleles >> ONE & _LOW_BITS
+    return ~(first | second | (first & second) << ONE)
+
+
 @kernel
 def draw_genotypes(
     key: np.uint64,
@@ -93,8 +107,7 @@ def draw_genotypes(
             causal += 1
         is_causal = causal < len(causal_snps) and causal_snps[causal] < first_snp + stop
         anchor = causal_snps[causal] - first_snp if is_causal else start
-        uniform = float(_stream(key, first_snp + start, _FREQUENCY) >> np.uint64(11)) * 2.0**-53
-        maf = _digits(causal_mafs[causal] if is_causal else lowest_maf + (highest_maf - lowest_maf) * uniform)
+        maf = _digits(causal_mafs[causal] if is_causal else _noise_maf(key, first_snp + start, lowest_maf, highest_maf))
         for step in range(stop - start):
             row = anchor + step if anchor + step < stop else stop - 1 - step
             alleles, copies = _stream(key, first_snp + row, _ALLELES), _stream(key, first_snp + row, _COPYING)
@@ -108,8 +121,77 @@ def draw_genotypes(
                     out[row, w] ^= (out[row, w] ^ out[neighbour, w]) & _coins(copies, first_word + w, copying)
         for row in range(start, stop):
             for w in range(out.shape[1]):
-                first, second = out[row, w] & _LOW_BITS, out[row, w] >> ONE & _LOW_BITS
-                out[row, w] = ~(first | second | (first & second) << ONE)
+                out[row, w] = _bed_word(out[row, w])
+
+
+@helper
+def _drifted(maf: float, fst: float, bits: np.uint64) -> float:
+    """An ancestry's frequency: normal about `maf`, with the variance that `fst` implies, and cut off at 0 and 1."""
+    radius = math.sqrt(-2 * math.log((float(bits >> _HALF) + 1) * 2.0**-32))
+    normal = radius * math.cos(2 * math.pi * float(bits & _LOW_HALF) * 2.0**-32)
+    return min(max(maf + math.sqrt(fst * maf * (1 - maf)) * normal, 0.0), 1.0)
+
+
+@kernel
+def draw_children(
+    key: np.uint64,
+    snps: NDArray[np.int64],
+    block: int,
+    segment: int,
+    correlation: float,
+    lowest_maf: float,
+    highest_maf: float,
+    causal_blocks: NDArray[np.int64],
+    causal_mafs: NDArray[np.float64],
+    fst: float,
+    n_ancestries: int,
+    families: Words,
+    children: Words,
+    out: Words,
+) -> None:
+    """Fill `out` [SNP, word] with the ascending `snps` of some children of an endless population of families.
+
+    A family's ancestry is its number modulo `n_ancestries`. In each `segment` of SNPs, a child has one of each
+    parent's two haplotypes, whose alleles follow each other through a block as in `draw_genotypes`. The ascending
+    `causal_blocks` have one frequency in every ancestry. A call depends only on its SNP, family and child.
+    """
+    n, last, causal = len(families), -1, 0
+    haplotypes, limits = np.empty(2 * n, np.uint64), np.empty(2 * n, np.uint64)
+    alleles, by_ancestry = np.zeros(64 * out.shape[1], np.uint8), np.empty(n_ancestries, np.uint64)
+    ancestries, in_eights = families % np.uint64(n_ancestries), alleles.view(np.uint64)
+    for row in range(len(snps)):
+        snp, start = snps[row], snps[row] // block * block
+        if last // segment != snp // segment:
+            stream = _stream(key, snp // segment, _INHERITANCE)
+            for person in range(n):
+                bits = scramble(scramble(stream + families[person] * GOLDEN_STEP) + children[person] * GOLDEN_STEP)
+                first = families[person] * np.uint64(4)
+                haplotypes[2 * person] = (first + (bits & ONE)) * GOLDEN_STEP
+                haplotypes[2 * person + 1] = (first + np.uint64(2) + (bits >> ONE & ONE)) * GOLDEN_STEP
+        if last < start:
+            while causal < len(causal_blocks) and causal_blocks[causal] < snp // block:
+                causal += 1
+            is_causal = causal < len(causal_blocks) and causal_blocks[causal] == snp // block
+            maf = causal_mafs[causal] if is_causal else _noise_maf(key, start, lowest_maf, highest_maf)
+            for ancestry in range(n_ancestries):
+                bits = scramble(_stream(key, start, _DRIFT) + np.uint64(ancestry) * GOLDEN_STEP)
+                by_ancestry[ancestry] = np.uint64(_drifted(maf, 0.0 if is_causal else fst, bits) * 2.0**32)
+            for person in range(n):
+                limits[2 * person] = limits[2 * person + 1] = by_ancestry[ancestries[person]]
+        for step in range(max(last + 1, start), snp + 1):
+            stream = _stream(key, step, _ALLELES)
+            copying = np.uint64(correlation * 2.0**32) if step > start else ZERO
+            for k in range(2 * n):
+                bits = scramble(stream + haplotypes[k])
+                copies, fresh = np.uint8(bits & _LOW_HALF < copying), np.uint8(bits >> _HALF < limits[k])
+                alleles[k] = fresh ^ (fresh ^ alleles[k]) & copies
+        for w in range(out.shape[1]):
+            bits = ZERO
+            for k in range(8):
+                # The product gathers the low bits of eight bytes in its top byte.
+                bits |= in_eights[8 * w + k] * np.uint64(0x0102040810204080) >> np.uint64(56) << np.uint64(8 * k)
+            out[row, w] = _bed_word(bits)
+        last = snp
 
 
 @kernel

@@ -1,7 +1,5 @@
 """Simulating a study, as a Python call."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,13 +15,13 @@ from episcan.simulate.design import Frequencies, StudyDesign
 from episcan.simulate.frequencies import shuffled_genotypes
 from episcan.simulate.models import draw_effects
 from episcan.simulate.penetrance import Effect
+from episcan.simulate.placement import Candidates, causal_snps, place
+from episcan.simulate.population import recruit
+from episcan.simulate.proxies import proxy_codes
 from episcan.simulate.quantitative import measure
 from episcan.simulate.sources import Drawn, SimulatedCalls, Stored, bed_words
 from episcan.simulate.study import Planted, Study
 from episcan.wording import option
-
-Candidates = Sequence[NDArray[np.int64]]
-"""For the first SNP of every effect, then the second and so on, the indices that it may have."""
 
 
 def _causal_cells(effect: Effect, design: StudyDesign, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -45,52 +43,21 @@ def _cases_then_controls(design: StudyDesign) -> CaseControl:
     return CaseControl(np.repeat(np.array([CASE, CONTROL], np.int8), [cases, controls]))
 
 
-def _place(
-    effects: list[Effect], n_snps: int, block: int, candidates: Candidates, rng: np.random.Generator
-) -> list[Planted]:
-    """Give each causal SNP a random position, in an LD block of its own."""
-    n_blocks, needed = -(-n_snps // block), sum(effect.order for effect in effects)
-    if needed > n_blocks:
-        each = f", each in its own LD block of {block:,}" if block > 1 else ""
-        raise UsageError(
-            f"The model has {needed:,} causal SNPs{each}. Give {option('snps')} {needed * block:,} or more."
-        )
-    taken: set[int] = set()
-    chosen: list[dict[int, int]] = [{} for _ in effects]
-    # The smallest set chooses first, so that a larger one around it cannot use it up.
-    for position in sorted(range(len(candidates)), key=lambda position: len(candidates[position])):
-        shuffled = iter(rng.permutation(candidates[position]).tolist())
-        for snps in (snps for snps, effect in zip(chosen, effects, strict=True) if position < effect.order):
-            if (snp := next((snp for snp in shuffled if snp // block not in taken), None)) is None:
-                raise UsageError(
-                    f"{option(f'set{position + 1}')} has no room for a causal SNP of each interaction. Enlarge it."
-                )
-            snps[position] = snp
-            taken.add(snp // block)
-    blocks = (at for at in rng.choice(n_blocks, needed, replace=False).tolist() if at not in taken)
-    for snps, effect in zip(chosen, effects, strict=True):
-        for position in range(len(snps), effect.order):
-            start = next(blocks) * block
-            snps[position] = int(rng.integers(start, min(start + block, n_snps)))
-    return [Planted(tuple(snps[k] for k in sorted(snps)), effect) for snps, effect in zip(chosen, effects, strict=True)]
-
-
 def _drawn(
-    design: StudyDesign, candidates: Candidates, key: np.uint64, rng: np.random.Generator
-) -> tuple[SimulatedCalls, Trait, list[Planted]]:
-    effects, n_snps, n_samples = draw_effects(design, rng), design.n_snps, design.n_samples
-    planted = _place(effects, n_snps, design.ld_block, candidates, rng)
-    snps = np.array([snp for each in planted for snp in each.snps], np.int64)
-    mafs = np.array([effect.maf for effect in effects for _ in range(effect.order)], float)
+    design: StudyDesign, planted: list[Planted], key: np.uint64, rng: np.random.Generator
+) -> tuple[SimulatedCalls, Trait]:
+    effects, n_samples = [each.effect for each in planted], design.n_samples
     rows, genetic_values = [np.empty((0, -(-n_samples // 4)), np.uint8)], np.zeros(n_samples)
     for effect in effects:
         cells = _causal_cells(effect, design, rng)
-        rows.append(pack_bed(cell_genotypes(effect.order).astype(np.uint8).T[:, cells]))
+        codes = cell_genotypes(effect.order).astype(np.uint8).T[:, cells]
+        rows.append(pack_bed(proxy_codes(codes, effect.mafs, design.tag_r2, rng)))
         genetic_values += effect.means[cells]
-    trait = measure(genetic_values, effects, rng) if design.is_quantitative else _cases_then_controls(design)
-    ascending = np.argsort(snps)
+    trait = measure(genetic_values, design, effects, rng) if design.is_quantitative else _cases_then_controls(design)
+    snps, mafs = causal_snps(planted)
+    ascending = np.argsort([snp for each in planted for snp in each.snps])
     causal = Genotypes.from_bed(np.concatenate(rows)[ascending], len(snps), n_samples)
-    return Drawn(design, n_snps, key, snps[ascending], mafs[ascending], bed_words(causal, slice(None))), trait, planted
+    return Drawn(design, design.n_snps, key, snps, mafs, bed_words(causal, slice(None))), trait
 
 
 def _counted(design: StudyDesign, counts: Frequencies, rng: np.random.Generator) -> SimulatedCalls:
@@ -123,8 +90,11 @@ def simulate_study(
         return plant_on(background, design, key, rng)
     if design.n_samples > MAX_SAMPLES:
         raise UsageError(f"A study can have {MAX_SAMPLES:,} samples, not {design.n_samples:,}. Ask for fewer.")
-    if counts is None:
-        source, trait, planted = _drawn(design, candidates, key, rng)
-    else:
-        source, trait, planted = _counted(design, counts, rng), _cases_then_controls(design), []
-    return Study(design, source, Samples.anonymous(design.n_samples), trait, planted, key)
+    samples = Samples.anonymous(design.n_samples)
+    if counts is not None:
+        return Study(design, _counted(design, counts, rng), samples, _cases_then_controls(design), [], key)
+    planted = place(draw_effects(design, rng), design.n_snps, design.ld_block, candidates, rng)
+    if design.is_structured:
+        return recruit(design, planted, key, rng)
+    source, trait = _drawn(design, planted, key, rng)
+    return Study(design, source, samples, trait, planted, key)

@@ -8,9 +8,11 @@ import numpy as np
 
 from episcan.errors import DataError
 from episcan.io.cells import as_number
-from episcan.io.delimited import Delimited, read_delimited
+from episcan.io.delimited import Delimited, parse_delimited, read_delimited
 from episcan.io.files import FilePath
-from episcan.simulate.design import Frequencies, SnpCounts
+from episcan.io.text import read_text
+from episcan.simulate.design import Frequencies, GametesFile, SnpCounts
+from episcan.simulate.gametes import is_gametes, parse_gametes
 from episcan.simulate.penetrance import order_of
 from episcan.wording import quoted
 
@@ -56,9 +58,12 @@ def _all_genotypes(cells: int) -> list[tuple[int, ...]]:
     return list(itertools.product(range(3), repeat=order_of(cells)))
 
 
-def read_penetrances(path: FilePath) -> tuple[float, ...]:
-    """A penetrance table, as a grid with three columns or as a list, with or without labels."""
-    table = read_delimited(path, header=False)
+def read_penetrances(path: FilePath) -> tuple[float, ...] | GametesFile:
+    """The `table` of a design: a grid with three columns or a list, with or without labels; or GAMETES' models."""
+    text, checksums = read_text(path)
+    if is_gametes(text):
+        return parse_gametes(text, *checksums)
+    table = parse_delimited(text, checksums, header=False)
     height, width = table.cells.shape
     rows = range(_is_header(table.cells[0].tolist()), height)
     if not rows or 3 ** order_of(len(rows)) != len(rows):

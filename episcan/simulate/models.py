@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from math import log
+from math import log, nan, sqrt
 
 import numpy as np
 
@@ -11,7 +11,16 @@ from episcan.errors import UsageError
 from episcan.kernels.tables import cell_genotypes
 from episcan.simulate.boolean import LARGEST_ORDER, random_rule, tabulate_rule
 from episcan.simulate.design import DEFAULT_H2, DEFAULT_MAF, StudyDesign
-from episcan.simulate.penetrance import Effect, from_odds, hardy_weinberg, heritability, order_of, scaled, solve_odds
+from episcan.simulate.exposure import ExposureEffect, exposure_distribution
+from episcan.simulate.penetrance import (
+    Effect,
+    from_odds,
+    hardy_weinberg,
+    heritability,
+    order_of,
+    scaled,
+    solve_log_ratio,
+)
 from episcan.simulate.published import VELEZ
 from episcan.simulate.pure import pure_patterns, pure_tables
 from episcan.simulate.quantitative import QuantitativeEffect, cell_means
@@ -65,10 +74,22 @@ def _velez_setting(design: StudyDesign) -> tuple[float, float]:
     return h2, maf
 
 
-def causal_maf(design: StudyDesign) -> float:
+def causal_mafs(design: StudyDesign) -> tuple[float, ...]:
+    """The minor allele frequency of each SNP of an effect."""
+    if design.gametes:
+        if design.maf is not None and set(design.gametes.mafs) != {design.maf}:
+            own = " and ".join(f"{maf:g}" for maf in dict.fromkeys(design.gametes.mafs))
+            raise UsageError(f"The GAMETES model is pure only at its own MAF of {own}. Leave out {option('maf')}.")
+        return design.gametes.mafs
     if design.family in ("velez", "hybrid"):
-        return _velez_setting(design)[1]
-    return design.maf or (0.5 if design.family == "boolean" else DEFAULT_MAF)
+        return (_velez_setting(design)[1],) * 2
+    return (design.maf or (0.5 if design.family == "boolean" else DEFAULT_MAF),) * effect_order(design)
+
+
+def common_maf(design: StudyDesign) -> float | None:
+    """The minor allele frequency of the causal SNPs, if they have one and the same."""
+    mafs = set(causal_mafs(design))
+    return mafs.pop() if len(mafs) == 1 else None
 
 
 def nominal_h2(design: StudyDesign) -> float | None:
@@ -85,13 +106,13 @@ def effect_count(design: StudyDesign) -> int:
 
 def effect_order(design: StudyDesign) -> int:
     """How many SNPs each of the design's effects has."""
-    if design.table is not None:
-        cells = len(design.table)
-        if cells < 3 or 3 ** order_of(cells) != cells or not all(0 <= risk <= 1 for risk in design.table):
+    if design.penetrances is not None:
+        cells = len(design.penetrances)
+        if cells < 3 or 3 ** order_of(cells) != cells or not all(0 <= risk <= 1 for risk in design.penetrances):
             raise UsageError("A penetrance table needs 3, 9, 27... values from 0 to 1, one for each genotype.")
         return order_of(cells)
     if design.family not in ("pure", "boolean"):
-        return 2
+        return 1 if design.family == "exposure" else 2
     ruled = None if design.rule is None else order_of(len(tabulate_rule(design.rule)[0]))
     orders = {order for order in (design.number, design.order, ruled) if order is not None} or {2}
     lowest, highest = (2, 4) if design.family == "pure" else (1, LARGEST_ORDER)
@@ -172,25 +193,44 @@ def _odds(design: StudyDesign, blank: Effect, h2: float, where: str) -> Effect:
     if design.is_quantitative:
         # The means follow the log odds, so that `multiplicative` still has no interaction.
         return _with_pattern(design, blank, exponents, where)
-    if design.odds_ratio is None:
-        return replace(blank, means=solve_odds(exponents, blank.shares, h2, prevalence, where))
-    return replace(blank, means=from_odds(exponents, blank.shares, log(design.odds_ratio), prevalence))
+    log_ratio = _log_ratio(design, exponents, blank.shares, h2, where)
+    return replace(blank, means=from_odds(exponents, blank.shares, log_ratio, prevalence))
 
 
-def _require_noise(h2: float, count: int) -> None:
-    if h2 * count >= 1:
+def _log_ratio(design: StudyDesign, exponents: Floats, shares: Floats, h2: float, where: str) -> float:
+    if design.odds_ratio is not None:
+        return log(design.odds_ratio)
+    return solve_log_ratio(exponents, shares, h2, design.prevalence or ODDS_PREVALENCE, where)
+
+
+def _with_exposure(design: StudyDesign, blank: Effect, h2: float, where: str) -> Effect:
+    """The product of an allele count and the exposure, both centred, so that neither gains an effect of its own."""
+    copies, (exposures, weights) = np.arange(3.0) - 2 * blank.mafs, exposure_distribution(design)
+    products, shares = np.outer(copies, exposures).ravel(), np.outer(blank.shares, weights).ravel()
+    if design.is_quantitative:
+        slope, prevalence = sqrt(h2 / (shares @ products**2)), nan
+    else:
+        slope, prevalence = _log_ratio(design, products, shares, h2, where), design.prevalence or ODDS_PREVALENCE
+        h2 = heritability(from_odds(products, shares, slope, prevalence), shares)
+    return ExposureEffect(blank.model, slope * copies, blank.shares, blank.maf, explained=h2, risk=prevalence)
+
+
+def _require_noise(h2: float, count: int, background: float) -> None:
+    if h2 * count + background >= 1:
         effects = "An effect" if count == 1 else f"{count:,} effects"
+        beside = f", beside a background of {background:g}," if background else ""
         raise UsageError(
-            f"{effects} with a heritability of {h2:g} would leave no variance for noise. Give {option('h2')} below "
-            f"{1 / count:g}."
+            f"{effects} with a heritability of {h2:g}{beside} would leave no variance for noise. Give {option('h2')} "
+            f"below {(1 - background) / count:g}."
         )
 
 
 def effect_sampler(design: StudyDesign, shares: Floats) -> Sampler:
     """Solve the design's model for a population with these genotype shares, or say why it cannot be."""
-    family, maf, h2 = design.family, causal_maf(design), nominal_h2(design) or 0.0
+    family, h2 = design.family, nominal_h2(design) or 0.0
+    maf = common_maf(design) or float(np.mean(causal_mafs(design)))
     if design.is_quantitative:
-        _require_noise(h2, effect_count(design))
+        _require_noise(h2, effect_count(design), sum(design.variances))
     kind = QuantitativeEffect if design.is_quantitative else Effect
     blank, where = kind(family, np.zeros(len(shares)), shares, maf), f"for {design.model} at MAF {maf:g}"
     if family in ("velez", "hybrid"):
@@ -200,7 +240,9 @@ def effect_sampler(design: StudyDesign, shares: Floats) -> Sampler:
     if family == "pure":
         return _pure(design, blank, h2, where)
     if family == "table":
-        effect = _with_table(design, blank, np.array(design.table), design.h2, where)
+        effect = _with_table(design, replace(blank, model=design.model), np.array(design.penetrances), design.h2, where)
+    elif family == "exposure":
+        effect = _with_exposure(design, blank, h2, where)
     elif family in _EXPONENTS:
         effect = _odds(design, blank, h2, where)
     else:
@@ -210,7 +252,7 @@ def effect_sampler(design: StudyDesign, shares: Floats) -> Sampler:
 
 @functools.lru_cache(maxsize=4096)
 def _population_sampler(design: StudyDesign) -> Sampler:
-    return effect_sampler(design, hardy_weinberg(causal_maf(design), effect_order(design)))
+    return effect_sampler(design, hardy_weinberg(*causal_mafs(design)))
 
 
 def draw_effects(design: StudyDesign, rng: np.random.Generator) -> list[Effect]:

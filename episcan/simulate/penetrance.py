@@ -10,8 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from episcan.errors import UsageError
+from episcan.kernels.tables import cell_genotypes
 from episcan.stats import Floats
 from episcan.wording import option
 
@@ -19,6 +21,7 @@ BASELINE = 0.05
 """The penetrance of a pattern's low-risk genotypes, when no prevalence is asked for."""
 
 _STEEPEST_LOG_ODDS = 60.0
+_SURE_LOG_ODDS = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +33,17 @@ class Effect:
     """The trait's mean in each cell. The mean of a status is the penetrance."""
     shares: Floats
     maf: float
+    """The mean of its SNPs' minor allele frequencies."""
     rule: str = ""
     """A Boolean model's rule, with {0}, {1}... for the SNPs."""
 
     @property
     def order(self) -> int:
         return order_of(len(self.shares))
+
+    @property
+    def mafs(self) -> Floats:
+        return self.shares @ cell_genotypes(self.order) / 2
 
     @property
     def penetrances(self) -> Floats:
@@ -53,15 +61,33 @@ class Effect:
     def is_interaction(self) -> bool:
         return self.order > 1 and self.model != "multiplicative" and self.h2 > 1e-12
 
+    def shifts(self, cells: NDArray[np.intp], exposure: Floats) -> Floats:
+        """How far the log odds of people in these cells, and with this centred exposure, lie from the average."""
+        return (log_odds(self.penetrances) - log_odds(self.prevalence))[cells]
+
+
+def log_odds(risks: Floats | float) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.clip(np.log(risks) - np.log1p(-np.asarray(risks)), -_SURE_LOG_ODDS, _SURE_LOG_ODDS)
+
+
+def risks_of(logits: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.clip(logits, -_SURE_LOG_ODDS, _SURE_LOG_ODDS)))
+
+
+def cells_of(codes: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """Each sample's cell, from minor allele counts [SNP, sample]."""
+    return np.ravel_multi_index(tuple(codes), (3,) * len(codes))
+
 
 def order_of(cells: int) -> int:
     return round(math.log(cells, 3))
 
 
-def hardy_weinberg(maf: float, order: int) -> Floats:
+def hardy_weinberg(*mafs: float) -> Floats:
     """The shares of the cells of unlinked SNPs."""
-    single = np.array([(1 - maf) ** 2, 2 * maf * (1 - maf), maf**2])
-    return functools.reduce(np.multiply.outer, [single] * order).ravel()
+    singles = [np.array([(1 - maf) ** 2, 2 * maf * (1 - maf), maf**2]) for maf in mafs]
+    return functools.reduce(np.multiply.outer, singles).ravel()
 
 
 def heritability(penetrances: Floats, shares: Floats) -> float:
@@ -80,7 +106,7 @@ def out_of_reach(h2: float, highest: float, where: str) -> UsageError:
     )
 
 
-def _root(rising: Callable[[float], float], target: float, low: float, high: float) -> float:
+def root_of(rising: Callable[[float], float], target: float, low: float, high: float) -> float:
     for _ in range(60):
         middle = (low + high) / 2
         low, high = (middle, high) if rising(middle) < target else (low, middle)
@@ -99,7 +125,7 @@ def scaled(pattern: Floats, shares: Floats, h2: float, prevalence: float | None,
         start, where = prevalence, f"{where} and prevalence {prevalence:.4g}"
     if h2 > (highest := heritability(start + steepest * rise, shares)) * (1 + 1e-9):
         raise out_of_reach(h2, highest, where)
-    slope = _root(lambda slope: heritability(start + slope * rise, shares), h2, 0, steepest)
+    slope = root_of(lambda slope: heritability(start + slope * rise, shares), h2, 0, steepest)
     return np.clip(start + slope * rise, 0, 1)
 
 
@@ -107,18 +133,18 @@ def from_odds(exponents: Floats, shares: Floats, log_ratio: float, prevalence: f
     """The penetrances whose odds are alpha * ratio ** `exponents`, with the alpha that gives this prevalence."""
 
     def penetrances(log_alpha: float) -> Floats:
-        return 1 / (1 + np.exp(-log_alpha - log_ratio * exponents))
+        return 1 / (1 + np.exp(np.minimum(-log_alpha - log_ratio * exponents, 700)))
 
-    reach = abs(log_ratio) * exponents.max() + 25
-    return penetrances(_root(lambda at: float(shares @ penetrances(at)), prevalence, -reach, reach))
+    reach = abs(log_ratio) * np.abs(exponents).max() + 25
+    return penetrances(root_of(lambda at: float(shares @ penetrances(at)), prevalence, -reach, reach))
 
 
-def solve_odds(exponents: Floats, shares: Floats, h2: float, prevalence: float, where: str) -> Floats:
-    """`from_odds`, with the odds ratio that gives this heritability."""
+def solve_log_ratio(exponents: Floats, shares: Floats, h2: float, prevalence: float, where: str) -> float:
+    """The logarithm of the odds ratio with which `from_odds` has this heritability."""
 
     def reached(log_ratio: float) -> float:
         return heritability(from_odds(exponents, shares, log_ratio, prevalence), shares)
 
     if h2 > (highest := reached(_STEEPEST_LOG_ODDS)) * (1 + 1e-9):
         raise out_of_reach(h2, highest, f"{where} and prevalence {prevalence:.4g}")
-    return from_odds(exponents, shares, _root(reached, h2, 0, _STEEPEST_LOG_ODDS), prevalence)
+    return root_of(reached, h2, 0, _STEEPEST_LOG_ODDS)

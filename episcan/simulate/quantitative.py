@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from episcan.data.trait import Quantitative
 from episcan.errors import UsageError
+from episcan.simulate.design import StudyDesign
 from episcan.simulate.penetrance import Effect
 from episcan.stats import Floats
 
@@ -22,6 +24,9 @@ class QuantitativeEffect(Effect):
     def h2(self) -> float:
         return float(self.shares @ self.means**2)
 
+    def shifts(self, cells: NDArray[np.intp], exposure: Floats) -> Floats:
+        return self.means[cells]
+
 
 def cell_means(pattern: Floats, shares: Floats, h2: float, where: str) -> Floats:
     """The means a + b * `pattern` that average to 0 and have the variance `h2`."""
@@ -33,7 +38,7 @@ def cell_means(pattern: Floats, shares: Floats, h2: float, where: str) -> Floats
     return centred * math.sqrt(h2 / (shares @ centred**2))
 
 
-def measure(genetic_values: Floats, effects: Sequence[Effect], rng: np.random.Generator) -> Quantitative:
-    """Each sample's sum of cell means, plus noise with the variance that the effects leave unexplained."""
-    spread = math.sqrt(max(1 - sum(effect.h2 for effect in effects), 0))
-    return Quantitative(genetic_values + spread * rng.standard_normal(len(genetic_values)))
+def measure(shifts: Floats, design: StudyDesign, effects: Sequence[Effect], rng: np.random.Generator) -> Quantitative:
+    """Each sample's total shift, plus noise with the variance that the effects and the background leave."""
+    spread = math.sqrt(max(1 - sum(effect.h2 for effect in effects) - sum(design.variances), 0))
+    return Quantitative(shifts + spread * rng.standard_normal(len(shifts)))

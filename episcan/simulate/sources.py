@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 from episcan.data.genotypes import Genotypes
 from episcan.data.snps import Snps
 from episcan.kernels.packing import Words
-from episcan.kernels.sampling import CALLS_A_WORD, draw_genotypes, join_planes
-from episcan.simulate.design import StudyDesign
+from episcan.kernels.sampling import CALLS_A_WORD, draw_children, draw_genotypes, join_planes
+from episcan.simulate.design import DEFAULT_FST, StudyDesign
 from episcan.stats import Floats
 
 MINOR_ALLELE, MAJOR_ALLELE = "A", "G"
 
 _CHROMOSOMES = 22
 _SPACING = 100
+_SEGMENTS = 4 * _CHROMOSOMES
+"""With so many that are inherited independently, siblings' share of the genome varies by 0.038, as in humans."""
 
 
 def words_for(n_samples: int) -> int:
@@ -47,11 +49,15 @@ class SimulatedCalls(Protocol):
         """A new array [SNP, word] with part of the .bed file."""
 
 
+def chromosome_length(n_snps: int, block: int) -> int:
+    """The SNPs on each chromosome but the last."""
+    return -(-n_snps // (block * _CHROMOSOMES)) * block
+
+
 @functools.lru_cache(maxsize=4)
 def _numbered_snps(chosen: range, n_snps: int, block: int) -> Snps:
     """snp1, snp2... in equal runs of whole blocks along the chromosomes."""
-    run = -(-n_snps // (block * _CHROMOSOMES)) * block
-    chromosomes, places = np.divmod(np.arange(chosen.start, chosen.stop), run)
+    chromosomes, places = np.divmod(np.arange(chosen.start, chosen.stop), chromosome_length(n_snps, block))
     names = np.array([str(number + 1) for number in range(_CHROMOSOMES)], object)
     ids = np.array([f"snp{snp + 1}" for snp in chosen], object)
     minor, major = (np.array([allele] * len(chosen), object) for allele in (MINOR_ALLELE, MAJOR_ALLELE))
@@ -83,6 +89,52 @@ class Drawn:
         noise = int(self.block), math.sqrt(self.design.ld_r2), lowest, highest
         causal = self.causal_snps, self.causal_mafs, self.causal_rows
         draw_genotypes(self.key, snps.start, words.start, *noise, *causal, out)
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class Inherited:
+    """The SNPs of some people, each named by a family and a child's number in it, made whenever they are asked for."""
+
+    design: StudyDesign
+    key: np.uint64
+    causal_snps: NDArray[np.int64]
+    """Ascending."""
+    causal_mafs: Floats
+    families: Words
+    children: Words
+
+    @property
+    def n_snps(self) -> int:
+        return self.design.n_snps
+
+    @property
+    def block(self) -> int:
+        return self.design.ld_block
+
+    def snps(self, chosen: range) -> Snps:
+        return _numbered_snps(chosen, self.n_snps, self.block)
+
+    def rows(self, snps: range, words: range) -> Words:
+        return self._draw(
+            np.arange(snps.start, snps.stop), slice(CALLS_A_WORD * words.start, CALLS_A_WORD * words.stop)
+        )
+
+    def genotypes(self, snps: NDArray[np.int64]) -> Genotypes:
+        """The calls of some ascending SNPs."""
+        n_samples = len(self.families)
+        rows = self._draw(snps, slice(None)).view(np.uint8)[:, : -(-n_samples // 4)]
+        return Genotypes.from_bed(np.ascontiguousarray(rows), len(snps), n_samples)
+
+    def _draw(self, snps: NDArray[np.int64], samples: slice) -> Words:
+        design, block = self.design, int(self.block)
+        people = np.ascontiguousarray(self.families[samples]), np.ascontiguousarray(self.children[samples])
+        out = np.empty((len(snps), words_for(len(people[0]))), np.uint64)
+        segment = -(-int(self.n_snps) // (block * _SEGMENTS)) * block
+        lowest, highest = map(float, design.noise_maf)
+        fst = float(DEFAULT_FST if design.fst is None else design.fst) if design.n_ancestries > 1 else 0.0
+        frequencies = lowest, highest, self.causal_snps // block, self.causal_mafs, fst, int(design.n_ancestries)
+        draw_children(self.key, snps, block, segment, math.sqrt(design.ld_r2), *frequencies, people[0], people[1], out)
         return out
 
 

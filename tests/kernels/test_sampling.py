@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from episcan.data.genotypes import Genotypes, pack_bed
 from episcan.io.genotypes.writing import csv_rows
-from episcan.kernels.sampling import spoil_calls
+from episcan.kernels.sampling import draw_children, spoil_calls
 from episcan.simulate.design import StudyDesign
 from episcan.simulate.sources import Drawn, bed_words, words_for
 from tests.reference import simulation as reference
@@ -31,6 +31,20 @@ def test_genotypes_match_the_reference_in_any_rectangle(key, n_snps, n_samples, 
     assert (codes_of(whole, n_samples) == expected).all()
     last_block = (n_snps - 1) // block * block
     assert (source.rows(range(last_block, n_snps), range(n_words - 1, n_words)) == whole[last_block:, -1:]).all()
+
+
+@given(keys, st.sets(st.integers(0, 15), min_size=1), samples, st.integers(1, 4), rates, st.integers(1, 3))
+def test_children_match_the_reference_at_any_snps(key, snps, n_samples, block, correlation, n_ancestries):
+    snps, people = np.array(sorted(snps)), np.random.default_rng(key).integers(0, 9, (2, n_samples), np.uint64)
+    out, linkage = np.empty((len(snps), words_for(n_samples)), np.uint64), (block, 2 * block, correlation)
+    frequencies = 0.05, 0.5, np.array([1, 3]), np.array([0.3, 0.1]), 0.2, n_ancestries
+    draw_children(np.uint64(key), snps, *linkage, *frequencies, *people, out)
+    settings = *linkage, (0.05, 0.5), {1: 0.3, 3: 0.1}, 0.2, n_ancestries
+    expected = [
+        [reference.child_genotype(key, snp, *person, *settings) for person in people.T.tolist()]
+        for snp in snps.tolist()
+    ]
+    assert codes_of(out, n_samples).tolist() == expected
 
 
 @given(keys, samples, rates, rates)

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 STEP, WORD = 0x9E3779B97F4A7C15, 2**64
-FREQUENCY, ALLELES, COPYING, ERRORS, FLIPS, MISSING = range(6)
+FREQUENCY, ALLELES, COPYING, ERRORS, FLIPS, MISSING, INHERITANCE, DRIFT = range(8)
 
 
 def scramble(counter):
@@ -54,6 +54,23 @@ def genotypes(key, n_snps, n_samples, block, correlation, maf_range, causal):
             copies = coins(key, snp, COPYING, n_samples, correlation)
             alleles[snp] = np.where(copies, neighbour, coins(key, snp, ALLELES, n_samples, maf))
     return np.array([alleles[snp].sum(1) for snp in range(n_snps)])
+
+
+def child_genotype(key, snp, family, child, block, segment, correlation, maf_range, causal, fst, n_ancestries):
+    """One call. `causal` maps a block to its MAF."""
+    start = snp // block * block
+    if (maf := causal.get(snp // block)) is None:
+        maf = maf_range[0] + (maf_range[1] - maf_range[0]) * ((stream(key, start, FREQUENCY) >> 11) / 2**53)
+        high, low = divmod(scramble(stream(key, start, DRIFT) + family % n_ancestries * STEP), 2**32)
+        normal = math.sqrt(-2 * math.log((high + 1) / 2**32)) * math.cos(2 * math.pi * low / 2**32)
+        maf += math.sqrt(fst * maf * (1 - maf)) * normal
+
+    def allele(haplotype, at):
+        fresh, copy = divmod(scramble(stream(key, at, ALLELES) + haplotype * STEP), 2**32)
+        return allele(haplotype, at - 1) if at > start and copy < correlation * 2**32 else fresh < maf * 2**32
+
+    choices = scramble(scramble(stream(key, snp // segment, INHERITANCE) + family * STEP) + child * STEP)
+    return sum(allele(4 * family + 2 * parent + (choices >> parent & 1), snp) for parent in range(2))
 
 
 def call_coins(key, snp, purpose, n_samples, probability):

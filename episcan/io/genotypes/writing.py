@@ -43,13 +43,18 @@ def bim_lines(snps: Snps) -> bytes:
     return "".join([f"{on}\t{name}\t0\t{at}\t{a1}\t{a2}\n" for on, name, at, a1, a2 in rows]).encode()
 
 
-def fam_lines(samples: Samples, phenotypes: Phenotypes) -> bytes:
+def plink_ids(samples: Samples) -> tuple[list[str], list[str]]:
+    """The FID and the IID of each sample."""
     ids = _sample_ids(samples)
-    families = _fields(np.where(samples.family_ids == "", ids, samples.family_ids), "0")
+    return _fields(np.where(samples.family_ids == "", ids, samples.family_ids), "0"), _fields(ids, "0")
+
+
+def fam_lines(samples: Samples, phenotypes: Phenotypes) -> bytes:
+    families, ids = plink_ids(samples)
     sexes = [sex if sex in ("1", "2") else "0" for sex in samples.columns.get("sex", [""] * len(ids))]
     # PLINK writes 1 for a control and 2 for a case.
     coded = phenotypes if phenotypes.dtype.kind == "f" else phenotypes + 1
-    rows = zip(families, _fields(ids, "0"), sexes, coded.tolist(), strict=True)
+    rows = zip(families, ids, sexes, coded.tolist(), strict=True)
     return "".join([f"{family} {name} 0 0 {sex} {trait}\n" for family, name, sex, trait in rows]).encode()
 
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from episcan.errors import UsageError
 from episcan.simulate.design import StudyDesign, takes
-from episcan.simulate.models import causal_maf, nominal_h2
+from episcan.simulate.models import common_maf, nominal_h2
 from episcan.wording import option
 
 
 def spelled_out(design: StudyDesign) -> StudyDesign:
     """The same design with its defaults filled in, and without the values that its model ignores."""
     controls, cases = (None, None) if design.is_quantitative else design.sizes()
-    h2, maf = (nominal_h2(design), causal_maf(design)) if design.plants else (None, None)
+    h2, maf = (nominal_h2(design), common_maf(design)) if design.plants else (None, None)
     return replace(design, h2=h2, maf=maf, cases=cases, controls=controls)
 
 
@@ -31,9 +31,12 @@ def design_grid(
     cases: int | Sequence[int] = (),
     controls: int | Sequence[int] = (),
     samples: int | Sequence[int] = (),
+    *,
+    odds_ratio: float | Sequence[float] | None = None,
+    tag_r2: float | Sequence[float] | None = None,
     **shared: Any,
 ) -> list[StudyDesign]:
-    """Every combination of a model, a heritability, a MAF and a sample size.
+    """Every combination of a model, a heritability or an odds ratio, a MAF, a `tag_r2` and a sample size.
 
     `cases` and `controls` go in pairs, unless one has a single value. `samples` takes their place for a quantitative
     trait. `shared` are further fields of `StudyDesign`, each given to the models that take it.
@@ -50,12 +53,14 @@ def design_grid(
         for (n_cases, n_controls), n_samples in itertools.product(combine(cases, controls), _or_default(samples))
     ]
     designs = []
-    for model, each_h2, each_maf, size in itertools.product(models, _or_default(h2), _or_default(maf), sizes):
+    axes: list[Any] = [models, *map(_or_default, (h2, odds_ratio, maf, tag_r2)), sizes]
+    for model, each_h2, each_ratio, each_maf, each_r2, size in itertools.product(*axes):
+        fields = shared | {"odds_ratio": each_ratio} | ({} if each_r2 is None else {"tag_r2": each_r2})
         # An option that no model takes goes to them all, to be refused.
         own = {
             name: value
-            for name, value in shared.items()
+            for name, value in fields.items()
             if takes(model, name) or not any(takes(other, name) for other in models)
         }
         designs.append(StudyDesign(model, each_h2, each_maf, **size, **own))
-    return designs
+    return list(dict.fromkeys(designs))
