@@ -47,6 +47,8 @@ from episcan.workflows.follow_up.result import FollowUpResult as FollowUpResult
 from episcan.workflows.info import info as info
 from episcan.workflows.merge import merge as merge
 from episcan.workflows.merge import write_shard as write_shard
+from episcan.workflows.meta.api import meta as meta
+from episcan.workflows.meta.result import MetaResult as MetaResult
 from episcan.workflows.permute import permute as permute
 from episcan.workflows.power.api import PowerResult as PowerResult
 from episcan.workflows.power.api import power as power

@@ -80,7 +80,7 @@ class DataRequest:
         return read_dataset(self.path, **(self.options | overrides))
 
 
-def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def data_options(command: Callable[..., Any], required: bool = True) -> Callable[..., Any]:
     """Add DATA and its options, and pass them as one `data: DataRequest`. Arguments declared above come before DATA."""
 
     @functools.wraps(command)
@@ -91,4 +91,4 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     decorated: Callable[..., Any] = with_request
     for name, (flag, text, settings) in reversed(_OPTIONS.items()):
         decorated = click.option(flag, name, help=text, **settings)(decorated)
-    return click.argument("data", nargs=-1, required=True, type=click.Path(readable=False))(decorated)
+    return click.argument("data", nargs=-1, required=required, type=click.Path(readable=False))(decorated)

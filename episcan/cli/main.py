@@ -24,6 +24,7 @@ COMMANDS = [
     "power",
     "info",
     "follow-up",
+    "meta",
     "report",
     "merge",
 ]

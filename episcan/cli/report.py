@@ -1,5 +1,6 @@
 """`episcan report`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -15,23 +16,25 @@ from episcan.io.provenance import provenance_path
 @click.option(
     "--figures", type=click.Path(file_okay=False), metavar="DIR", help="Save each figure here as SVG and PDF."
 )
-@data_options
+@partial(data_options, required=False)
 @run_options(out_help="Write the page to FILE.", out_required=True)
 def command(results: str, data: DataRequest, run: Run, figures: str | None) -> None:
     """Make one HTML page of a result: figures, tables and methods.
 
     RESULTS is the output of ii-scan, follow-up, gearm, dbmpso or gaba, PLINK's .epi.cc, or two columns of SNP IDs.
-    Give DATA with the options that the results were made with. The page works offline.
+    Give DATA with the options that the results were made with. The output of meta needs no DATA, and gets forest
+    plots. The page works offline.
 
     \b
     Example:
       episcan report pairs.tsv study.bed -o report.html --figures figures
+      episcan report meta.tsv -o meta.html
     """
     from episcan.io.results import read_results
     from episcan.workflows.report.api import report
 
     run.check(inputs=[provenance_path(results)])
-    dataset = run.read(data)
+    dataset = run.read(data) if data.path else None
     made = report(dataset, read_results(results, dataset), runner=run.runner)
     if figures:
         Path(figures).mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """Which way round one cohort counts a SNP's alleles, compared with another cohort."""
 
+import functools
 from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
@@ -43,6 +44,7 @@ def _is_swapped(theirs: Alleles, ours: Alleles) -> bool | None:
     return other != ours[1] if other and ours[1] else (counted or other) in ours
 
 
+@functools.lru_cache(maxsize=1024)
 def _align(theirs: Alleles, ours: Alleles) -> Alignment:
     if not (any(theirs) and any(ours)):
         return Alignment(False, Evidence.NO_ALLELES)

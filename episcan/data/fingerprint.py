@@ -1,9 +1,12 @@
 """A fingerprint by which a cohort is recognised in any file, whatever its order of samples and its allele coding."""
 
+import base64
+import zlib
+
 import numpy as np
 
 from episcan.data.arrays import short_id
-from episcan.data.dataset import Dataset
+from episcan.data.dataset import MAX_SAMPLES, Dataset
 from episcan.data.snp_index import ABSENT
 
 Fingerprint = list[list[str]]
@@ -38,3 +41,26 @@ def is_same_cohort(data: Dataset, fingerprint: Fingerprint) -> bool | None:
     own = _hashes(study, [pair for pair, _ in located])
     answers = {ours == theirs for ours, (_, theirs) in zip(own, located, strict=True)}
     return answers.pop() if len(answers) == 1 else None
+
+
+def samples_used(data: Dataset) -> dict[str, str]:
+    """The checksum of the genotype file, and a packed bit for each of its samples. It names nobody."""
+    if not data.origin.checksums:
+        return {}
+    bits = base64.b64encode(zlib.compress(np.packbits(data.genotypes.kept).tobytes())).decode()
+    return {"file": next(iter(data.origin.checksums.values())), "bits": bits}
+
+
+def samples_in_common(first: dict[str, str], second: dict[str, str]) -> int:
+    """How many samples two records of `samples_used` show to be shared. Those of different files show none."""
+    if not first or first.get("file") != second.get("file"):
+        return 0
+    return (sample_bits(first) & sample_bits(second)).bit_count()
+
+
+def sample_bits(used: dict[str, str]) -> int:
+    """The bits of `samples_used` as one number; 0 if they are damaged."""
+    try:
+        return int.from_bytes(zlib.decompressobj().decompress(base64.b64decode(used["bits"]), MAX_SAMPLES), "little")
+    except (KeyError, TypeError, ValueError, zlib.error):
+        return 0

@@ -57,6 +57,12 @@ class Record:
     replication: bool = False
     scan: dict[str, Any] | None = None
     """For a follow-up, the version, command and seed of the scan that its rows came from."""
+    samples_used: dict[str, str] = field(default_factory=dict)
+    """For a follow-up, which samples of its genotype file it used."""
+    trait_sd: float = 0.0
+    """For a follow-up of a quantitative trait, the standard deviation, by which `meta` notices other units."""
+    cohorts: list[str] = field(default_factory=list)
+    """For a meta-analysis, the names of the results that it joined."""
 
     method: str = ""
     """The name of a search."""

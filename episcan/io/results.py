@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from episcan.data.dataset import Dataset
+from episcan.data.fingerprint import sample_bits
 from episcan.data.hits import Hits, Record, id_columns, ids_by_row
 from episcan.data.provenance import Provenance
 from episcan.data.snp_index import SnpIndex
+from episcan.data.snps import Snps
 from episcan.data.table import Columns, Table, Texts
 from episcan.errors import DataError
 from episcan.io.cells import as_number, is_missing, plain_name
@@ -29,6 +31,7 @@ _ID_COLUMN = re.compile(r"snp[1-9]")
 _NUMBERS = re.compile(
     r"n|g|joint_g|lrt(_unadjusted|_adjusted)?|inflation|log10p|locus|odds_ratio|ci_(low|high)|chi2|cases|controls"
     r"|p_(search|nominal|interaction)|beta|se|fitness|sensitivity|specificity|cv_accuracy"
+    r"|(residual_)?df|cohorts|i2|p_(heterogeneity|additive)"
 )
 _ONLY_IF_NUMBERS = re.compile(r"stat|pos\d")
 
@@ -42,8 +45,11 @@ def hits_of(table: Table, provenance: Provenance | None = None, **known: Any) ->
     return Hits(table=table, snps=snps, provenance=provenance, **known)
 
 
-def read_results(path: FilePath, data: Dataset) -> Hits:
-    """Read results and, if it was written with them, their FILE.json. The IDs in `data` tell a list from a header."""
+def read_results(path: FilePath, data: Dataset | None = None) -> Hits:
+    """Read results and, if it was written with them, their FILE.json.
+
+    The IDs in `data` tell a list of SNPs from a header. Results that have episcan's header need no `data`.
+    """
     table, provenance = read_delimited(path, header=False), read_provenance(path)
     if provenance is not None and not provenance.describes(path):
         logging.getLogger("episcan").warning(
@@ -51,7 +57,12 @@ def read_results(path: FilePath, data: Dataset) -> Hits:
             "number of tests and any permutation threshold are lost with it."
         )
         provenance = None
-    known = data.index
+    known = SnpIndex(Snps.named([])) if data is None else data.index
+    if data is None and not _has_own_header(table, known):
+        raise DataError(
+            f"{table.name} has no header with the column snp1. Give a whole result of episcan, as a list of SNPs "
+            "cannot be read without its data."
+        )
     columns = _typed_columns(table.with_header()) if _has_own_header(table, known) else _listed_ids(table, known)
     record = _typed_record(provenance, path) if provenance else Record()
     return hits_of(Table(columns), record=record, provenance=provenance, name=table.name)
@@ -61,6 +72,10 @@ def _is_valid(name: str, value: Any) -> bool:
     """Whether an entry of FILE.json can be that field of a `Record`."""
     if name in ("leads", "scan"):
         return isinstance(value, dict) if name == "scan" else _are_texts(value)
+    if name == "cohorts":
+        return _are_texts(value)
+    if name == "samples_used" and value:
+        return isinstance(value, dict) and sample_bits(value) > 0
     if name == "fingerprint":
         return isinstance(value, list) and all(_are_texts(entry) and len(entry) == 3 for entry in value)
     if name == "unlisted" and value:

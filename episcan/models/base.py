@@ -145,6 +145,8 @@ class EffectScale(NamedTuple):
     no_effect: float
     reverse: Callable[[Floats], Floats]
     """Restates an effect for the other allele."""
+    of_beta: Callable[[Floats], Floats]
+    """The effect that a coefficient of the model stands for."""
 
 
 class Residuals(NamedTuple):
@@ -184,6 +186,10 @@ class TraitModel(ABC):
     description: ClassVar[str]
     """The model and its test in the words of a methods paragraph, with {df} for the degrees of freedom."""
     effect: ClassVar[EffectScale]
+    kind: ClassVar[str]
+    """The kind of trait, as a message names it."""
+    n_groups: ClassVar[int]
+    """How many `Trait.groups` such a trait has."""
     grid_title: ClassVar[str]
     grid_caption: ClassVar[str]
     is_measured: ClassVar[bool] = False
@@ -266,7 +272,25 @@ class TraitModel(ABC):
 
     @abstractmethod
     def additive_effect(self, sets: Sets) -> Columns:
-        """The effect of the allele counts' product: `effect.column`, ci_low, ci_high, wald, p_additive and note."""
+        """The effect of the allele counts' product: `effect.column` with ci_low and ci_high, and on the model's scale
+        beta, se, wald and p_additive; and a note.
+        """
+
+    @abstractmethod
+    def terms_of(self, sets: Sets) -> Columns:
+        """The highest-order terms, as `models/terms.py` defines them.
+
+        The columns are estimates and scores [set, term], their covariance and information [set, term, term],
+        cell_counts [set, cell, group] and residual_df.
+        """
+
+    @staticmethod
+    @abstractmethod
+    def joined_log10p(chi2: Floats, df: Integers, totals: Columns) -> Floats:
+        """Minus log10 p of the score statistic of several cohorts.
+
+        `totals` holds the number of `cohorts`, and the sums of their `terms_of`, `n`, `lrt` and `df`.
+        """
 
     @abstractmethod
     def last_term_effect(self) -> Columns:

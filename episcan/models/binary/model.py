@@ -67,7 +67,8 @@ class _BinaryScreening:
 
 class BinaryModel(TraitModel):
     description = "a logistic model (up to {df} degrees of freedom), with Williams' correction"
-    effect = EffectScale("odds_ratio", "odds ratio", 1.0, np.reciprocal)
+    effect = EffectScale("odds_ratio", "odds ratio", 1.0, np.reciprocal, np.exp)
+    kind, n_groups = "a case/control trait", 2
     grid_title = "Risk by genotype"
     grid_caption = (
         "Orange cells hold more cases than the whole study and blue cells fewer, with full colour at "
@@ -136,6 +137,13 @@ class BinaryModel(TraitModel):
 
     def additive_effect(self, sets: Sets) -> Columns:
         return effects.additive_effect(self._regression, sets)
+
+    def terms_of(self, sets: Sets) -> Columns:
+        return effects.terms_of(self._regression, sets, count_tables(self.data, sets), len(self.terms))
+
+    @staticmethod
+    def joined_log10p(chi2: Floats, df: Integers, totals: Columns) -> Floats:
+        return effects.joined_log10p(chi2, df, totals)
 
     def last_term_effect(self) -> Columns:
         return effects.last_term_effect(self._regression)

@@ -1,4 +1,4 @@
-"""Effect sizes in the trait's units: that of the allele counts' product, and the mean of each genotype cell."""
+"""Effect sizes in the trait's units: the allele counts' product, the interaction terms, and each cell's mean."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets, product_terms
 from episcan.models.base import CellGrid
 from episcan.models.linear.regression import LeastSquares
+from episcan.models.terms import estimated_terms, saturated_design, scored_terms
 from episcan.stats import Floats, f_log10p, p_from_log10p
 
 _UNDETERMINED = "no effect size: empty cells or collinear terms leave it undetermined"
@@ -54,6 +55,29 @@ def last_term_effect(regression: LeastSquares, term: Floats) -> Columns:
     estimate = own @ regression.left_over / size
     noise = ((regression.left_over - estimate * own) ** 2).sum() / np.maximum(residual_df, 1)
     return _effect(np.array([estimate]), noise / size, residual_df)
+
+
+def terms_of(regression: LeastSquares, sets: Sets) -> Columns:
+    """The estimates rest on the residual variance of the model with the terms, and the scores on that without."""
+    terms, lower_terms = saturated_design(sets.shape[1])
+    fits, cells = regression.fit(sets, terms, [lower_terms], described=terms.shape[1] - lower_terms)
+    sizes = cells.sums[..., 1:].astype(np.int64)
+    residual_df = sizes.sum((1, 2)) - cells.rank
+    both_df = np.column_stack([residual_df + fits.independent[:, lower_terms:].sum(1), residual_df])
+    noise_without, noise_with = (regression.scale**2 * fits.deviances / np.maximum(both_df, 1)).T
+    columns = estimated_terms(fits.corners[:, 0], fits.estimates[:, lower_terms:] * regression.scale, residual_df > 0)
+    columns |= scored_terms(fits.corners[:, 0], residual_df > 0)
+    columns["covariance"] *= noise_with[:, None, None]
+    columns["scores"] *= regression.scale / noise_without[:, None]
+    columns["information"] /= noise_without[:, None, None]
+    return columns | {"cell_counts": sizes, "residual_df": residual_df}
+
+
+def joined_log10p(chi2: Floats, df: Integers, totals: Columns) -> Floats:
+    """The F test of the share of the residual variance that the terms explain. For one cohort it is that of `lrt`."""
+    null_df = totals["residual_df"] + totals["df"]
+    explained = np.minimum(chi2 / np.maximum(null_df, 1), 1 - 1e-12)
+    return f_log10p(-np.log1p(-explained), df, null_df - df)
 
 
 def cell_effects(regression: LeastSquares, sets: Sets) -> Columns:

@@ -34,7 +34,8 @@ class LinearModel(TraitModel):
     """What is taken from each sample's value before any test."""
 
     description = "a linear model (up to {df} degrees of freedom), by the F test"
-    effect = EffectScale("beta", "effect", 0.0, np.negative)
+    effect = EffectScale("beta", "effect", 0.0, np.negative, np.positive)
+    kind, n_groups = "a quantitative trait", 1
     grid_title = "Mean by genotype"
     grid_caption = (
         "Orange cells have a higher mean than the whole study and blue cells a lower one, with full colour at one "
@@ -122,6 +123,13 @@ class LinearModel(TraitModel):
 
     def additive_effect(self, sets: Sets) -> Columns:
         return effects.additive_effect(self._regression, sets)
+
+    def terms_of(self, sets: Sets) -> Columns:
+        return effects.terms_of(self._regression, sets)
+
+    @staticmethod
+    def joined_log10p(chi2: Floats, df: Integers, totals: Columns) -> Floats:
+        return effects.joined_log10p(chi2, df, totals)
 
     def last_term_effect(self) -> Columns:
         return effects.last_term_effect(replace(self, terms=self.terms[:-1])._regression, self.terms[-1])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from episcan.checks import check_alpha
 from episcan.data.dataset import Dataset
-from episcan.data.fingerprint import cohort_fingerprint
+from episcan.data.fingerprint import cohort_fingerprint, samples_used
 from episcan.data.hits import UNITS, Hits, ids_by_row, snp_columns
 from episcan.data.snp_index import ABSENT
 from episcan.data.table import Columns, Table
@@ -23,10 +23,13 @@ from episcan.inference.clumping import best_first, clump
 from episcan.inference.phantoms import ANCESTRY, POLYGENIC, SEX
 from episcan.io.genes import Genes
 from episcan.io.results import hits_of
+from episcan.io.term_columns import TERM_COLUMNS, write_terms
 from episcan.kernels.tables import Sets
 from episcan.models.adjustment import Adjustment
 from episcan.models.base import TraitModel
 from episcan.models.batches import in_batches
+from episcan.models.terms import are_estimable, have_variance, pseudo_inverse
+from episcan.stats import Floats
 from episcan.wording import option
 from episcan.workflows.follow_up.cohort import is_other_cohort, other_cohort, refuse_same_cohort, refuse_same_file
 from episcan.workflows.follow_up.dosages import dosage_effects
@@ -109,7 +112,12 @@ def follow_up(
         )
     judge, model = judge_of(data, hits, record, adjustment, runner), adjustment.model
 
-    columns = in_batches(lambda some: judge.columns(judge.standard.test(some)) | _effects(model, some), sets, runner)
+    def refit(some: Sets) -> Columns:
+        tested = judge.standard.test(some)
+        close = judge.checks.linkage.are_close(data.in_whole(some), tested)
+        return judge.columns(tested) | {"close": close} | judge.model.terms_of(some) | _effects(model, some)
+
+    columns = in_batches(refit, sets, runner)
     columns |= dosage_effects(model, sets, runner)
     notes = [list(row) for row in zip(_test_notes(columns), columns["note"].tolist(), strict=True)]
     _keep_phantoms(data, earlier, columns, notes)
@@ -124,6 +132,9 @@ def follow_up(
                 f"No patterns are in {hits.name}, so an interaction of any shape counts as replicated. To test the "
                 "discovery's own shape, run follow-up on the discovery cohort, and replicate its output."
             )
+    for row in np.flatnonzero(_has_only_contrasts(columns["covariance"])).tolist():
+        notes[row].append("the estimates hold only for the contrasts that their covariance spans")
+    columns |= write_terms(columns)
     columns["note"] = np.array(["; ".join(filter(None, row)) for row in notes], object)
 
     table = _table(model, hits, located, tested, columns, genes_at if genes else None)
@@ -138,6 +149,8 @@ def follow_up(
             scan=hits.source_run,
             adjust=hits.record.adjust * model.is_measured,
             fingerprint=cohort_fingerprint(data),
+            samples_used=samples_used(data),
+            trait_sd=float(data.trait.values.std()) * model.is_measured,
         ),
         tested=tested,
         sets=sets,
@@ -177,6 +190,11 @@ def _test_notes(columns: Columns) -> list[str]:
     return np.select(list(causes.values()), list(causes), "").tolist()
 
 
+def _has_only_contrasts(covariance: Floats) -> NDArray[np.bool_]:
+    """Flags for the sets with a term that has an estimate, though it is not estimable on its own."""
+    return (have_variance(covariance) & ~are_estimable(covariance, pseudo_inverse(covariance)[0])).any(1)
+
+
 def _keep_phantoms(data: Dataset, earlier: Table, columns: Columns, notes: list[list[str]]) -> None:
     """A phantom must not be promoted because the SNP that explains it is missing from the data."""
     if "explained_by" in earlier.columns:
@@ -205,14 +223,20 @@ def _table(
         if genes_at is not None:
             columns[f"gene{number}"] = np.array([",".join(genes_at.get(snp, ())) for snp in members.tolist()], object)
     alleles, effect = (name for pair in allele_columns(hits.order) for name in pair), model.effect.column
-    effects = effect, "se", "ci_low", "ci_high", "p_additive", f"discovery_{effect}", "direction", "replicated"
-    shown = [name for name in (*_TEST, *alleles, *effects, "note", *_CHECKS) if name in refitted]
+    estimate = (effect, "se") if effect == "beta" else (effect,)
+    effects = *estimate, "ci_low", "ci_high", "p_additive", f"discovery_{effect}", "direction", "replicated"
+    names = dict.fromkeys(
+        (*_TEST, *alleles, *effects, "note", *_CHECKS, "close", "beta", "se", *TERM_COLUMNS, "residual_df")
+    )
+    shown = [name for name in names if name in refitted]
     columns |= {name: _spread(refitted[name], tested, len(hits)) for name in shown}
     untested = np.setdiff1d(np.arange(len(hits)), tested).tolist()
     for row in untested:
         columns["note"][row] = _untested_note(hits.snps[row], located[row])
     # Missing values turn whole numbers into floats.
-    return Table(columns, formats_of(model) | dict.fromkeys(("n", "df", "locus") if untested else (), ".0f"))
+    return Table(
+        columns, formats_of(model) | dict.fromkeys(("n", "df", "locus", "residual_df") if untested else (), ".0f")
+    )
 
 
 def _spread(values: NDArray[Any], rows: NDArray[np.intp], size: int) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from episcan.inference.verdicts import Verdict
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.base import TraitModel
+from episcan.models.terms import recoded
 from episcan.stats import SMALLEST_P, Floats
 
 _CLEAR_REVERSAL_P = 0.05
@@ -72,7 +73,8 @@ def compare_with_discovery(
     theirs = [pair for two in keys for pair in zip(*(discovery.columns.get(key, blank) for key in two), strict=True)]
     names, ours = model.data.snps.ids[snps], map(index.alleles, snps)
     orientations = list(map(_orientation, names, theirs, ours, index.align(snps, theirs)))
-    signs, columns = np.array([sign for sign, _ in orientations]).reshape(len(keys), -1), dict(own)
+    signs = np.array([sign for sign, _ in orientations]).reshape(len(keys), -1)
+    columns = recoded(own, signs.T < 0)
     for (counted, other), swapped in zip(keys, signs < 0, strict=True):
         columns[counted] = np.where(swapped, own[other], own[counted])
         columns[other] = np.where(swapped, own[counted], own[other])

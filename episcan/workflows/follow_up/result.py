@@ -36,7 +36,7 @@ _NETWORK_COLUMNS = {
 def formats_of(model: TraitModel) -> dict[str, str]:
     """How the columns of a follow-up are written."""
     effect = model.effect.column
-    return FORMATS | dict.fromkeys((effect, "mean", "se", "ci_low", "ci_high", f"discovery_{effect}"), ".8g")
+    return FORMATS | dict.fromkeys((effect, "beta", "mean", "se", "ci_low", "ci_high", f"discovery_{effect}"), ".8g")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,7 +55,11 @@ class FollowUpResult(Hits):
         """What FILE.json says of this follow-up."""
         details = {"order": self.order, **self.record.entries(*THRESHOLD_FIELDS, "scan")}
         details |= {"verdicts": count_verdicts(self.table["verdict"]), "loci": int(self.table["lead"].sum())}
-        return details | self.record.entries("replication", "cut") | shared_details(self.record)
+        return (
+            details
+            | self.record.entries("replication", "cut", "samples_used", "trait_sd")
+            | shared_details(self.record)
+        )
 
     def leads(self) -> Table:
         """The best row of each clump, with the best clump first."""

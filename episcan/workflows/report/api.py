@@ -1,7 +1,7 @@
 """The report, as a Python call."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,12 +10,18 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from episcan.data.dataset import Dataset
+from episcan.data.hits import Hits
 from episcan.engine.runner import Runner
+from episcan.errors import UsageError
 from episcan.io.files import FilePath, whole_file
 from episcan.workflows.figure_style import figure_bytes, figure_style
 from episcan.workflows.follow_up.api import HitsLike, as_hits
+from episcan.workflows.meta.result import is_meta
 from episcan.workflows.report.findings import Findings
+from episcan.workflows.report.forest_plot import draw_forest
 from episcan.workflows.report.genome_map import draw_map
+from episcan.workflows.report.meta_findings import MetaFindings
+from episcan.workflows.report.meta_page import meta_headline, meta_page
 from episcan.workflows.report.network_plot import draw_network
 from episcan.workflows.report.page import page
 from episcan.workflows.report.risk_plot import draw_risk
@@ -31,17 +37,16 @@ _FORMATS = ("svg", "pdf")
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    findings: Findings
-
-    @property
-    def headline(self) -> str:
-        """The result in a sentence."""
-        return headline(self.findings)
+    findings: Findings | MetaFindings
+    headline: str
+    """The result in a sentence."""
+    _drawings: Mapping[str, Callable[[], Figure]]
+    _page: Callable[[dict[str, bytes]], str]
 
     @cached_property
     def html(self) -> str:
         """One page that needs no other file and no network."""
-        return page(self.findings, self._svgs)
+        return self._page(self._svgs)
 
     def figure_paths(self, folder: FilePath) -> list[Path]:
         return [Path(folder, f"{name}.{suffix}") for name in self._drawings for suffix in _FORMATS]
@@ -53,10 +58,6 @@ class Report:
             content = self._svgs[path.stem] if path.suffix == ".svg" else self._render(path.stem, "pdf")
             with whole_file(path) as file:
                 file.write(content)
-
-    @cached_property
-    def _drawings(self) -> dict[str, Callable[[], Figure]]:
-        return dict(_drawings(self.findings)) if len(self.findings.rows) else {}
 
     @cached_property
     def _svgs(self) -> dict[str, bytes]:
@@ -82,9 +83,22 @@ def _drawings(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
         yield f"risk-{findings.best_rows.index(row) + 1}", partial(draw_risk, findings, row)
 
 
-def report(data: Dataset, results: HitsLike, *, runner: Runner | None = None) -> Report:
+def report(data: Dataset | Hits | None, results: HitsLike | None = None, *, runner: Runner | None = None) -> Report:
     """A report on what a scan, follow-up or search of `data` returned, or on what `read_results` read.
 
-    Results that have no verdicts, such as PLINK's, are first refitted by `follow_up`.
+    Results that have no verdicts, such as PLINK's, are first refitted by `follow_up`. A meta-analysis needs no data,
+    and may be given alone: `report(meta(results))`.
     """
-    return Report(Findings.of(data, as_hits(results), runner or Runner()))
+    source = data if results is None else results
+    if source is None or isinstance(source, Dataset):
+        raise UsageError("Give the results to report, after their data.")
+    if is_meta(hits := as_hits(source)):
+        joined = MetaFindings.of(hits)
+        forests = {f"forest-{row + 1}": partial(draw_forest, joined, row) for row in joined.featured}
+        return Report(joined, meta_headline(joined), forests, partial(meta_page, joined))
+    if not isinstance(data, Dataset):
+        raise UsageError(f"The report on {hits.name} needs its data. Only the output of meta is reported without.")
+    findings = Findings.of(data, hits, runner or Runner())
+    return Report(
+        findings, headline(findings), dict(_drawings(findings)) if len(findings.rows) else {}, partial(page, findings)
+    )

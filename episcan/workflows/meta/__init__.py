@@ -1,0 +1,1 @@
+"""Joining the follow-ups of several cohorts, without their genotypes."""
