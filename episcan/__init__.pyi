@@ -50,12 +50,12 @@ from episcan.workflows.merge import write_shard as write_shard
 from episcan.workflows.meta.api import meta as meta
 from episcan.workflows.meta.result import MetaResult as MetaResult
 from episcan.workflows.permute import permute as permute
-from episcan.workflows.power.api import PowerResult as PowerResult
 from episcan.workflows.power.api import power as power
 from episcan.workflows.power.figure import plot_power as plot_power
 from episcan.workflows.power.grid import design_grid as design_grid
 from episcan.workflows.power.methods import Finding as Finding
 from episcan.workflows.power.methods import Trial as Trial
+from episcan.workflows.power.result import PowerResult as PowerResult
 from episcan.workflows.predict import Prediction as Prediction
 from episcan.workflows.predict import predict as predict
 from episcan.workflows.report.api import Report as Report

@@ -45,6 +45,15 @@ def counted(number: int, noun: str) -> str:
     return f"1 {singular}" if number == 1 else f"{number:,} {singular}s"
 
 
+def duration(seconds: float) -> str:
+    """A time as one would say it: "40 s", "12 min", "3.5 h"."""
+    if seconds < 100:
+        return f"{max(1, round(seconds))} s"
+    if seconds < 6000:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86400:,.1f} days"
+
+
 def tally(counts: Mapping[str, int], separator: str = ", ") -> str:
     """Each label that occurs, after its count."""
     return separator.join(f"{count:,} {label}" for label, count in counts.items() if count)

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from episcan.wording import duration
+
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_TO_MEASURE = 2.0
 _SECONDS_A_LOG_LINE = 60.0
@@ -16,15 +18,6 @@ _SECONDS_A_LOG_LINE = 60.0
 def printable(text: str) -> str:
     """`text` with the characters that would steer a terminal spelled out."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def duration(seconds: float) -> str:
-    """A time as one would say it: "40 s", "12 min", "3.5 h"."""
-    if seconds < 100:
-        return f"{max(1, round(seconds))} s"
-    if seconds < 6000:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86400:,.1f} days"
 
 
 class Console(logging.Handler):

@@ -2,13 +2,12 @@
 
 import click
 
-from episcan.cli.console import duration
 from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.options import OutputFile, alpha_option
 from episcan.cli.run import Run, run_options
 from episcan.cli.scan_options import ScanRequest, scan_options
-from episcan.wording import counted
+from episcan.wording import counted, duration
 
 
 @click.command()

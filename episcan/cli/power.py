@@ -10,10 +10,18 @@ from episcan.cli.options import CommaList, InputFile, Number, OutputFile, alpha_
 from episcan.cli.run import Run, run_options
 from episcan.cli.scan_options import stat_option
 from episcan.cli.study_options import MODELS_HELP, ODDS_RATIO_HELP, TAG_R2_HELP, resolve_models, study_options
-from episcan.defaults import DEFAULT_ORDER, DEFAULT_REPLICATES, DEFAULT_SEARCH_PERMUTATIONS, HIGHEST_SCAN_ORDER
+from episcan.defaults import (
+    DEFAULT_ORDER,
+    DEFAULT_REPLICATES,
+    DEFAULT_SEARCH_PERMUTATIONS,
+    DEFAULT_TABLE_REPLICATES,
+    HIGHEST_SCAN_ORDER,
+)
 from episcan.errors import DataError, UsageError
 from episcan.methods.registry import METHODS, SCAN
 from episcan.simulate.design import DEFAULT_CASES, DEFAULT_H2, DEFAULT_MAF, StudyDesign
+
+_OF_THE_RUN = ("tests", "target_power", "replicates", "alpha", "permutations", "stat", "as_published", "seed", "force")
 
 
 def _sizes(context: click.Context, option: click.Parameter, value: str | None) -> list[int]:
@@ -56,8 +64,25 @@ def _candidates(given: str | None, design: StudyDesign, from_the_end: bool) -> A
 @click.option("--cases", callback=_sizes, metavar="N,N", help=f"Numbers of cases.  [default: {DEFAULT_CASES}]")
 @click.option("--controls", callback=_sizes, metavar="N,N", help="Controls for each.  [default: as many as cases]")
 @click.option("--samples", callback=_sizes, metavar="N,N", help="Numbers of people with a quantitative trait instead.")
+@click.option("--quantitative", is_flag=True, help="A quantitative trait, for when --samples is not given.")
 @click.option(
-    "--replicates", type=click.IntRange(1), default=DEFAULT_REPLICATES, metavar="N", help="Studies for each setting."
+    "--tests",
+    type=Number(1),
+    metavar="N",
+    help="Judge only the planted sets, at the threshold of N tests, as in 1.25e11.",
+)
+@click.option(
+    "--target-power",
+    type=CommaList(Number(0, 1, min_open=True, max_open=True)),
+    metavar="P,P",
+    help="Find the sample size with this power, as in 0.8. --cases and --controls then give only their ratio.",
+)
+@click.option(
+    "--replicates",
+    type=click.IntRange(1),
+    show_default=f"{DEFAULT_REPLICATES}, or {DEFAULT_TABLE_REPLICATES} where each is only a table",
+    metavar="N",
+    help="Studies for each setting.",
 )
 @click.option("--plot", type=OutputFile(), help="Draw the power curves, as .svg, .pdf or .png.")
 @click.option("--odds-ratio", type=CommaList(Number(0)), metavar="R,R", help=ODDS_RATIO_HELP)
@@ -80,6 +105,7 @@ def _candidates(given: str | None, design: StudyDesign, from_the_end: bool) -> A
     help="Permutations for each threshold.",
 )
 @click.option("--as-published", is_flag=True, help="Run the searches as their papers do.")
+@click.option("--force", is_flag=True, help="Start even if it would take more than a week.")
 @seed_option
 @run_options()
 @cluster_options()
@@ -91,16 +117,21 @@ def command(
     order: int | None,
     set1: str | None,
     set2: str | None,
+    quantitative: bool,
     **options: Any,
 ) -> None:
-    """Estimate each method's power on the same simulated studies.
+    """Estimate each method's power, or the sample size that it needs.
 
-    Every combination of model, heritability, MAF and sample size is a setting. `power` is the share of effects
-    whose SNPs are all ranked first, `power_any` the share with at least one, and `power_significant` the share that
-    pass the family-wise threshold. With --samples, the trait is quantitative, and --h2 is a share of its variance.
+    Every combination of model, effect size, MAF and sample size is a setting. `power_significant` is the share of
+    effects that pass the family-wise threshold, `power` the share whose SNPs are all ranked first, and `power_any`
+    the share with at least one. With --samples, the trait is quantitative, and --h2 is a share of its variance.
+
+    Each replicate is a whole study of --snps SNPs. For a genome-wide scan, give --tests instead: the answer then
+    comes in seconds from the noncentral chi-square, and is confirmed by simulating the planted SNPs alone.
 
     \b
-    Example:
+    Examples:
+      episcan power --model interaction --odds-ratio 1.5 --maf 0.3 --tests 1.25e11 --target-power 0.8
       episcan power --method ii-scan,mi --model xor,box --h2 0.02 --cases 250,500,1000 --plot power.svg
     """
     from episcan.workflows.figure_style import figure_format
@@ -112,7 +143,9 @@ def command(
         figure_format(plot)
     if set1 and not any(name.lower().startswith(SCAN) for name in method):
         raise UsageError("--set1 and --set2 narrow the scan. Add ii-scan to --method, or leave them out.")
-    own = {name: options.pop(name) for name in ("replicates", "alpha", "permutations", "stat", "as_published", "seed")}
+    own = {name: options.pop(name) for name in _OF_THE_RUN}
+    if quantitative and not options["samples"]:
+        options["samples"] = [2 * DEFAULT_CASES]
     axes = [options.pop(name) or () for name in ("h2", "maf", "cases", "controls", "samples")]
     models, fields = resolve_models(model or (), options)
     designs = design_grid(models, *axes, **fields)

@@ -72,6 +72,11 @@ def _counted(design: StudyDesign, counts: Frequencies, rng: np.random.Generator)
     return Stored(shuffled_genotypes(counts, *design.sizes(), rng), snps)
 
 
+def check_study_size(design: StudyDesign) -> None:
+    if design.n_samples > MAX_SAMPLES:
+        raise UsageError(f"A study can have {MAX_SAMPLES:,} samples, not {design.n_samples:,}. Ask for fewer.")
+
+
 def simulate_study(
     design: StudyDesign, *, seed: int = DEFAULT_SEED, background: Dataset | None = None, candidates: Candidates = ()
 ) -> Study:
@@ -88,8 +93,7 @@ def simulate_study(
                 f"{design.model} makes its own genotypes. Leave out {option('background')}, or change the model."
             )
         return plant_on(background, design, key, rng)
-    if design.n_samples > MAX_SAMPLES:
-        raise UsageError(f"A study can have {MAX_SAMPLES:,} samples, not {design.n_samples:,}. Ask for fewer.")
+    check_study_size(design)
     samples = Samples.anonymous(design.n_samples)
     if counts is not None:
         return Study(design, _counted(design, counts, rng), samples, _cases_then_controls(design), [], key)

@@ -13,7 +13,7 @@ from episcan.errors import UsageError
 from episcan.simulate.design import BINARY, StudyDesign
 from episcan.simulate.exposure import exposure_moments
 from episcan.simulate.models import ODDS_PREVALENCE
-from episcan.simulate.penetrance import log_odds, risks_of, root_of
+from episcan.simulate.penetrance import Effect, log_odds, risks_of, root_of
 from episcan.simulate.study import Planted
 from episcan.stats import Floats
 from episcan.wording import option
@@ -73,14 +73,14 @@ def other_shifts(design: StudyDesign, polygenic: Floats, ancestry: Floats, expos
     return np.sum([math.sqrt(share * total) * scores for share, scores in terms], axis=0)
 
 
-def base_log_odds(design: StudyDesign, planted: list[Planted]) -> float:
-    prevalences = [each.effect.prevalence for each in planted] or [design.prevalence or ODDS_PREVALENCE]
+def base_log_odds(design: StudyDesign, effects: list[Effect]) -> float:
+    prevalences = [effect.prevalence for effect in effects] or [design.prevalence or ODDS_PREVALENCE]
     return float(log_odds(np.array(prevalences)).mean())
 
 
 def risk_offset(design: StudyDesign, planted: list[Planted], shifts: Floats, others: Floats) -> float:
     """What to add to people's planted and other shifts to get log odds that keep the model's prevalence."""
-    base = base_log_odds(design, planted)
+    base = base_log_odds(design, [each.effect for each in planted])
     if not design.is_structured:
         return base
     # One table's own prevalence in these people has the same sampling error as the risks that are matched to it.

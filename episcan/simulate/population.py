@@ -24,7 +24,7 @@ from episcan.simulate.influences import (
     polygenic_snps,
     risk_offset,
 )
-from episcan.simulate.penetrance import cells_of, risks_of
+from episcan.simulate.penetrance import Effect, cells_of, risks_of
 from episcan.simulate.placement import causal_snps
 from episcan.simulate.proxies import proxy_codes
 from episcan.simulate.quantitative import measure
@@ -134,24 +134,25 @@ def _cases_and_controls(population: _Population, design: StudyDesign, prevalence
     return np.concatenate([_with_siblings(population, *group) for group in groups])
 
 
-def _prevalence(design: StudyDesign, planted: list[Planted]) -> float:
-    return float(risks_of(np.array(base_log_odds(design, planted))))
+def _prevalence(design: StudyDesign, effects: list[Effect]) -> float:
+    return float(risks_of(np.array(base_log_odds(design, effects))))
 
 
-def recruiting_seconds(design: StudyDesign, planted: list[Planted]) -> float:
+def recruiting_seconds(design: StudyDesign, effects: list[Effect]) -> float:
     """A rough figure for finding a study's people."""
     examined = float(design.n_samples)
     if not design.is_quantitative:
-        (controls, cases), prevalence = design.sizes(), _prevalence(design, planted)
+        (controls, cases), prevalence = design.sizes(), _prevalence(design, effects)
         examined = max(cases / prevalence, controls / (1 - prevalence))
-    snps = design.ld_block * sum(len(each.snps) for each in planted)
+    snps = design.ld_block * sum(effect.order for effect in effects)
     snps += min(design.n_snps // design.ld_block, MOST_POLYGENIC_SNPS) if design.polygenic else 0
     return (examined + 2 * _REFERENCE_PEOPLE) * (_NANOSECONDS_A_PERSON + snps * _NANOSECONDS_A_CALL) * 1e-9
 
 
 def recruit(design: StudyDesign, planted: list[Planted], key: np.uint64, rng: np.random.Generator) -> Study:
     """Draw a study: the cases and then the controls, or a random sample, with siblings side by side."""
-    if (seconds := recruiting_seconds(design, planted)) > _MOST_SECONDS:
+    effects = [each.effect for each in planted]
+    if (seconds := recruiting_seconds(design, effects)) > _MOST_SECONDS:
         raise UsageError(
             f"Finding these people in a population with ancestries, relatives, a polygenic background or an exposure "
             f"would take about {seconds / 3600:,.0f} h. Ask for fewer, or bring {option('prevalence')} nearer to 0.5."
@@ -161,7 +162,7 @@ def recruit(design: StudyDesign, planted: list[Planted], key: np.uint64, rng: np
         people = _random_sample(population, design)
         trait: Trait = Quantitative(people["trait"].copy())
     else:
-        people = _cases_and_controls(population, design, _prevalence(design, planted))
+        people = _cases_and_controls(population, design, _prevalence(design, effects))
         trait = CaseControl(people["trait"].astype(np.int8))
     family_ids = np.array([f"family{number + 1}" for number in numbered(people["family"]).tolist()], object)
     samples = Samples(family_ids, np.array([f"sample{number + 1}" for number in range(len(people))], object))

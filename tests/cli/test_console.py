@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from episcan.cli.console import Console, duration
+from episcan.cli.console import Console
+from episcan.wording import duration
 
 
 def work(ticks, quiet=False):

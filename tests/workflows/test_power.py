@@ -10,9 +10,9 @@ from statsmodels.stats.proportion import proportion_confint
 
 from episcan import Finding, Runner, StudyDesign, UsageError, design_grid, power, simulate_study
 from episcan.simulate.study import Planted
-from episcan.workflows.power.api import wilson_interval
 from episcan.workflows.power.job import PowerJob, score
 from episcan.workflows.power.methods import METHODS, MethodOptions
+from episcan.workflows.power.result import wilson_interval
 from episcan.workflows.power.workers import Workers
 from tests.clusters import Loopback, wait_until
 
@@ -43,13 +43,20 @@ def planted(model, *pairs):
     ],
 )
 def test_findings_are_scored_for_each_effect(finding, all_first, any_first, significant, false):
-    assert score(finding, planted("xor", (1, 2), (3, 4)), 1) == (2, all_first, any_first, significant, True, false)
+    assert score(finding, planted("xor", (1, 2), (3, 4)), 1, 10)[:6] == (
+        2,
+        all_first,
+        any_first,
+        significant,
+        True,
+        false,
+    )
 
 
 def test_a_proxy_counts_and_an_interaction_among_main_effects_is_false():
     finding = Finding([(10, 29)], interactions=[(10, 29)])
-    assert score(finding, planted("xor", (13, 25)), 10) == (1, 1, 1, 1, True, False)
-    assert score(finding, planted("multiplicative", (10, 29)), 1).has_false_call
+    assert score(finding, planted("xor", (13, 25)), 10, 5)[:6] == (1, 1, 1, 1, True, False)
+    assert score(finding, planted("multiplicative", (10, 29)), 1, 30).has_false_call
 
 
 def test_intervals_equal_statsmodels():
@@ -88,7 +95,7 @@ def test_worker_processes_give_the_same_table_and_the_same_errors(monkeypatch):
     monkeypatch.setattr(Workers, "_processes_would_help", lambda _: True)
     monkeypatch.setattr(PowerJob, "replicate", wraps(replicate)(lambda *given: calls.append(1) or replicate(*given)))
     table = power(["ii-scan"], designs, replicates=6, runner=Runner(2)).table
-    assert (list(table.rows()), len(calls) <= 4) == (list(expected.rows()), True)
+    assert (repr(list(table.rows())), len(calls) <= 4) == (repr(list(expected.rows())), True)
     with pytest.raises(UsageError, match="feasible range"):
         power(["cmim"], design_grid(["xor"], [0.01, 0.02, 0.03, 0.99], cases=[10], snps=5), runner=Runner(2))
 

@@ -8,7 +8,7 @@ from episcan.models.base import Screening
 from episcan.models.design import ScanDesign
 from episcan.wording import option
 
-_WEEK = 7 * 24 * 3600
+WEEK = 7 * 24 * 3600
 _MOST_REPEATED_SECONDS = 600
 _THREADS_A_GPU = 1000
 """A generous guess, so that what a card is for is not refused."""
@@ -19,7 +19,7 @@ def refuse_if_too_long(
 ) -> None:
     threads, on_gpu = runner.job_threads(), runner.device == "cuda" and design.order == 2 and not design.adjustment_id
     seconds = screening.expected_seconds(permutations) / (shard.count * max(threads, on_gpu * _THREADS_A_GPU))
-    if seconds > _WEEK:
+    if seconds > WEEK:
         raise UsageError(
             f"Testing {design.n_tests:,} {UNITS[design.order]}{f' {permutations:,} times' if permutations else ''} "
             f"would take about {seconds / 86400:,.0f} days on {'a GPU' if on_gpu else f'{threads} threads'}. "

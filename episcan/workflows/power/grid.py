@@ -1,6 +1,7 @@
 """The settings of a power study."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,16 +9,42 @@ from typing import Any
 import numpy as np
 
 from episcan.errors import UsageError
-from episcan.simulate.design import StudyDesign, takes
+from episcan.simulate.design import FEWEST_SAMPLES, StudyDesign, takes
 from episcan.simulate.models import common_maf, nominal_h2
 from episcan.wording import option
+
+_LABELS = {"h2": "h²", "odds_ratio": "odds ratio", "maf": "MAF", "tag_r2": "r²"}
 
 
 def spelled_out(design: StudyDesign) -> StudyDesign:
     """The same design with its defaults filled in, and without the values that its model ignores."""
     controls, cases = (None, None) if design.is_quantitative else design.sizes()
     h2, maf = (nominal_h2(design), common_maf(design)) if design.plants else (None, None)
-    return replace(design, h2=h2, maf=maf, cases=cases, controls=controls)
+    return replace(
+        design, h2=h2, maf=maf, cases=cases, controls=controls, tag_r2=design.tag_r2 if design.plants else 1.0
+    )
+
+
+def in_lowest_terms(design: StudyDesign) -> StudyDesign:
+    """The smallest design with the same ratio of cases to controls."""
+    if design.is_quantitative:
+        return replace(design, samples=FEWEST_SAMPLES)
+    controls, cases = (size // math.gcd(*design.sizes()) for size in design.sizes())
+    return replace(design, cases=cases, controls=controls)
+
+
+def setting_of(design: StudyDesign, without: str = "") -> str:
+    """The model and its parameters in a few words, less the field `without`."""
+    values = {"h2": design.h2, "odds_ratio": design.odds_ratio, "maf": design.maf}
+    values["tag_r2"] = None if design.tag_r2 == 1 else design.tag_r2
+    given = (f"{_LABELS[name]} {value:g}" for name, value in values.items() if value is not None and name != without)
+    return ", ".join([design.model, *given])
+
+
+def sizes_of(design: StudyDesign) -> str:
+    if design.is_quantitative:
+        return f"{design.samples:,} samples"
+    return f"{design.cases:,} cases and {design.controls:,} controls"
 
 
 def _or_default(values: Any) -> list[Any]:

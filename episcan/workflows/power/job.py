@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,23 +14,29 @@ from episcan.simulate.api import simulate_study
 from episcan.simulate.design import StudyDesign
 from episcan.simulate.models import effect_order
 from episcan.simulate.study import Planted, Study
-from episcan.workflows.power.methods import Finding, Method, MethodOptions, SnpSets, Trial
+from episcan.workflows.power.methods import Finding, Method, MethodOptions, Scan, SnpSets, Trial
 from episcan.workflows.power.workers import Workers
 
 
 class Score(NamedTuple):
     """Of a replicate's effects, how many had all or any of their SNPs ranked first, or all of them called."""
 
-    effects: int
-    all_first: int
-    any_first: int
-    significant: int
-    tested: int
-    has_false_call: int
+    effects: int = 0
+    all_first: int = 0
+    any_first: int = 0
+    significant: int = 0
+    tested: int = 0
+    has_false_call: int = 0
+    all_at_stake: int = 0
+    """The effects that could have failed to have all their SNPs ranked first."""
+    any_at_stake: int = 0
+    could_call_falsely: int = 0
 
 
-def score(finding: Finding, planted: list[Planted], block: int) -> Score:
-    """Judge a finding. A SNP stands for its whole LD block."""
+def score(
+    finding: Finding, planted: list[Planted], block: int, n_loci: int, polygenic_snps: Sequence[int] = ()
+) -> Score:
+    """Judge a finding among `n_loci` LD blocks, each of which any of its SNPs stands for."""
 
     def loci(sets: SnpSets) -> list[set[int]]:
         return [{int(snp) // block for snp in snps} for snps in sets]
@@ -44,17 +50,24 @@ def score(finding: Finding, planted: list[Planted], block: int) -> Score:
     associations, interactions = loci(finding.associations), loci(finding.interactions)
     called = set[int]().union(*associations, *interactions)
     interacting = [effect for effect, each in zip(effects, planted, strict=True) if each.effect.is_interaction]
-    false_association = any(not call & causal for call in associations)
+    influential = causal | loci([polygenic_snps])[0]
+    false_association = any(not call & influential for call in associations)
     false_interaction = any(
         not any(len(call) > 1 and call <= effect for effect in interacting) for call in interactions
     )
+    # A ranking says nothing where there are too few other SNPs to take the first places.
+    can_miss_one = n_loci > len(causal)
+    can_miss_all = [effect for effect in effects if n_loci - len(effect) >= len(causal)]
     return Score(
         effects=len(effects),
         all_first=sum(effect <= first for effect in effects),
-        any_first=sum(bool(effect & first) for effect in effects),
+        any_first=sum(bool(effect & first) for effect in can_miss_all),
         significant=sum(effect <= called for effect in effects),
         tested=finding.tested,
         has_false_call=false_association or false_interaction,
+        all_at_stake=len(effects) if can_miss_one else 0,
+        any_at_stake=len(can_miss_all),
+        could_call_falsely=finding.tested and (can_miss_one or interacting != [causal]),
     )
 
 
@@ -118,6 +131,16 @@ class PowerJob:
     def run(self, tile: tuple[int, int], hint: None) -> State:
         return self.workers.run(tile) if self.workers else self.replicate(tile)
 
+    def _score(self, method: Method, trial: Trial, study: Study) -> Score:
+        block, options = study.design.ld_block, self.options
+        n_loci = -(-study.n_snps // block)
+        if isinstance(method, Scan) and options.tests:
+            judged = score(method.judge(trial, study), study.planted, block, n_loci)
+            return Score(effects=judged.effects, significant=judged.significant, tested=True)
+        if isinstance(method, Scan) and not method.order and options.set1 is not None and options.set2 is not None:
+            n_loci = len(np.union1d(options.set1 // block, options.set2 // block))
+        return score(method(trial), study.planted, block, n_loci, study.polygenic_snps)
+
     def replicate(self, tile: tuple[int, int]) -> State:
         (at, replicate), state, clock = tile, self.empty(), [time.perf_counter()]
         study, design = self.study(at, replicate), self.designs[at]
@@ -126,7 +149,7 @@ class PowerJob:
         state["h2"][at] = np.mean([each.effect.h2 for each in study.planted] or 0)
         clock.append(time.perf_counter())
         for number, method in enumerate(self.methods.values()):
-            state["scores"][at, number] = score(method(trial), study.planted, design.ld_block)
+            state["scores"][at, number] = self._score(method, trial, study)
             clock.append(time.perf_counter())
         state["seconds"] = np.diff(clock)
         return state

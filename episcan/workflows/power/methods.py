@@ -1,26 +1,33 @@
 """The methods that a power study can compare, behind one interface."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.checks import check_choice
 from episcan.data.dataset import Dataset
+from episcan.data.hits import Record
+from episcan.data.table import Texts
 from episcan.defaults import (
+    AUTO,
     DEFAULT_ALPHA,
     DEFAULT_ORDER,
     DEFAULT_SEARCH_PERMUTATIONS,
     DEFAULT_STATISTIC,
+    NO_ADJUSTMENT,
 )
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
+from episcan.inference.judge import Judge, Standard
 from episcan.methods.cmim import cmim
 from episcan.methods.registry import SCAN, SEARCHES, search_function
 from episcan.methods.scan.api import ii_scan
-from episcan.models.statistics import MDR, STATISTICS
+from episcan.methods.scan.plan import ScanPlan
+from episcan.models.statistics import MDR, STATISTICS, Statistic
+from episcan.simulate.study import Study
 from episcan.wording import option
 
 SnpSets = Sequence[Sequence[int]]
@@ -36,6 +43,8 @@ class MethodOptions:
     set1: NDArray[np.int64] | None = None
     set2: NDArray[np.int64] | None = None
     as_published: bool = False
+    tests: int | None = None
+    """If given, only the planted sets are judged, at the threshold of a scan with so many tests."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,29 +78,54 @@ class Finding:
 Method = Callable[[Trial], Finding]
 
 
-def _scan(trial: Trial, stat: str | None = None, order: int | None = None) -> Finding:
-    options = trial.options
-    stat, permutations = stat or options.stat, options.permutations
-    check_choice("stat", stat, STATISTICS)
-    if permutations is None:
-        permutations = 0 if STATISTICS[stat].is_chi_square else DEFAULT_SEARCH_PERMUTATIONS
-    result = ii_scan(
-        trial.data,
-        order=order or options.order,
-        stat=stat,
-        least_rows=trial.wanted * trial.order,
-        alpha=options.alpha,
-        set1=None if order else options.set1,
-        set2=None if order else options.set2,
-        permutations=permutations,
-        seed=trial.seed,
-        diagnostics=False,
-        force=True,
-        runner=trial.runner,
-    )
-    verdicts = result.table["verdict"]
+def _finding(ranking: SnpSets, sets: NDArray[np.int64], verdicts: Texts) -> Finding:
     associated, interacting = verdicts == "associated", (verdicts == "interaction") | (verdicts == "linked")
-    return Finding(result.sets.tolist(), result.sets[associated].tolist(), result.sets[interacting].tolist())
+    return Finding(ranking, sets[associated].tolist(), sets[interacting].tolist())
+
+
+@dataclass(frozen=True)
+class Scan:
+    stat: str | None = None
+    order: int | None = None
+    """A scan with an order of its own also ignores the candidate sets."""
+
+    def statistic(self, options: MethodOptions) -> Statistic:
+        check_choice("stat", self.stat or options.stat, STATISTICS)
+        return STATISTICS[self.stat or options.stat]
+
+    def permutations(self, options: MethodOptions) -> int:
+        if options.permutations is not None:
+            return options.permutations
+        return 0 if self.statistic(options).is_chi_square else DEFAULT_SEARCH_PERMUTATIONS
+
+    def __call__(self, trial: Trial) -> Finding:
+        options = trial.options
+        result = ii_scan(
+            trial.data,
+            order=self.order or options.order,
+            stat=self.statistic(options).name,
+            least_rows=trial.wanted * trial.order,
+            alpha=options.alpha,
+            set1=None if self.order else options.set1,
+            set2=None if self.order else options.set2,
+            permutations=self.permutations(options),
+            seed=trial.seed,
+            diagnostics=False,
+            force=True,
+            runner=trial.runner,
+        )
+        return _finding(result.sets.tolist(), result.sets, result.table["verdict"])
+
+    def judge(self, trial: Trial, study: Study) -> Finding:
+        """The verdicts that a scan with `options.tests` tests would give the sets within the planted effects."""
+        options, runner, order = trial.options, trial.runner, self.order or trial.options.order
+        adjust = AUTO if study.design.is_structured else NO_ADJUSTMENT
+        plan = ScanPlan.of(trial.data, order, self.statistic(options).name, None, None, None, (), 0, adjust, runner)
+        plan = plan.with_background(None, options.alpha, runner)
+        record = Record(statistic=plan.design.statistic.name, tests=options.tests or 1, alpha=options.alpha)
+        judge = Judge(Standard.of(plan.model, order, record), runner, background=plan.background)
+        sets = np.array([snps for each in study.planted for snps in combinations(sorted(each.snps), order)])
+        return _finding((), sets, judge.columns(judge.standard.test(sets), patterns=False)["verdict"])
 
 
 def _cmim(trial: Trial) -> Finding:
@@ -100,28 +134,36 @@ def _cmim(trial: Trial) -> Finding:
     return Finding(singles.tolist(), singles[picks["p_fwer"] <= trial.options.alpha].tolist())
 
 
-def _search(trial: Trial, name: str, as_published: bool = False) -> Finding:
-    options = trial.options
-    result = search_function(name)(
-        trial.data,
-        as_published=as_published or options.as_published,
-        permutations=options.permutations,
-        alpha=options.alpha,
-        seed=trial.seed,
-        runner=trial.runner,
-        **SEARCHES[name].for_power_study(trial.order),
-    )
-    called = [snps for snps, passes in zip(result.sets, result.significant, strict=True) if passes]
-    return Finding([[snp] for snp in result.ranking], called, tested=options.permutations != 0)
+@dataclass(frozen=True)
+class Search:
+    name: str
+    as_published: bool = False
+
+    def permutations(self, options: MethodOptions) -> int:
+        return DEFAULT_SEARCH_PERMUTATIONS if options.permutations is None else options.permutations
+
+    def __call__(self, trial: Trial) -> Finding:
+        options = trial.options
+        result = search_function(self.name)(
+            trial.data,
+            as_published=self.as_published or options.as_published,
+            permutations=options.permutations,
+            alpha=options.alpha,
+            seed=trial.seed,
+            runner=trial.runner,
+            **SEARCHES[self.name].for_power_study(trial.order),
+        )
+        called = [snps for snps, passes in zip(result.sets, result.significant, strict=True) if passes]
+        return Finding([[snp] for snp in result.ranking], called, tested=options.permutations != 0)
 
 
 METHODS: dict[str, Method] = {
-    SCAN: _scan,
-    "mi": functools.partial(_scan, stat="ii", order=1),
+    SCAN: Scan(),
+    "mi": Scan("ii", order=1),
     "cmim": _cmim,
-    **{name: functools.partial(_search, name=name) for name in SEARCHES},
-    **{f"{SCAN}:{stat}": functools.partial(_scan, stat=stat) for stat in STATISTICS},
-    **{f"{name}:published": functools.partial(_search, name=name, as_published=True) for name in SEARCHES},
+    **{name: Search(name) for name in SEARCHES},
+    **{f"{SCAN}:{stat}": Scan(stat) for stat in STATISTICS},
+    **{f"{name}:published": Search(name, as_published=True) for name in SEARCHES},
 }
 
 _QUANTITATIVE_METHODS = [SCAN, "mi", *(f"{SCAN}:{stat}" for stat in STATISTICS if stat != MDR.name)]
