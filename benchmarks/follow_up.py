@@ -74,7 +74,25 @@ def mice() -> None:
         print_table(("The mice's scan, all rows", "Seconds", "Peak MB", "Output MB"), _mice_rows(Path(folder)))
 
 
+def components() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        study, hits = Path(folder) / "study", Path(folder) / "hits.tsv"
+        shape = ("--snps", 3_000, "--cases", 200_000, "--controls", 200_000, "--missing", 0.01)
+        run_process(*EPISCAN, "simulate", "--model", "null", *shape, "-o", study)
+        commands = {
+            "ii-scan --top 10": (study, "-o", hits),
+            "follow-up --pcs 10": (hits, study, "-o", Path(folder) / "out.tsv"),
+        }
+        runs = {
+            name: run_process(*EPISCAN, *name.split(), *more, "--threads", 1, repeats=2)
+            for name, more in commands.items()
+        }
+        header = ("3,000 SNPs x 400,000 samples, one thread", "Seconds", "Peak MB")
+        print_table(header, ((name, run.seconds, run.peak_mb) for name, run in runs.items()))
+
+
 def main() -> None:
     refits()
+    components()
     if SHARED_DATA.is_dir():
         mice()

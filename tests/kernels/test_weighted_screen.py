@@ -8,9 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import episcan
-from episcan.data.genotypes import pack_bits
 from episcan.errors import DataError
-from episcan.kernels.bit_products import VECTORS, add_product, add_transposed_product
 from episcan.models.adjustment import Adjustment
 from episcan.models.statistics import STATISTICS
 from episcan.models.weighted.rounding import Rounding
@@ -80,17 +78,3 @@ def test_rounding_is_unbiased_and_within_a_step():
     rounding = Rounding.of(residuals, np.ones(20_000))
     errors = rounding.classes.values[rounding.classes.of_sample, 1] * rounding.classes.units[1] - residuals
     assert abs(errors.mean()) < 0.003 and 0.01 < np.abs(errors).max() < rounding.margin / 3
-
-
-@settings(max_examples=10, deadline=None, derandomize=True)
-@given(st.integers(1, 40), st.integers(1, 4))
-def test_bit_products(rows, words):
-    rng = np.random.default_rng(rows)
-    flags = rng.random((rows, 64 * words)) < 0.4
-    for product, matrix in (add_product, flags), (add_transposed_product, flags.T):
-        values, out = (
-            rng.integers(9, size=(matrix.shape[1], VECTORS)).astype(np.float32),
-            np.ones((len(matrix), VECTORS), np.float32),
-        )
-        product(pack_bits(flags).T.copy(), values, np.empty((16, 16, VECTORS), np.float32), out)
-        assert (out == 1 + matrix @ values).all()

@@ -9,17 +9,12 @@ import numpy as np
 from episcan.data.dataset import Dataset
 from episcan.data.genotypes import MISSING
 from episcan.engine.runner import Runner
-from episcan.kernels.bit_products import VECTORS, Singles, add_product, add_transposed_product
-from episcan.kernels.packing import Words
-from episcan.kernels.panels import aligned_zeros
+from episcan.kernels.bit_products import VECTORS
+from episcan.models.relationship import BLOCK_BYTES, KEPT_BYTES, Relationship
 from episcan.stats import Floats
 
 _MOST_SNPS = 100_000
-_KEPT_BYTES = 96 << 20
-"""So much of the genotypes stays unpacked between passes. The rest is read again."""
-
 _LEAST_MAF = 0.01
-_BLOCK_BYTES, _SNPS_A_BLOCK = 32 << 20, 2_048
 _HERITABILITIES = np.arange(951) / 1_000
 _TOLERANCE = 0.01
 """The iteration ends when this share of the trait is left unsolved, and the estimate has settled."""
@@ -29,10 +24,10 @@ _MOST_PASSES = 200
 
 def polygenic_bytes(data: Dataset) -> int:
     """The memory of a fit: the genotypes that are kept or in use, and the vectors of the iteration."""
-    return min(_KEPT_BYTES + 3 * _BLOCK_BYTES, data.n_snps * data.n_samples) + 8 * 10 * VECTORS * data.n_samples
+    return min(KEPT_BYTES + 3 * BLOCK_BYTES, data.n_snps * data.n_samples) + 8 * 8 * VECTORS * data.n_samples
 
 
-class Kinship:
+class Kinship(Relationship):
     """The mean product of two samples' standardised allele counts, in which a missing call counts as the mean."""
 
     def __init__(self, data: Dataset) -> None:
@@ -42,42 +37,7 @@ class Kinship:
         common = np.flatnonzero((np.abs(means - 1) <= 1 - 2 * _LEAST_MAF) & (squares > 0))
         size = min(len(common), _MOST_SNPS)
         snps = common[np.arange(size) * len(common) // max(size, 1)]
-        self._genotypes, self._means = data.genotypes.select(snps), means[snps, None].astype(np.float32)
-        self._scales = (data.n_samples / squares[snps, None] / max(size, 1)).astype(np.float32)
-        # A count is the low bit, plus twice the high bit, plus what makes a missing call's 3 into the mean.
-        factors = [np.ones(size), np.full(size, 2), means[snps] - 3][: 2 + counts[snps, MISSING].any()]
-        self._factors, self._padded = np.array(factors, np.float32)[..., None], 64 * len(data.everyone)
-        snp_bytes = len(factors) * self._padded // 8
-        step = min(max(_BLOCK_BYTES // snp_bytes, 64), _SNPS_A_BLOCK)
-        self._blocks = [slice(start, start + step) for start in range(0, size, step)]
-        self._kept: dict[int, Words] = {}
-        self._kept_snps = _KEPT_BYTES // snp_bytes
-
-    def _bits(self, block: slice) -> Words:
-        """[word, plane and SNP]."""
-        if (bits := self._kept.get(block.start)) is None:
-            low, high = self._genotypes.planes(block).transpose(1, 0, 2)
-            bits = np.concatenate([low, high, low & high][: len(self._factors)]).T.copy()
-            if min(block.stop, len(self._means)) <= self._kept_snps:
-                self._kept[block.start] = bits
-        return bits
-
-    def times(self, vectors: Floats, runner: Runner) -> Floats:
-        """The product with `vectors` [sample, VECTORS], which must each sum to zero; up to a constant in each."""
-        padded = np.pad(vectors.astype(np.float32), ((0, self._padded - len(vectors)), (0, 0)))
-
-        def through(block: slice) -> Singles:
-            bits, factors = self._bits(block), self._factors[:, block]
-            tables, sums = (aligned_zeros((*shape, VECTORS), np.float32) for shape in ((16, 16), factors.shape[:2]))
-            add_product(bits, padded, tables, sums.reshape(-1, VECTORS))
-            sums[:] = factors * ((factors * sums).sum(0) * self._scales[block])
-            add_transposed_product(bits, sums.reshape(-1, VECTORS), tables, out := np.zeros_like(padded))
-            return out[: len(vectors)]
-
-        total = np.zeros(vectors.shape)
-        for part in runner.map(through, self._blocks):
-            total += part
-        return total
+        super().__init__(data.genotypes.select(snps), means[snps], np.sqrt(data.n_samples / squares[snps] / size))
 
 
 def _best_heritability(values: Floats, first_squares: Floats, residual_df: int) -> float:
@@ -93,25 +53,32 @@ def fit_polygenic(kinship: Kinship, fixed: Floats, trait: Floats, runner: Runner
     n = len(trait)
 
     def beside_fixed(vectors: Floats) -> Floats:
-        return vectors - fixed.T @ (fixed @ vectors) / n
+        vectors -= fixed.T @ (fixed @ vectors / n)
+        return vectors
 
-    signs = np.random.default_rng(0).integers(2, size=(n, VECTORS - 1)) * 2.0 - 1
-    start = beside_fixed(np.column_stack([trait - trait.mean(), signs]))
-    lengths = np.linalg.norm(start, axis=0)
-    if n <= len(fixed) + 1 or not lengths.all():
+    def products(first: Floats, second: Floats) -> Floats:
+        return np.einsum("sv,sv->v", first, second)
+
+    signs = np.random.default_rng(0).integers(2, size=(n, VECTORS - 1)) * 2 - 1
+    current = beside_fixed(np.column_stack([trait - trait.mean(), signs]))
+    del signs
+    if n <= len(fixed) + 1 or not (lengths := np.sqrt(products(current, current))).all():
         return 0.0, np.zeros(n)
-    current, previous, beta = start / lengths, np.zeros_like(start), np.zeros(VECTORS)
+    current, previous, beta = current / lengths, np.zeros_like(current), np.zeros(VECTORS)
     tridiagonal, steps, earlier = np.zeros((VECTORS, _MOST_PASSES + 1, _MOST_PASSES)), [], np.inf
     for k in range(_MOST_PASSES):
         steps.append(current[:, 0].copy())
-        following = beside_fixed(kinship.times(current, runner)) - beta * previous
-        alpha = (following * current).sum(0)
+        previous *= -beta
+        previous += kinship.times(current, runner)
+        following = beside_fixed(previous)
+        alpha = products(following, current)
         following -= alpha * current
-        beta = np.linalg.norm(following, axis=0)
+        beta = np.sqrt(products(following, following))
         # With few SNPs, the iteration runs out of directions.
         beta[beta < 1e-4] = 0
         tridiagonal[:, k, k], tridiagonal[:, k + 1, k] = alpha, beta
-        previous, current = current, following / np.where(beta > 0, beta, np.inf)
+        following /= np.where(beta > 0, beta, np.inf)
+        previous, current = current, following
 
         values, vectors = np.linalg.eigh(tridiagonal[:, : k + 1, : k + 1])
         heritability = _best_heritability(values, vectors[:, 0] ** 2, n - len(fixed))
@@ -119,4 +86,4 @@ def fit_polygenic(kinship: Kinship, fixed: Floats, trait: Floats, runner: Runner
         if k > 1 and heritability * beta[0] * abs(solution[-1]) < _TOLERANCE and abs(heritability - earlier) < _SETTLED:
             break
         earlier = heritability
-    return heritability, start[:, 0] - (1 - heritability) * lengths[0] * solution @ np.array(steps)
+    return heritability, lengths[0] * (steps[0] - (1 - heritability) * solution @ np.array(steps))
