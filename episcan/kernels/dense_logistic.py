@@ -27,17 +27,22 @@ _START_TOLERANCE = 1e-3
 
 
 @helper
+def find_cell(planes: Words, snps: Integers, cell: int, everyone: Words, mask: Words) -> None:
+    """Fill `mask` with the samples in one genotype cell of `snps`."""
+    for w in range(len(mask)):
+        mask[w] = everyone[w]
+    for position in range(len(snps) - 1, -1, -1):
+        snp, code, cell = snps[position], cell % 3, cell // 3
+        for w in range(len(mask)):
+            mask[w] &= with_code(planes[snp, 0, w], planes[snp, 1, w], code)
+
+
+@helper
 def _list_points(planes: Words, snps: Integers, everyone: Words, pattern_of: Integers, points: Any) -> None:
     """List the patterns that each cell's samples have, with their counts, and pad each cell to whole blocks."""
     (mask, tally, patterns, counts, starts), end = points, np.uint64(0)
     for cell in range(len(starts) - 1):
-        digits = cell
-        for w in range(len(mask)):
-            mask[w] = everyone[w]
-        for position in range(len(snps) - 1, -1, -1):
-            snp, code, digits = snps[position], digits % 3, digits // 3
-            for w in range(len(mask)):
-                mask[w] &= with_code(planes[snp, 0, w], planes[snp, 1, w], code)
+        find_cell(planes, snps, cell, everyone, mask)
         for w in range(len(mask)):
             word = mask[w]
             while word:
@@ -191,7 +196,7 @@ class DenseModel:
     pattern_of: Integers
     """For each sample, its row of `table`. Empty if sample s has row s + 1 to itself."""
     table: Floats
-    """[pattern, covariate], negated for controls. Row 0 and the columns that pad to whole blocks are zeros."""
+    """[pattern, covariate], negated for controls. Row 0 is zeros, and so are BLOCK spare rows at the end."""
     beta: Floats
     deviance: float = math.nan
 
@@ -201,8 +206,8 @@ class DenseModel:
 
         `patterns` gives each sample's column of them and of `is_case`. Without it, each sample has its own.
         """
-        table = aligned_zeros((len(is_case) + 1, -(-len(covariates) // BLOCK) * BLOCK), np.float64)
-        np.multiply(covariates.T, np.where(is_case, 1.0, -1.0)[:, None], out=table[1:, : len(covariates)])
+        table = aligned_zeros((1 + len(is_case) + BLOCK, len(covariates)), np.float64)
+        np.multiply(covariates.T, np.where(is_case, 1.0, -1.0)[:, None], out=table[1:-BLOCK])
         pattern_of = np.empty(0, np.int64) if patterns is None else patterns + 1
         unfitted = cls(everyone, pattern_of, table, np.zeros(len(covariates)))
         deviances, beta, *_ = unfitted.fit_covariates(_START_TOLERANCE)
@@ -211,8 +216,8 @@ class DenseModel:
     @property
     def predictor(self) -> Floats:
         """Each sample's log odds."""
-        by_pattern = self.table[:, : len(self.beta)] @ self.beta * self.table[:, 0]
-        return by_pattern[self.pattern_of] if len(self.pattern_of) else by_pattern[1:]
+        by_pattern = self.table @ self.beta * self.table[:, 0]
+        return by_pattern[self.pattern_of] if len(self.pattern_of) else by_pattern[1:-BLOCK]
 
     def fit_covariates(self, tolerance: float) -> Fits:
         """The fit without any SNP. Of the covariates' variances, only the last is worked out."""
@@ -229,11 +234,12 @@ class DenseModel:
         described: int,
         rough_variances: bool,
     ) -> Fits:
-        (n_patterns, width), size = self.table.shape, len(self.beta) + terms.shape[1]
+        (n_patterns, base), size = self.table.shape, len(self.beta) + terms.shape[1]
+        width = -(-base // BLOCK) * BLOCK
         fits, are_merged = Fits.empty(len(sets), len(nested) + 1, size, described), len(self.pattern_of) > 0
         most_points = min(len(self.pattern_of), n_patterns * len(terms)) if are_merged else n_patterns
-        blocks, starts = most_points // BLOCK + len(terms) + 1, np.zeros(len(terms) + 1, np.int64)
-        x, counts = aligned_zeros((blocks, width, BLOCK), np.float64), aligned_zeros((blocks * BLOCK,), np.float64)
+        blocks, starts = most_points // BLOCK + len(terms) + BLOCK, np.zeros(len(terms) + 1, np.int64)
+        x, counts = aligned_zeros((blocks, base, BLOCK), np.float64), aligned_zeros((blocks * BLOCK,), np.float64)
         tally = np.zeros(n_patterns if are_merged else 0, np.int64)
         points = np.empty_like(self.everyone), tally, np.empty(len(counts), np.int64), counts, starts
         weighted = aligned_zeros((_RUN, width + TILE_ROWS, BLOCK), np.float64)

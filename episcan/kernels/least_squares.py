@@ -4,18 +4,24 @@ A genotype term is constant over a cell, so the sums of the covariates and the t
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from episcan.kernels.bits import ONE, ZERO, lowest_bit
+from episcan.kernels.bits import ONE, ZERO, lowest_bit, popcount
 from episcan.kernels.cholesky import copy_corner, factor, solve_lower, solve_upper
-from episcan.kernels.dense_logistic import Fits
-from episcan.kernels.genotype_sums import in_pairs, sum_by_cell
+from episcan.kernels.dense_logistic import Fits, find_cell
 from episcan.kernels.jit import helper, kernel
+from episcan.kernels.lanes import INDEX, Lanes, Memory, Variable, loop
 from episcan.kernels.packing import Integers, Words
+from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.tables import Floats, Sets
 
+_CELLS_AT_ONCE = 9
 _ROUNDING = 1e-11
 """What rounding error can leave of a redundant term's sum of squares, for each sample."""
 
@@ -33,19 +39,61 @@ class Values(NamedTuple):
     """The intercept, the covariates and last the trait, each with a mean square of about 1."""
 
     by_sample: Floats
-    pairs: Floats
+    by_column: Floats
+    """All but the intercept, padded to whole words of samples."""
     products: Floats
     """[column, column], over all samples."""
 
     @classmethod
     def of(cls, columns: Floats) -> "Values":
-        return cls(np.ascontiguousarray(columns.T), in_pairs(columns.T), columns @ columns.T)
+        by_column = aligned_zeros((len(columns) - 1, -(-columns.shape[1] // 64) * 64), np.float64)
+        by_column[:, : columns.shape[1]] = columns[1:]
+        return cls(np.ascontiguousarray(columns.T), by_column, columns @ columns.T)
+
+
+@intrinsic
+def _masked_sums(_: Any, masks: Any, column: Any, out: Any) -> Any:
+    """Fill `out` with the sums of `column` over each of _CELLS_AT_ONCE `masks` [mask, word]."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        words, values, out = (Memory.of(context, builder, signature.args[k], args[k]) for k in range(3))
+        shape = context.make_array(signature.args[0])(context, builder, args[0]).shape
+        flags = Memory(builder, builder.bitcast(words.pointer, cgutils.voidptr_t))
+        n_bytes = builder.mul(builder.extract_value(shape, 1), INDEX(8))
+        sums = [Variable(values.vector(8).like(0)) for _ in range(_CELLS_AT_ONCE)]
+        with loop(builder, INDEX(0), n_bytes, 1) as byte:
+            eight = (values + builder.mul(byte, INDEX(8))).vector(8)
+            for row, total in enumerate(sums):
+                own = (flags + builder.mul(n_bytes, INDEX(row)) + byte).element()
+                chosen = builder.bitcast(own, ir.VectorType(ir.IntType(1), 8))
+                total.set(Lanes(builder, builder.select(chosen, (total.get() + eight).value, total.get().value)))
+        for row, total in enumerate(sums):
+            builder.store(total.get().total(), (out + row).pointer)
+
+    return types.void(masks, column, out), emit
 
 
 @helper
-def _called_products(planes: Words, snps: Integers, values: Values) -> Floats:
-    """The cross products of the samples that are called at all of `snps`."""
-    products, rows = values.products.copy(), values.by_sample
+def _sum_cells(planes: Words, snps: Integers, everyone: Words, values: Values, masks: Words, sums: Floats) -> None:
+    """Fill `sums` [column, cell], whose rows have room for _CELLS_AT_ONCE cells at least."""
+    for first in range(0, sums.shape[1], _CELLS_AT_ONCE):
+        for cell in range(_CELLS_AT_ONCE):
+            find_cell(planes, snps, first + cell, everyone, masks[cell])
+            size = 0
+            for w in range(len(everyone)):
+                size += popcount(masks[cell, w])
+            sums[0, first + cell] = size
+        for k in range(1, len(sums)):
+            _masked_sums(masks, values.by_column[k - 1], sums[k, first:])
+
+
+@helper
+def _called_products(planes: Words, snps: Integers, values: Values, products: Floats) -> None:
+    """Fill the lower triangle of `products` with those of the samples that are called at all of `snps`."""
+    rows = values.by_sample
+    for k in range(len(products)):
+        for j in range(k + 1):
+            products[k, j] = values.products[k, j]
     for w in range(planes.shape[2]):
         missing = ZERO
         for snp in snps:
@@ -55,7 +103,6 @@ def _called_products(planes: Words, snps: Integers, values: Values) -> Floats:
             for k in range(len(products)):
                 for j in range(k + 1):
                     products[k, j] -= rows[sample, k] * rows[sample, j]
-    return products
 
 
 @kernel
@@ -67,34 +114,29 @@ def _fit_sets(
     terms: Floats,
     stages: Integers,
     intercept: bool,
+    scratch: Any,
     fits: Fits,
     cells: CellSums,
 ) -> None:
     base, (n_cells, n_terms) = len(values.products) - 1, terms.shape
-    size, by_pair = base + n_terms, np.empty((len(values.pairs), 1, n_cells, 2))
-    gram, beta, unit = np.zeros((size, size)), np.zeros(size), np.zeros(size)
-    sums = np.empty((n_cells, base + 1))
+    size, (masks, sums, products, gram, beta, unit) = base + n_terms, scratch
     for row in range(len(sets)):
-        for pair in range(len(by_pair)):
-            sum_by_cell(planes, sets[row : row + 1], everyone, values.pairs[pair : pair + 1], by_pair[pair])
-        for cell in range(n_cells):
-            for k in range(base + 1):
-                sums[cell, k] = by_pair[k // 2, 0, cell, k % 2]
-        sizes, products = sums[:, 0], _called_products(planes, sets[row], values)
+        _sum_cells(planes, sets[row], everyone, values, masks, sums)
+        _called_products(planes, sets[row], values, products)
         for k in range(size):
             beta[k] = products[base, k] if k < base else 0.0
             for j in range(k + 1):
                 gram[k, j] = products[k, j] if k < base else 0.0
         for cell in range(n_cells):
-            cells.sums[row, cell, 0], cells.sums[row, cell, 1] = sums[cell, base], sizes[cell]
+            cells.sums[row, cell, 0], cells.sums[row, cell, 1] = sums[base, cell], sums[0, cell]
             for term in range(n_terms):
                 value = terms[cell, term]
                 if value != 0:
-                    beta[base + term] += value * sums[cell, base]
+                    beta[base + term] += value * sums[base, cell]
                     for k in range(base):
-                        gram[base + term, k] += value * sums[cell, k]
+                        gram[base + term, k] += value * sums[k, cell]
                     for other in range(term + 1):
-                        gram[base + term, base + other] += value * terms[cell, other] * sizes[cell]
+                        gram[base + term, base + other] += value * terms[cell, other] * sums[0, cell]
         gram[0, 0] *= intercept  # a column of no length counts as redundant
         cells.squares[row], cells.rank[row] = (
             products[base, base],
@@ -105,7 +147,7 @@ def _fit_sets(
         for stage in range(len(stages)):
             fits.deviances[row, stage] = products[base, base]
             for k in range(base + stages[stage]):
-                fits.deviances[row, stage] -= beta[k] ** 2
+                fits.deviances[row, stage] -= beta[k] * beta[k]
         solve_upper(gram, size, beta)
         for term in range(n_terms):
             for k in range(size):
@@ -133,5 +175,11 @@ def fit_least_squares(
     count, fits = len(sets), Fits.empty(len(sets), len(nested) + 1, terms.shape[1], described)
     cells = CellSums(np.empty((count, len(terms), 2)), np.empty(count), np.empty(count, np.int64))
     design = np.ascontiguousarray(terms, np.float64), np.array([*nested, terms.shape[1]])
-    _fit_sets(planes, np.ascontiguousarray(sets), everyone, values, *design, intercept, fits, cells)
+    columns, size = len(values.products), len(values.products) - 1 + terms.shape[1]
+    masks, sums = (
+        np.empty((_CELLS_AT_ONCE, len(everyone)), np.uint64),
+        np.empty((columns, max(len(terms), _CELLS_AT_ONCE))),
+    )
+    scratch = masks, sums, np.empty((columns, columns)), np.zeros((size, size)), np.zeros(size), np.zeros(size)
+    _fit_sets(planes, np.ascontiguousarray(sets), everyone, values, *design, intercept, scratch, fits, cells)
     return fits, cells

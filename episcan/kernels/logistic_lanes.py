@@ -1,6 +1,7 @@
 """The inner loops of a dense logistic regression, as explicit vectors of doubles.
 
-Points are stored in blocks [block, row, BLOCK points], and the loops take the blocks from `start` to `stop`.
+Points are stored in blocks [block, row, BLOCK points], and the loops take the blocks from `start` to `stop`. They take
+rows several at a time and so run past the last, which needs spare blocks at the end but no padding in between.
 """
 
 import contextlib
@@ -82,7 +83,7 @@ def _zeros(builder: ir.IRBuilder) -> Variable:
 
 @intrinsic
 def gather(_: Any, table: Any, chosen: Any, stop: Any, x: Any) -> Any:
-    """Fill the blocks of `x` with the `chosen` rows of `table` [pattern, a multiple of BLOCK covariates]."""
+    """Fill the blocks of `x` with the `chosen` rows of `table` [pattern, covariate]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         table, x = (_first_axis(context, builder, signature.args[k], args[k]) for k in (0, 3))
