@@ -27,6 +27,7 @@ DosageReader = Callable[[NDArray[np.intp]], Dosages]
 _BED_CODE = np.array([3, 2, 0, 1], np.uint8)
 _BLOCK_BYTES = 1 << 22
 _WINDOW_BYTES = 1 << 25
+_HELD_BYTES = 1 << 26
 _LONG_ROW_BYTES = 1 << 13
 """From here on, a system call for each row costs less than its page faults."""
 
@@ -147,6 +148,16 @@ class Genotypes:
             kept[self.kept] = samples
         return replace(self, rows=self.rows[snps], kept=kept)
 
+    def held_if_small(self) -> Self:
+        """The same genotypes, from memory if the source is small. Every pass then spares the file's page faults."""
+        source, width = self.source, -(-self.source.n_samples // 4)
+        if isinstance(source, PackedRows) or source.n_snps * width > _HELD_BYTES:
+            return self
+        packed = np.empty((source.n_snps, width), np.uint8)
+        for block in self._blocks(source.n_snps):
+            packed[block] = source.read(np.arange(block.start, block.stop))
+        return replace(self, source=PackedRows(packed, source.n_snps, source.n_samples))
+
     def blocks(self) -> Iterator[slice]:
         """Runs of SNPs that are small enough to unpack at once."""
         return self._blocks(self.n_snps)
@@ -157,11 +168,13 @@ class Genotypes:
         keep = pack_bits(self.kept)
         out = np.zeros((len(rows), 2, -(-n_samples // 64)), np.uint64)
         has_gaps = not self.kept[:n_samples].all()
+        padded = np.empty((min(len(rows), self._snps_a_block), 2 * len(keep)), np.uint64)
         for block in self._blocks(len(rows)):
             bed = self.source.read(rows[block])
-            padded = np.zeros((len(bed), 2 * len(keep)), np.uint64)
-            padded.view(np.uint8)[:, : bed.shape[1]] = bed
-            split_planes(padded, keep, has_gaps, np.zeros((6, len(keep)), np.uint64), np.empty_like(keep), out[block])
+            padded.view(np.uint8)[: len(bed), : bed.shape[1]] = bed
+            split_planes(
+                padded[: len(bed)], keep, has_gaps, np.zeros((6, len(keep)), np.uint64), np.empty_like(keep), out[block]
+            )
         return out
 
     def codes(self, snps: Selection = EVERY) -> NDArray[np.uint8]:
@@ -186,6 +199,10 @@ class Genotypes:
             count_codes(self.planes(block), masks, out[block])
         return out
 
+    @property
+    def _snps_a_block(self) -> int:
+        return max(1, _BLOCK_BYTES // (len(self.kept) // 4 + 16))
+
     def _blocks(self, n_snps: int) -> Iterator[slice]:
-        step = max(1, _BLOCK_BYTES // (len(self.kept) // 4 + 16))
+        step = self._snps_a_block
         return (slice(start, min(start + step, n_snps)) for start in range(0, n_snps, step))

@@ -40,8 +40,9 @@ def tidy(cells: Texts) -> Texts:
     changes = {cell: cell.replace(",", ".") for cell in commas if are_decimals}
     # Between -8 and -10 that are printed as it is, -9 is a measurement.
     for cell in filter(None, distinct):
-        is_measured = as_number(cell) == -9 and {cell.replace("9", "8"), cell.replace("9", "10")} <= distinct
-        if is_missing(changes.get(cell, cell)) and not is_measured:
+        if is_missing(changes.get(cell, cell)) and not (
+            as_number(cell) == -9 and {cell.replace("9", "8"), cell.replace("9", "10")} <= distinct
+        ):
             changes[cell] = ""
     return np.array([changes.get(cell, cell) for cell in cells.tolist()], object) if changes else cells
 

@@ -17,7 +17,8 @@ def rewrite(prefix, suffix, change):
 
 
 @pytest.mark.parametrize("suffix", ["", ".bed", ".bim", ".fam"])
-def test_any_file_names_the_fileset(fileset, suffix):
+def test_any_file_names_the_fileset(fileset, suffix, monkeypatch):
+    monkeypatch.setattr("episcan.data.genotypes._HELD_BYTES", 0)
     dataset = read_dataset(f"{fileset}{suffix}")
     np.testing.assert_array_equal(dataset.genotypes.codes(), CODES)
     np.testing.assert_array_equal(dataset.status, STATUS)

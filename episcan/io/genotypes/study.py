@@ -34,7 +34,8 @@ def read_study(filesets: list[Fileset], not_snps: Sequence[str], phenotype: str 
     if not filesets:
         raise UsageError("No genotype file is given. Name at least one.")
     files = _read_each(filesets, not_snps, phenotype, threads)
-    return files[0] if len(files) == 1 else _joined(files, [fileset.files[0] for fileset in filesets])
+    file = files[0] if len(files) == 1 else _joined(files, [fileset.files[0] for fileset in filesets])
+    return replace(file, dataset=replace(file.dataset, genotypes=file.dataset.genotypes.held_if_small()))
 
 
 def _read_each(filesets: list[Fileset], not_snps: Sequence[str], phenotype: str | None, threads: int) -> list[Any]:

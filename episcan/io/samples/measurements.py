@@ -13,8 +13,12 @@ _LARGEST = 1e100
 
 
 def has_many_numbers(cells: Texts) -> bool:
-    numbers = {as_number(cell) for cell in set(cells.tolist()) if not is_missing(cell)} - {None}
-    return len(numbers) >= Quantitative.FEWEST_VALUES
+    numbers: set[float | None] = {None}
+    for cell in set(cells.tolist()):
+        numbers.add(None if is_missing(cell) else as_number(cell))
+        if len(numbers) > Quantitative.FEWEST_VALUES:
+            return True
+    return False
 
 
 def read_measurements(cells: Texts, where: str) -> tuple[Quantitative, str]:
