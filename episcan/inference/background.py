@@ -10,6 +10,7 @@ import numpy as np
 from episcan.data.arrays import short_id
 from episcan.data.dataset import Dataset
 from episcan.data.factor import Factor
+from episcan.data.sex import UNKNOWN_SEX, sex_codes
 from episcan.engine.resources import Footprint
 from episcan.engine.runner import Runner
 from episcan.errors import DataError
@@ -19,13 +20,13 @@ from episcan.inference.linkage import Linkage
 from episcan.inference.panel import PANEL_SAMPLES, PANEL_SNPS, Panel
 from episcan.kernels.packing import Integers
 from episcan.models.base import TraitModel
+from episcan.models.cell_scores import whitened
 from episcan.models.linear.polygenic import polygenic_bytes
 from episcan.models.linear_algebra import orthogonal_basis
 from episcan.models.statistics import Statistic
 from episcan.stats import Floats
 from episcan.wording import counted, option
 
-_SEX_COLUMNS = ("sex", "gender")
 _TYPICAL_PASSES, _NANOSECONDS_A_CALL = 3, 0.8
 _WORTH_A_MESSAGE = 0.5
 """Seconds. A power study would otherwise announce each of thousands of small fits."""
@@ -39,11 +40,9 @@ _TYPICAL_TERMS = 60
 
 def sex_terms(data: Dataset) -> Floats:
     """Sex as terms [term, sample], in which an unknown sex is a level of its own; none if it is not known."""
-    for name, cells in data.samples.columns.items():
-        if name.lower() in _SEX_COLUMNS:
-            sex = Factor.of(name, np.array([cell.casefold() for cell in cells.tolist()], object))
-            if 2 <= len(set(sex.levels) - {""}) <= 3:
-                return sex.indicators()
+    codes = sex_codes(data.samples.columns, data.n_samples)
+    if 2 <= len(np.unique(codes[codes != UNKNOWN_SEX])) <= 3:
+        return Factor("sex", [], codes).indicators()
     return np.empty((0, data.n_samples))
 
 
@@ -96,7 +95,8 @@ def _leads_and_polygenic(
     for _ in range(_MOST_TURNS):
         if is_worth_a_turn:
             strongest = genotype_indicators(data.genotypes.planes(fit.leads[:_LEADS_REFITTED]), data.n_samples)
-            fixed = orthogonal_basis(np.vstack([basis[1:], strongest, fit.lead_score]))[0]
+            lead_score = fit.lead_score / (fit.lead_score.std() or 1)
+            fixed = whitened(np.vstack([basis, strongest, lead_score]), np.full(data.n_samples, 1 / data.n_samples))
             polygenic = model.polygenic(fixed, runner)
         fit = select_leads(polygenic.rest, linkage, basis, alpha, runner, fit.leads.tolist())
         if not (is_worth_a_turn := _explains_more(fit, polygenic.rest, fixed)):
@@ -119,6 +119,8 @@ class Background:
     """Of a quantitative trait, given the covariates alone."""
     id: str = ""
     """Its `background_id`, if it is meant to be stored."""
+    panel: Panel | None = None
+    """The panel that it was fitted with, which the checks would otherwise have to make again."""
 
     @classmethod
     def fit(cls, model: TraitModel, panel: Panel, alpha: float, runner: Runner, known: Sequence[int] = ()) -> Self:
@@ -132,7 +134,7 @@ class Background:
             fit, heritability = _leads_and_polygenic(model, panel.linkage, basis, alpha, runner, known)
         else:
             fit, heritability = select_leads(model, panel.linkage, basis, alpha, runner, known), None
-        return cls(sex, ancestry, fit.leads, fit.lead_score, fit.predictor, heritability)
+        return cls(sex, ancestry, fit.leads, fit.lead_score, fit.predictor, heritability, panel=panel)
 
     @classmethod
     def of(cls, model: TraitModel, alpha: float, runner: Runner) -> Self:

@@ -44,7 +44,8 @@ class Checks:
 
     @cached_property
     def _panel(self) -> Panel:
-        return Panel(self.linkage)
+        made = self.background.panel if self.background else None
+        return made if made and made.data is self._model.data else Panel(self.linkage)
 
     def prepare(self) -> tuple[Phantoms, Inflation]:
         """Fit the background, unless that has been done."""

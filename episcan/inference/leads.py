@@ -1,9 +1,10 @@
 """A study's lead SNPs: those with a main effect of their own. They are chosen in rounds, and fitted together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from episcan.data.dataset import Dataset
 from episcan.data.genotypes import unpack_bits
@@ -11,7 +12,7 @@ from episcan.engine.runner import Runner
 from episcan.inference.linkage import Linkage, r2_between
 from episcan.kernels.genotype_sums import add_by_genotype, in_pairs, sum_by_genotype
 from episcan.kernels.loci import LEAST_CHI2
-from episcan.kernels.packing import Integers, Words
+from episcan.kernels.packing import Integers, Words, count_codes
 from episcan.models.base import Residuals, TraitModel
 from episcan.models.cell_scores import SnpScores
 from episcan.stats import Floats, chi2_critical
@@ -26,6 +27,7 @@ _MOST_STEPS = 100
 _RIDGE = 1e-2
 """A penalty on the squared effects, which keeps those of genotypes that separate the trait finite."""
 _CURVATURE_SAMPLES, _CURVATURE_SAMPLES_A_TERM = 4_000, 12
+_WORDS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,26 +42,29 @@ class LeadFit:
     predictor: Floats
 
 
+def _carriers(planes: Words) -> Words:
+    """Packed flags [SNP and code from 1 to 3, word]."""
+    low, high = planes[:, 0], planes[:, 1]
+    return np.stack([low & ~high, high & ~low, low & high], 1).reshape(-1, planes.shape[2])
+
+
 def genotype_indicators(planes: Words, n_samples: int) -> np.ndarray:
     """Flags [SNP and code from 1 to 3, sample]."""
-    low, high = planes[:, 0], planes[:, 1]
-    return unpack_bits(np.stack([low & ~high, high & ~low, low & high], 1), n_samples).reshape(-1, n_samples)
+    return unpack_bits(_carriers(planes), n_samples)
 
 
 def fit_leads(model: TraitModel, basis: Floats, leads: Integers, start: Floats | None = None) -> LeadFit:
     """Fit the leads beside the covariates `basis`, which hold the intercept.
 
-    The gradient comes from the packed genotypes, and the curvature from a few samples for each term, so the time grows
-    with leads times samples and not with the square of the leads.
+    The gradient comes from the packed genotypes, and the curvature from counts of them or from a few samples.
     """
     data, planes, size = model.data, model.data.genotypes.planes(leads), len(basis) + 3 * len(leads)
-    few = np.zeros(data.n_samples, bool)
-    few[
-        np.random.default_rng(0).permutation(len(few))[: _CURVATURE_SAMPLES + _CURVATURE_SAMPLES_A_TERM * size // 2]
-    ] = True
-    of_few = genotype_indicators(data.genotypes.select(samples=few).planes(leads), int(few.sum()))
     used = np.concatenate([np.ones(len(basis), bool), data.counts[leads].sum(1)[:, 1:].ravel() > 0])
-    design = np.vstack([basis[:, few].astype(np.float32), of_few[used[len(basis) :]]])
+    information = (
+        _counted_information(planes, basis, used)
+        if model.is_measured
+        else _sampled_information(data, leads, basis, used)
+    )
     ridge = np.where(np.arange(size) < len(basis), 1e-8, _RIDGE)
 
     def evaluate(coefficients: Floats) -> tuple[LeadFit, Residuals, float]:
@@ -79,7 +84,7 @@ def fit_leads(model: TraitModel, basis: Floats, leads: Integers, start: Floats |
         gradient = np.concatenate([basis @ residuals.scores, sums[..., 0].ravel()]) - scale * ridge * fit.coefficients
         diagonal = np.concatenate([basis**2 @ residuals.weights, sums[..., 1].ravel()])
         if inverse is None:
-            inverse = _inverse_curvature(design, residuals.weights[few], diagonal[used], scale * ridge[used])
+            inverse = _inverse_curvature(information(residuals.weights), diagonal[used], scale * ridge[used])
         step = np.zeros(size)
         step[used] = inverse @ gradient[used]
         if (gain := step @ gradient) < _TOLERANCE:
@@ -93,10 +98,43 @@ def fit_leads(model: TraitModel, basis: Floats, leads: Integers, start: Floats |
     return fit
 
 
-def _inverse_curvature(design: np.ndarray, weights: Floats, diagonal: Floats, ridge: Floats) -> Floats:
-    """The inverse of the information, from its exact `diagonal` and from the correlations among a few samples."""
-    weighted = design * np.sqrt(weights).astype(np.float32)
-    information = (weighted @ weighted.T).astype(np.float64)
+def _counted_information(planes: Words, basis: Floats, used: NDArray[np.bool_]) -> Callable[[Floats], Floats]:
+    """The exact information of the `used` terms, as a function of weights that are the same for all samples."""
+    shared = np.zeros((len(planes), 3, len(basis)))
+    sum_by_genotype(planes, in_pairs(basis.T), shared)
+    together, counts = (
+        np.zeros((len(planes), 3, 3 * len(planes))),
+        np.empty((len(planes), 3 * len(planes), 4), np.int32),
+    )
+    for start in range(0, planes.shape[2], _WORDS_AT_ONCE):
+        some = np.ascontiguousarray(planes[:, :, start : start + _WORDS_AT_ONCE])
+        count_codes(some, _carriers(some), counts)
+        together += counts[..., 1:].transpose(0, 2, 1)
+    beside = shared.reshape(-1, len(basis))
+    products = np.block([[basis @ basis.T, beside.T], [beside, together.reshape(len(beside), len(beside))]])[
+        np.ix_(used, used)
+    ]
+    return lambda weights: weights[0] * products
+
+
+def _sampled_information(
+    data: Dataset, leads: Integers, basis: Floats, used: NDArray[np.bool_]
+) -> Callable[[Floats], Floats]:
+    """The information of the `used` terms in a few samples for each, as a function of all the samples' weights."""
+    few, count = np.zeros(data.n_samples, bool), _CURVATURE_SAMPLES + _CURVATURE_SAMPLES_A_TERM * len(used) // 2
+    few[np.random.default_rng(0).permutation(len(few))[:count]] = True
+    of_few = genotype_indicators(data.genotypes.select(samples=few).planes(leads), int(few.sum()))
+    design = np.vstack([basis[:, few].astype(np.float32), of_few[used[len(basis) :]]])
+
+    def information(weights: Floats) -> Floats:
+        weighted = design * np.sqrt(weights[few]).astype(np.float32)
+        return (weighted @ weighted.T).astype(np.float64)
+
+    return information
+
+
+def _inverse_curvature(information: Floats, diagonal: Floats, ridge: Floats) -> Floats:
+    """The inverse of the information, from its exact `diagonal` and from the correlations in `information`."""
     scaling = np.sqrt(diagonal / np.maximum(np.diagonal(information), 1e-30))
     information *= np.outer(scaling, scaling)
     np.fill_diagonal(information, diagonal * (1 + 1e-5) + ridge)

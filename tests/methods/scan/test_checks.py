@@ -8,12 +8,12 @@ import statsmodels.api as sm
 
 import episcan
 from episcan.data.genotypes import MISSING
-from episcan.inference.background import confounders
+from episcan.inference.background import confounders, sex_terms
 from episcan.inference.leads import fit_leads
 from episcan.inference.shuffling import has_uneven_calls
 from episcan.io.output import tsv_chunks
 from episcan.models.registry import model_of
-from tests.reference import traps
+from tests.reference import measured, traps
 from tests.reference.scan import random_study, study
 
 
@@ -77,6 +77,30 @@ def test_the_leads_are_fitted_as_statsmodels_fits_them():
     expected = sm.GLM(data.status, sm.add_constant(terms.T * 1.0), sm.families.Binomial()).fit()
     fit = fit_leads(model_of(data), np.ones((1, data.n_samples)), leads)
     assert model_of(data).residuals(fit.predictor).deviance == pytest.approx(expected.deviance, abs=0.05)
+
+
+def test_the_leads_of_a_measured_trait_are_fitted_by_least_squares():
+    data, leads = measured.study(0, 8, 17_000, 0.02), np.arange(6)
+    terms = (data.genotypes.codes(leads)[:, None] == np.arange(1, 4)[:, None]).reshape(-1, data.n_samples)
+    expected = sm.OLS(data.trait.values - data.trait.values.mean(), sm.add_constant(terms.T * 1.0)).fit()
+    fit = fit_leads(model_of(data), np.ones((1, data.n_samples)), leads)
+    assert fit.predictor == pytest.approx(expected.fittedvalues, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("columns", "levels"),
+    [
+        ({"sex": "1,2,,1", "Gender": ",,female,F"}, "mfff"),
+        ({"sex": ",,,", "gender": "boy,Girl,girl,"}, "bgg?"),
+        ({"sex": "1,2,2,1", "gender": "a,b,a,b"}, "mffm"),
+        ({"sex": "M,m,male,"}, "mmmm"),
+    ],
+)
+def test_the_background_takes_sex_from_every_column_that_records_it(columns, levels):
+    data = measured.dataset(np.array([[0, 1, 2, 1]]), [0, 1, 0, 1])
+    cells = {name: np.array(text.split(","), object) for name, text in columns.items()}
+    expected = [[level == own for level in levels] for own in dict.fromkeys(levels)][1:]
+    assert sex_terms(data.updated(samples=replace(data.samples, columns=cells))).tolist() == expected
 
 
 @pytest.mark.parametrize(("name", "count"), [("admixture", 1), ("strong-locus", 0), ("cross", 0), ("sex-linked", 1)])
