@@ -12,6 +12,7 @@ from episcan.io.read import read_dataset
 from episcan.models.binary.device import has_gpu
 from tests.clusters import Loopback, wait_until
 from tests.engine.toy_job import ToyJob
+from tests.reference.measured import adjusted_scan
 
 pytest.importorskip("distributed")
 
@@ -38,6 +39,11 @@ def test_commands_give_the_single_runs_bytes(cli, demo, cluster):
     arguments = ["ii-scan", demo, "--permutations", 40, "--chr", "1-4"]
     result = cli(*arguments, "--scheduler", cluster.address)
     assert (result.exit_code, result.stdout) == (0, cli(*arguments).stdout)
+
+
+@pytest.mark.parametrize("is_measured", [True, False])
+def test_adjusted_scans_give_the_single_runs_bytes(cluster, is_measured):
+    assert adjusted_scan(is_measured, Runner(scheduler=cluster.address)) == adjusted_scan(is_measured, Runner(1))
 
 
 @pytest.mark.parametrize("cards", [[True, False], [True, True]])

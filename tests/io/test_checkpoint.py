@@ -8,6 +8,7 @@ from episcan import Checkpoint, DataError, Runner
 from episcan.io import checkpoint as module
 from tests.clusters import wait_until
 from tests.engine.toy_job import ToyJob
+from tests.reference.measured import adjusted_scan
 
 VERSION_1 = Path(__file__).parent / "samples" / "version1.ckpt"
 
@@ -40,6 +41,26 @@ def test_each_job_of_a_run_goes_on_where_it_stopped(path):
     interrupt(path, ToyJob(fails_at=3))
     interrupt(path, ToyJob(), ToyJob(salt=100, fails_at=15))
     assert finish(path, ToyJob(), ToyJob(salt=100)) == ([list(range(20)), list(range(100, 120))], 5)
+
+
+@pytest.mark.parametrize("is_measured", [True, False])
+def test_a_resumed_adjusted_scan_gives_the_same_bytes(path, is_measured):
+    fresh, resumed = [], []
+    expected = adjusted_scan(is_measured, Runner(1, lambda *call: fresh.append(call)))
+
+    def fail_in_the_scan(unit, done, total):
+        if (unit, bool(done), total) == ("pairs", True, 60 * 59 // 2):
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError), Checkpoint(path) as checkpoint:
+        try:
+            adjusted_scan(is_measured, Runner(1, fail_in_the_scan, checkpoint=checkpoint))
+        finally:
+            checkpoint.save()
+    with Checkpoint(path) as checkpoint:
+        runner = Runner(1, lambda *call: resumed.append(call), checkpoint=checkpoint)
+        assert adjusted_scan(is_measured, runner) == expected
+    assert len(resumed) <= len(fresh) - 2
 
 
 @pytest.mark.parametrize("other", [ToyJob(salt=1), ToyJob(tile_size=2)])

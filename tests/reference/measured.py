@@ -6,6 +6,7 @@ import numpy as np
 import statsmodels.api as sm
 
 import episcan
+from episcan.io.output import tsv_chunks
 from tests.reference import traps
 
 NOISE = {
@@ -64,3 +65,13 @@ def statistics(data, snps, covariates=()):
         "joint_g": 2 * (full.llf - none.llf),
         "p": full.compare_f_test(main)[1] if df else 1.0,
     }
+
+
+def adjusted_scan(is_measured, runner):
+    """The bytes of a scan with a covariate, missing calls and permutations."""
+    data, rng = study(0, 60, 300, 0.02), np.random.default_rng(1)
+    age = data.trait.values + 3 * rng.normal(size=data.n_samples)
+    if not is_measured:
+        data = dataset(data.genotypes.codes(), data.trait.values > 0.3)
+    result = episcan.ii_scan(data, top=30, covariates={"age": age}, permutations=20, runner=runner)
+    return b"".join(tsv_chunks(result.table))
