@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("results", type=InputFile())
+@click.option(
+    "--exposure", metavar="COLUMN", help="Test each SNP against this column; by default, the one that RESULTS names."
+)
 @covariate_options
 @click.option(
     "--order",

@@ -13,6 +13,7 @@ from episcan.cli.scan_options import (
     ScanRequest,
     adjust_option,
     background_option,
+    exposure_option,
     force_option,
     scan_options,
     within_option,
@@ -21,6 +22,7 @@ from episcan.cli.scan_options import (
 
 @click.command()
 @scan_options
+@exposure_option
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Report exactly the best N by --stat.")
 @click.option(
     "--only", type=CommaList(), default=(), metavar="VERDICT,...", help="Report only rows with these verdicts."
@@ -57,7 +59,7 @@ def command(
 
     DATA is a PLINK fileset, a VCF, BCF or BGEN file or a table, or several of one study. The result holds every
     pair that passes the family-wise threshold, and at least the best 1,000, each with its likelihood-ratio test and a
-    verdict. The phenotype may be case/control or quantitative.
+    verdict. The phenotype may be case/control or quantitative. With --exposure, each SNP is tested against that column.
 
     \b
     Example:

@@ -15,6 +15,7 @@ from episcan.cli.scan_options import (
     ScanRequest,
     adjust_option,
     background_option,
+    exposure_option,
     force_option,
     stat_option,
     within_option,
@@ -24,7 +25,7 @@ from episcan.defaults import DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_STATIS
 from episcan.errors import UsageError
 from episcan.methods.registry import METHODS, SCAN, SEARCHES
 
-_SCAN_OPTIONS = {"order", "stat", "set1", "set2", "force", "adjust", "background"}
+_SCAN_OPTIONS = {"order", "stat", "set1", "set2", "exposure", "force", "adjust", "background"}
 _SEARCH_OPTIONS = {"order", "as_published", "exhaustive", "direction", "variant"}
 """The parameters of searches that have an option here. The others are given through --parameter."""
 _FIELDS = {field.name: field for parameters in SEARCHES.values() for field in fields(parameters)}
@@ -77,6 +78,7 @@ def _search_parameters(method: str, settings: tuple[str, ...]) -> dict[str, Any]
 @stat_option
 @click.option("--set1", type=InputFile(), help="The --set1 of the scan.")
 @click.option("--set2", type=InputFile(), help="The --set2 of the scan.")
+@exposure_option
 @parameter_option(_FIELDS["as_published"])
 @parameter_option(_FIELDS["exhaustive"])
 @parameter_option(_FIELDS["direction"])

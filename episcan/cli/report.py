@@ -16,9 +16,13 @@ from episcan.io.provenance import provenance_path
 @click.option(
     "--figures", type=click.Path(file_okay=False), metavar="DIR", help="Save each figure here as SVG and PDF."
 )
+@click.option("--covar", type=InputFile(), help="For tests against an exposure, the file that holds its column.")
+@click.option("--exposure", metavar="COLUMN", help="That column; by default, the one that RESULTS names.")
 @partial(data_options, required=False)
 @run_options(out_help="Write the page to FILE.", out_required=True)
-def command(results: str, data: DataRequest, run: Run, figures: str | None) -> None:
+def command(
+    results: str, data: DataRequest, run: Run, figures: str | None, covar: str | None, exposure: str | None
+) -> None:
     """Make one HTML page of a result: figures, tables and methods.
 
     RESULTS is the output of ii-scan, follow-up, gearm, dbmpso or gaba, PLINK's .epi.cc, or two columns of SNP IDs.
@@ -31,11 +35,14 @@ def command(results: str, data: DataRequest, run: Run, figures: str | None) -> N
       episcan report meta.tsv -o meta.html
     """
     from episcan.io.results import read_results
+    from episcan.io.samples.joining import with_sample_columns
     from episcan.workflows.report.api import report
 
     run.check(inputs=[provenance_path(results)])
     dataset = run.read(data) if data.path else None
-    made = report(dataset, read_results(results, dataset), runner=run.runner)
+    if covar and dataset:
+        dataset, _ = with_sample_columns(covar, dataset)
+    made = report(dataset, read_results(results, dataset), exposure=exposure, runner=run.runner)
     if figures:
         Path(figures).mkdir(parents=True, exist_ok=True)
         run.check(outputs=made.figure_paths(figures))

@@ -27,11 +27,16 @@ stat_option = click.option(
     default=DEFAULT_STATISTIC,
     help="Rank by interaction information, joint association, the likelihood-ratio test or MDR's accuracy.",
 )
+exposure_option = click.option(
+    "--exposure",
+    metavar="COLUMN",
+    help="Test each SNP against this column of --covar, --pheno or DATA, instead of against other SNPs.",
+)
 adjust_option = click.option(
     "--adjust",
     type=click.Choice(ADJUSTMENTS),
     default=AUTO,
-    help="Scan a quantitative trait less its background, or less the covariates alone.",
+    help="Whether the scan of a quantitative trait or an exposure allows for its background, or the covariates alone.",
 )
 background_option = click.option(
     "--background", type=InputFile(), help="Use the background that episcan info wrote, and fit none."

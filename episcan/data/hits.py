@@ -53,7 +53,9 @@ class Record:
     """The `snps` and `log10p` of the strongest real finding among those sets."""
     covariates: dict[str, Any] = field(default_factory=dict)
     adjust: str = ""
-    """For a quantitative trait: "auto" if the tests are of what the background leaves of it, or else "none"."""
+    """For a quantitative trait or an exposure: "auto" if the tests allow for the background, or else "none"."""
+    exposure: dict[str, Any] = field(default_factory=dict)
+    """The `name` and `categories` of what each SNP was tested against; empty for tests among SNPs."""
     replication: bool = False
     scan: dict[str, Any] | None = None
     """For a follow-up, the version, command and seed of the scan that its rows came from."""
@@ -99,6 +101,16 @@ class Hits:
     def order(self) -> int:
         """How many SNPs a row has; 0 for the rules of a search, whose sizes differ."""
         return len(id_columns(self.table.columns))
+
+    @property
+    def exposure(self) -> str:
+        """The name of what each SNP was tested against; empty for tests among SNPs."""
+        if self.record.exposure:
+            return str(self.record.exposure["name"])
+        names = dict.fromkeys(self.table.columns["exposure"].tolist()) if "exposure" in self.table.columns else {}
+        if len(names) > 1:
+            raise DataError(f"The rows of {self.name} have several exposures: {listed(names)}. Give one at a time.")
+        return next(iter(names), "")
 
     @property
     def source_run(self) -> dict[str, Any]:

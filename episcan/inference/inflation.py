@@ -17,6 +17,7 @@ from episcan.kernels.packing import Integers, Words
 from episcan.kernels.tables import Sets
 from episcan.models.base import Residuals
 from episcan.models.cell_scores import cell_sums, interaction_part
+from episcan.models.exposure.base import ExposureModel
 from episcan.stats import Floats, chi2_critical
 
 _MOST_PARTNERS, _FEWEST_PARTNERS = 1_000, 250
@@ -36,6 +37,12 @@ def _bounds(mean: float, df: float) -> tuple[float, float]:
     spread = 2 / (9 * df)
     step = _ONE_SIDED_95 * np.sqrt(spread)
     return float(mean / (1 - spread + step) ** 3), float(mean / max(1 - spread - step, 0.01) ** 3)
+
+
+def _of_a_study(mean: float, df: float) -> float:
+    """The clearer it is that a study is inflated, the less benefit of the doubt it gets."""
+    lower, upper = _bounds(mean, df)
+    return min(1 + 2 * (lower - 1), upper)
 
 
 class Inflation:
@@ -101,9 +108,7 @@ class Inflation:
             means, df = np.transpose([self._mean(snps, self._unrelated(snps), cutoff) for snps in anchors])
             copies = self._copies(np.isin(np.arange(len(partners)), spread))
             # The median is not moved by a real hub, at the price of pi / 2 times the variance of the mean.
-            lower, upper = _bounds(np.median(means), df.sum() / copies / (np.pi / 2))
-            # The clearer it is that the study is inflated, the less benefit of the doubt it gets.
-            self._of_study[order] = min(1 + 2 * (lower - 1), upper)
+            self._of_study[order] = _of_a_study(np.median(means), df.sum() / copies / (np.pi / 2))
         return self._of_study[order]
 
     def _unrelated(self, snps: Integers) -> NDArray[np.bool_]:
@@ -118,3 +123,17 @@ class Inflation:
             bounds = [_bounds(*self._mean(np.delete(snps, at), unrelated, cutoff))[0] for at in range(len(snps))]
             inflation[row] = max(1, self._study_wide(len(snps)), *bounds)
         return inflation
+
+
+class ExposureInflation(Inflation):
+    """The same for an exposure, whose tests with the partners are those of its scan."""
+
+    def __init__(self, panel: Panel, model: ExposureModel) -> None:
+        super().__init__(panel, model.null_residuals)
+        tests = model.test(panel.snps[self._partners, None])
+        self._tests[()] = tests.lrt / tests.cutoffs(tests.statistic, np.ones(len(tests.sets))), tests.df
+        self._cutoff = chi2_critical(0.05, model.exposure.df, len(self._partners))
+
+    def of_snp(self, snp: int) -> float:
+        """The inflation among the partners that are unrelated to a SNP; at least 1."""
+        return max(1, _of_a_study(*self._mean(np.empty(0, np.int64), self._unrelated(np.array([snp])), self._cutoff)))

@@ -12,6 +12,7 @@ from episcan.data.table import Columns
 from episcan.engine.runner import Runner
 from episcan.inference.background import Background
 from episcan.inference.checks import Checks
+from episcan.inference.exposure_checks import ExposureChecks
 from episcan.inference.null import Null
 from episcan.inference.patterns import write_patterns
 from episcan.inference.thresholds import Threshold
@@ -19,6 +20,8 @@ from episcan.inference.verdicts import Verdict
 from episcan.kernels.tables import Sets
 from episcan.models.adjustment import Adjustment
 from episcan.models.base import SetTests, TraitModel
+from episcan.models.exposure.base import ExposureModel
+from episcan.models.exposure.tests import ChiSquareTests
 from episcan.models.statistics import INFORMATION, LRT, STATISTICS
 from episcan.stats import DECIMALS, p_from_log10p
 
@@ -26,6 +29,7 @@ FORMATS = (
     dict.fromkeys(("ii", "mi"), ".9f")
     | dict.fromkeys(("g", "joint_g", "lrt", "lrt_unadjusted", "log10p", "r2", "balanced_accuracy"), f".{DECIMALS}f")
     | dict.fromkeys(("lrt_adjusted", "inflation"), ".3f")
+    | dict.fromkeys(("odds_ratio", "beta", "se", "ci_low", "ci_high", "small_sample_factor"), ".8g")
     | dict.fromkeys(("pos1", "pos2", "pos3", "pos4"), ".0f")
 )
 """How the columns of tested sets are written."""
@@ -61,6 +65,8 @@ class Standard:
             Threshold.of(statistic, model.data, order, record.alpha, record.tests)
             for statistic in (STATISTICS[record.statistic], LRT)
         )
+        if isinstance(model, ExposureModel):
+            ranked = interaction = replace(interaction, df_range=(model.exposure.df, model.exposure.df))
         if record.permutations:
             ranked = replace(ranked, null=null) if null else replace(ranked, recorded=record.threshold)
         if record.permutations and ranked.statistic.tests_interaction:
@@ -77,18 +83,24 @@ class Standard:
             ranked = Threshold.of(statistic, adjustment.model.data, self.order, ranked.alpha, ranked.n_tests)
         return replace(self, model=adjustment.model, ranked=ranked)
 
+    @property
+    def sought(self) -> Verdict:
+        return Verdict.sought(self.order, isinstance(self.model, ExposureModel))
+
     def test(self, sets: Sets) -> SetTests:
         return self.model.test(sets, self.ranked.statistic)
 
     def needs_checks(self, tests: SetTests) -> NDArray[np.bool_]:
-        """Flag the sets whose `lrt` passes. A single SNP cannot interact."""
-        return tests.lrt > self.interaction.cutoffs(tests) if self.order > 1 else np.zeros(len(tests.sets), bool)
+        """Flag the sets whose `lrt` passes, if that is a test of interaction."""
+        if self.sought == Verdict.ASSOCIATED:
+            return np.zeros(len(tests.sets), bool)
+        return tests.lrt > self.interaction.cutoffs(tests)
 
     def verdicts(self, tests: SetTests, checked: NDArray[np.int8] | None = None) -> NDArray[np.int8]:
         """The verdicts, from those that the checks gave; NOT_SIGNIFICANT stands for a set that needed no check."""
         verdicts = np.zeros(len(tests.sets), np.int8) if checked is None else checked.copy()
         passes = tests.scores > self.ranked.cutoffs(tests)
-        if self.order == 1 or not self.ranked.statistic.tests_interaction:
+        if self.sought == Verdict.ASSOCIATED or not self.ranked.statistic.tests_interaction:
             verdicts[passes & (verdicts != Verdict.INTERACTION)] = Verdict.ASSOCIATED
             return verdicts
         if self.ranked.statistic == INFORMATION and tests.unadjusted is not tests:
@@ -105,7 +117,11 @@ class Judge:
         self, standard: Standard, runner: Runner, known_leads: Sequence[int] = (), background: Background | None = None
     ) -> None:
         self.standard, self.model = standard, standard.model
-        self.checks = Checks(standard.model, standard.ranked.alpha, runner, known_leads, background)
+        self.checks = (
+            ExposureChecks(self.model, standard.ranked.alpha, runner, known_leads)
+            if isinstance(self.model, ExposureModel)
+            else Checks(self.model, standard.ranked.alpha, runner, known_leads, background)
+        )
 
     def __call__(self, tests: SetTests) -> Columns:
         """The columns `verdicts` (as numbers), `explained_by`, `lrt_adjusted` and `inflation`."""
@@ -126,6 +142,7 @@ class Judge:
             permutations=0 if ranked.is_bonferroni else record.permutations,
             leads=self.model.data.whole.snps.ids[background.leads].tolist() if background else record.leads,
             background=background.details() if background else record.background,
+            exposure=self.model.exposure.details() if isinstance(self.model, ExposureModel) else {},
         )
 
     def columns(self, tests: SetTests, judgements: Columns | None = None, patterns: bool = True) -> Columns:
@@ -138,9 +155,13 @@ class Judge:
         columns |= {"log10p": log10p, "p_fwer": threshold.p_fwer(tested, tests), "r2": tests.largest_r2()}
         columns["verdict"] = np.array([verdict.label for verdict in Verdict], object)[judgements["verdicts"]]
         columns |= {"explained_by": judgements["explained_by"], threshold.statistic.column: tested}
+        if isinstance(self.model, ExposureModel):
+            del columns["r2"]
         if threshold.null is not None:
             columns["p_extrapolated"] = threshold.null.extrapolated_p(tested)
         if tests.unadjusted is not tests:
             columns["lrt_unadjusted"] = tests.unadjusted.lrt
         columns |= {name: judgements[name] for name in ("lrt_adjusted", "inflation")}
+        if isinstance(tests, ChiSquareTests):
+            columns["small_sample_factor"] = tests.small_sample_factors
         return columns | ({"pattern": write_patterns(tests, self.model.data.snps)} if patterns else {})

@@ -21,7 +21,7 @@ DESIGN_KEYS = {
     "data": "other genotypes, phenotypes or filters",
     "sets": "other SNP sets",
     "options": "other search options or covariates, or by an earlier release of the search",
-    "adjustment": "other covariates, or another choice of what to adjust for",
+    "adjustment": "another exposure or other covariates, or another choice of what to adjust for",
     "strata": "other strata",
     "scheme": "another way of shuffling",
 }

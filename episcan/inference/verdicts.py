@@ -30,9 +30,9 @@ class Verdict(IntEnum):
         return self.name.lower().replace("_", "-")
 
     @classmethod
-    def sought(cls, order: int) -> "Verdict":
-        """The verdict of a real finding among sets of this order. A single SNP cannot interact."""
-        return cls.ASSOCIATED if order == 1 else cls.INTERACTION
+    def sought(cls, order: int, exposure: object = None) -> "Verdict":
+        """The verdict of a real finding among sets of this order. A single SNP can interact only with an exposure."""
+        return cls.ASSOCIATED if order == 1 and not exposure else cls.INTERACTION
 
     @property
     def noun(self) -> str:
@@ -55,7 +55,8 @@ def conclusion(table: Table, found: NDArray[np.bool_], noun: str, effect: Effect
     if not found.any():
         return f"No {noun} found."
     best = next(table.take([np.argmax(np.where(found, table["log10p"], -1))]).rows())
-    names, evidence = " x ".join(best[name] for name in id_columns(best)), f"p {best['p']:.2g}"
+    names = " x ".join(best[name] for name in (*id_columns(best), "exposure") if name in best)
+    evidence = f"p {best['p']:.2g}"
     if effect and math.isfinite(best[effect.column]):
         evidence += f", {effect.label} {best[effect.column]:.3g}"
     lead_in = ":" if found.sum() == 1 else "; the strongest is"

@@ -80,6 +80,8 @@ def _is_valid(name: str, value: Any) -> bool:
         return isinstance(value, list) and all(_are_texts(entry) and len(entry) == 3 for entry in value)
     if name == "unlisted" and value:
         return isinstance(value, dict) and _are_texts(value.get("snps")) and _are_numbers([value.get("log10p")])
+    if name == "exposure" and value:
+        return isinstance(value, dict) and isinstance(value.get("name"), str) and _are_texts(value.get("categories"))
     if name == "calibration" and value and isinstance(value, dict):
         ranks, log10p = value.get("ranks", ()), value.get("log10p", ())
         return all(map(_are_numbers, ([value.get("lambda"), value.get("sets")], ranks, log10p))) and len(ranks) == len(

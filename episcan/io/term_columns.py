@@ -19,8 +19,10 @@ _MATRIX_OF = {"estimates": "covariance", "scores": "information"}
 
 def write_terms(columns: Columns) -> Columns:
     """The arrays of `TraitModel.terms_of` as text. A matrix is written as its lower triangle, row by row."""
-    texts = {"cell_counts": write_lists(columns["cell_counts"], TERM_DIGITS)}
+    texts = {"cell_counts": write_lists(columns["cell_counts"], TERM_DIGITS)} if "cell_counts" in columns else {}
     for vector, matrix in _MATRIX_OF.items():
+        if vector not in columns:
+            continue
         is_known, (rows, others) = have_variance(columns[matrix]), np.tril_indices(columns[vector].shape[1])
         triangles = np.where(is_known[:, rows] & is_known[:, others], columns[matrix][:, rows, others], np.nan)
         texts[vector] = write_lists(np.where(is_known, columns[vector], np.nan), TERM_DIGITS)

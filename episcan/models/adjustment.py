@@ -55,7 +55,7 @@ class Adjustment:
         A covariate has a number or a category for each sample. NaN, None and "" are missing, and leave the sample out.
         """
         given = () if covariates is None else covariates.items()
-        columns = {name: _column(name, values, data.n_samples) for name, values in given}
+        columns = {name: as_column(name, values, data.n_samples) for name, values in given}
         kept = _complete_samples(data, columns)
         plain = model_of(data if kept.all() else data.select(samples=kept))
         blocks = {}
@@ -110,7 +110,7 @@ def _check_terms(plain: TraitModel, adjusted: TraitModel, blocks: dict[str, Floa
         _log.warning(f"Constant, or collinear with earlier covariates, and so adjusted for already: {listed(idle)}.")
 
 
-def _column(name: str, values: ArrayLike, size: int) -> NDArray[Any]:
+def as_column(name: str, values: ArrayLike, size: int) -> NDArray[Any]:
     """Floats with NaN, or text with "", for missing values."""
     array = np.asarray(values)
     if array.shape != (size,):
@@ -129,10 +129,14 @@ def _column(name: str, values: ArrayLike, size: int) -> NDArray[Any]:
     return np.where(np.ma.getmask(values), np.nan, array.astype(np.float64))
 
 
+def is_known(column: NDArray[Any]) -> NDArray[np.bool_]:
+    return ~np.isnan(column) if column.dtype.kind == "f" else column != ""
+
+
 def _complete_samples(data: Dataset, columns: dict[str, NDArray[Any]]) -> NDArray[np.bool_]:
     kept = np.ones(data.n_samples, bool)
     for name, values in columns.items():
-        kept &= ~np.isnan(values) if values.dtype.kind == "f" else values != ""
+        kept &= is_known(values)
         if not (left := data.trait.select(kept)).varies:
             raise DataError(
                 f"With the covariate {quoted(name)}, only {left.describe()} have no missing value. "

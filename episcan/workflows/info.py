@@ -14,14 +14,17 @@ from numpy.typing import ArrayLike
 
 from episcan.data.dataset import Dataset
 from episcan.data.genotypes import MISSING
+from episcan.data.hits import Record
 from episcan.data.snp_index import SnpSet
 from episcan.data.table import Table
-from episcan.defaults import DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_STATISTIC, NO_ADJUSTMENT
+from episcan.defaults import AUTO, DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_STATISTIC, NO_ADJUSTMENT
 from episcan.engine.runner import Runner
 from episcan.inference.background import background_seconds
-from episcan.inference.thresholds import Threshold
+from episcan.inference.judge import Standard
 from episcan.methods.scan.api import ii_scan, scan_null
+from episcan.methods.scan.exposure import ExposureLike
 from episcan.methods.scan.plan import ScanPlan
+from episcan.models.exposure.base import ExposureModel
 
 _TRIAL_SECONDS = 0.4
 _SINGLE_PERMUTATIONS = 10
@@ -33,7 +36,7 @@ def _without_news_of_covariates() -> Iterator[None]:
     """The covariates have been described once, and every trial would describe them again."""
 
     def is_other(record: logging.LogRecord) -> bool:
-        return record.module != "adjustment"
+        return record.module not in ("adjustment", "exposure")
 
     logging.getLogger("episcan").addFilter(is_other)
     try:
@@ -80,6 +83,7 @@ def info(
     stat: str = DEFAULT_STATISTIC,
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
+    exposure: ExposureLike | None = None,
     covariates: Mapping[str, ArrayLike] | None = None,
     condition: str | Sequence[str] = (),
     pcs: int = 0,
@@ -90,14 +94,19 @@ def info(
     if not data.trait.known.any():
         return _without_phenotype(data)
     runner = runner or Runner()
-    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, NO_ADJUSTMENT, runner)
+    adjust = NO_ADJUSTMENT if exposure is None else AUTO
+    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, adjust, runner, exposure)
     design, threads = plan.design, runner.threads
     options: dict[str, Any] = {"order": order, "stat": stat, "adjust": NO_ADJUSTMENT, "runner": Runner(threads=1)}
-    options["covariates"] = {f"term {number}": term for number, term in enumerate(plan.model.terms, 1)}
+    terms = plan.model.terms
+    if isinstance(plan.model, ExposureModel):
+        terms, options["exposure"] = plan.model.covariates, plan.model.exposure.column()
+    options["covariates"] = {f"term {number}": term for number, term in enumerate(terms, 1)}
     # The exact fits of an adjusted scan's best rows would not scale with the sets either.
     permutations, top = (_SINGLE_PERMUTATIONS, 1) if design.adjustment_id else (DEFAULT_PERMUTATIONS, None)
     permute_seconds = _extrapolate(plan, permutations, partial(scan_null, permutations=permutations, **options))
-    threshold = Threshold.of(design.statistic, data, order, alpha, design.n_tests).value
+    record = Record(statistic=design.statistic.name, tests=design.n_tests, alpha=alpha)
+    threshold = Standard.of(plan.model, design.order, record).ranked.value
     facts = {
         "snps": data.n_snps,
         "samples": data.n_samples,

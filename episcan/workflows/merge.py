@@ -24,10 +24,14 @@ from episcan.methods.scan.retention import Retention
 from episcan.version import __version__
 from episcan.wording import option
 
-_RECORD_FIELDS = {"n_tests": "tests"} | {
-    name: name
-    for name in ("alpha", "threshold", "lrt_threshold", "permutations", "covariates", "fingerprint", "calibration")
-}
+_RECORD_FIELDS = (
+    {"n_tests": "tests"}
+    | {
+        name: name
+        for name in ("alpha", "threshold", "lrt_threshold", "permutations", "covariates", "fingerprint", "calibration")
+    }
+    | {"adjust": "adjust", "exposure": "exposure"}
+)
 """The fields of a scan's record that a shard stores, by their names in its header."""
 _NO_BACKGROUND: dict[str, Any] = {"leads": None, "background": {}}
 """The fields of a record that a shard has only if some of its sets needed the checks."""
@@ -39,6 +43,7 @@ _DIFFERING_INPUTS = {
     **{key: DESIGN_KEYS[key] for key in ("data", "sets", "options", "strata")},
     "permutations": "another number of permutations",
     "null": "another null",
+    "exposure": "another exposure",
     "covariates": "other covariates",
     "names": "other SNP names or positions",
     "chromosomes": "other SNP names or positions",
@@ -110,7 +115,9 @@ def _rows_of(part: Part) -> State:
 def _join_scan(first: Part, parts: Iterator[Part]) -> ScanResult:
     analysis, rows = first.analysis, _rows_of(first)
     only = tuple(map(Verdict, analysis.get("only", ())))
-    retention = Retention(analysis["best"], analysis["keeps_passing"], only, analysis.get("max_p"))
+    retention = Retention(
+        analysis["best"], analysis["keeps_passing"], only, analysis.get("max_p"), bool(analysis.get("exposure"))
+    )
     while some := list(islice(parts, _PARTS_AT_ONCE)):
         rows = retention.combine(rows, *map(_rows_of, some))
         analysis = next((part.analysis for part in some if part.analysis["leads"] is not None), analysis)

@@ -30,6 +30,7 @@ from episcan.inference.null import Null, strata_numbers
 from episcan.inference.null_shard import null_from
 from episcan.inference.shuffling import has_uneven_calls, warn_of_shuffled_labels
 from episcan.inference.verdicts import BEST_FIRST
+from episcan.methods.scan.exposure import ExposureLike
 from episcan.methods.scan.judging import judge_pending, scan_table
 from episcan.methods.scan.limits import refuse_if_too_long, refuse_repeated_null
 from episcan.methods.scan.null_job import NullJob, OneAtATime, ShuffledGenotypesJob
@@ -103,6 +104,7 @@ def scan_null(
     stat: str = DEFAULT_STATISTIC,
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
+    exposure: ExposureLike | None = None,
     covariates: Mapping[str, ArrayLike] | None = None,
     condition: str | Sequence[str] = (),
     pcs: int = 0,
@@ -122,7 +124,7 @@ def scan_null(
     """
     numbers = permutation_numbers(first, permutations)
     runner = runner or Runner()
-    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, adjust, runner)
+    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, adjust, runner, exposure)
     runner.require_memory(plan.screening.null_footprint(permutations))
     if not force:
         refuse_if_too_long(plan.design, plan.screening, permutations, shard or Shard(), runner)
@@ -141,6 +143,7 @@ def ii_scan(
     alpha: float = DEFAULT_ALPHA,
     set1: SnpSet | None = None,
     set2: SnpSet | None = None,
+    exposure: ExposureLike | None = None,
     covariates: Mapping[str, ArrayLike] | None = None,
     condition: str | Sequence[str] = (),
     pcs: int = 0,
@@ -166,15 +169,22 @@ def ii_scan(
     `set1` and `set2` are SNP IDs, indices or boolean masks. `Adjustment.of` describes `covariates`, `condition` and
     `pcs`, which are in both models of every test. With them, and for a quantitative trait, `lrt` takes the place of
     the information. Such a trait is scanned less its background, unless `adjust` is "none".
+    With `exposure`, each SNP of `set1`, or of the data, is tested against that instead of against other SNPs. It names
+    one of `covariates` or of the dataset's columns, or is a number or a category for each sample.
     A `background` from `fit_background` saves fitting it again. Without `diagnostics`, as in simulations, the result
     lacks lambda, the patterns and the fingerprint.
     With `shard`, only that share of the sets is scored, and the result is for `merge`.
     """
     check_significance(alpha, permutations, null, within is not None)
-    retention = _retention(top, least_rows, only, max_p)
+    if exposure is not None and (min_ii, margin) != (None, None):
+        raise UsageError(
+            f"A test against an exposure has no value in bits for {option('min_ii')} or {option('margin')} to act on. "
+            f"Use {option('max_p')}."
+        )
+    retention = replace(_retention(top, least_rows, only, max_p), has_exposure=exposure is not None)
     runner = runner or Runner()
-    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, adjust, runner)
-    design, adjustment, screening = plan.design, plan.adjustment, plan.screening
+    plan = ScanPlan.of(data, order, stat, set1, set2, covariates, condition, pcs, adjust, runner, exposure)
+    design, adjustment, screening, order = plan.design, plan.adjustment, plan.screening, plan.design.order
     if not (design.statistic.is_chi_square or (max_p is None and (retention.ranks_every_set or permutations or null))):
         raise UsageError(
             f"A scan by accuracy cannot find every set with some p or verdict. Use {option('stat', 'lrt')}."
@@ -219,7 +229,7 @@ def ii_scan(
     least_bits = -np.inf if min_ii is None else min_ii
     if margin is not None and null is not None:
         least_bits = max(least_bits, margin * in_bits(null.maxima.max(), data.n_samples))
-    allowed = table[information_column(order)] >= least_bits
+    allowed = table.columns.get(information_column(order), np.zeros(len(table))) >= least_bits
     # A row can get its last verdict and p only now, when it is refitted with the covariates.
     allowed &= np.isin(table["verdict"], [verdict.label for verdict in retention.only or BEST_FIRST])
     allowed &= max_p is None or table["p"] <= max_p

@@ -10,6 +10,8 @@ from episcan.kernels.tables import Sets
 from episcan.methods.scan.result import leading_columns
 from episcan.methods.scan.retention import UNJUDGED, new_rows
 from episcan.methods.scan.scan_job import ScanJob, has_wanted_p
+from episcan.models.exposure.base import ExposureModel
+from episcan.models.exposure.tests import ExposureTests
 
 _BATCH = 4_096
 _JUDGEMENTS = ("verdicts", "explained_by", "lrt_adjusted", "inflation")
@@ -44,6 +46,13 @@ def judge_pending(job: ScanJob, state: State, judge: Judge, runner: Runner) -> S
     return rows
 
 
+def _effect_columns(model: ExposureModel, tests: ExposureTests) -> Columns:
+    """How the effect of one counted allele changes with the exposure."""
+    snps, effects, members = model.data.snps, model.effects(tests), tests.sets[:, 0]
+    alleles = {"allele1": snps.counted_alleles[members], "other_allele1": snps.other_alleles[members]}
+    return alleles | {name: effects[name] for name in (model.effect.column, "beta", "se", "ci_low", "ci_high")}
+
+
 def scan_table(job: ScanJob, rows: State, judge: Judge, runner: Runner, patterns: bool) -> Table:
     """Every column of the retained `rows`. Those that have not been through `judge` are judged now."""
     is_adjusted = judge.standard is not job.standard
@@ -55,13 +64,15 @@ def scan_table(job: ScanJob, rows: State, judge: Judge, runner: Runner, patterns
         waiting = np.isnan(judgements["lrt_adjusted"]) if is_adjusted else judgements["verdicts"] == UNJUDGED
         for name, values in judge(tests if waiting.all() else tests.take(waiting)).items():
             judgements[name][waiting] = values
-        found = leading_columns(ranked, judge.model.data.snps) | judge.columns(tests, judgements, patterns)
+        found = leading_columns(ranked, judge.model) | judge.columns(tests, judgements, patterns)
         if is_adjusted:
             # The ranked score and `r2` describe the scan itself. A score with a column of its own comes 19th.
             names = list(found)
             names.insert(names.index("explained_by") + 1, ranked.statistic.column)
             unadjusted = {ranked.statistic.column: ranked.scores}
             found = {name: (unadjusted | found)[name] for name in names} | {"r2": ranked.largest_r2()}
+        if isinstance(judge.model, ExposureModel) and isinstance(tests, ExposureTests):
+            found |= _effect_columns(judge.model, tests)
         return found
 
     parts = list(runner.map(columns, _batches(len(rows["sets"]))))

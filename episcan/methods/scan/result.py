@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.hits import UNITS, Hits, Record, ids_by_row, snp_columns
-from episcan.data.snps import Snps
 from episcan.data.table import Columns, Table
 from episcan.engine.job import Part, State
 from episcan.inference.background import describe_background
@@ -16,10 +15,11 @@ from episcan.inference.judge import Judge
 from episcan.inference.verdicts import BEST_FIRST, Verdict, conclusion, count_verdicts
 from episcan.kernels.tables import Sets
 from episcan.methods.scan.retention import count_passing
-from episcan.models.base import SetTests
+from episcan.models.base import SetTests, TraitModel
+from episcan.models.exposure.base import ExposureModel
 from episcan.models.statistics import INFORMATION, JOINT_TEST, STATISTICS
 from episcan.stats import p_from_log10p
-from episcan.wording import counted, option, tally
+from episcan.wording import counted, listed, option, quoted, tally
 
 THRESHOLD_FIELDS = ("statistic", "tests", "alpha", "threshold", "lrt_threshold", "permutations", "leads")
 """The fields of a record that say what standard its rows were held to."""
@@ -54,7 +54,7 @@ class ScanResult(Hits):
 
     def summary(self) -> list[str]:
         """The result in a few sentences."""
-        record, sought = self.record, Verdict.sought(self.order)
+        record, sought = self.record, Verdict.sought(self.order, self.exposure)
         sentences = [*self._threshold_sentences(), *study_sentences(record, self.order)]
         sentences.append(f"Verdicts of {counted(len(self), 'row')}: {tally(self.verdict_counts) or 'none'}.")
         if record.cut:
@@ -78,13 +78,24 @@ class ScanResult(Hits):
         if not math.isfinite(threshold):
             column, threshold = "lrt", record.lrt_threshold
         basis = f"{record.permutations:,} permutations" if record.permutations else "Bonferroni"
-        tested = f"Tested {counted(record.tests, UNITS[self.order])}"
+        tested = f"Tested {counted(record.tests, UNITS[self.order])}{against_exposure(record)}"
         return [f"{tested}; the threshold of {column} is {threshold:.4g} ({basis}, alpha {record.alpha:g}).", *remarks]
+
+
+def against_exposure(record: Record) -> str:
+    """The words that follow "tested some SNPs" if that was against an exposure."""
+    if not record.exposure:
+        return ""
+    categories = record.exposure["categories"]
+    reference = f" (reference {quoted(categories[0])}, then {listed(categories[1:], 20)})" if categories else ""
+    return f" against the exposure {quoted(record.exposure['name'])}{reference}"
 
 
 def shared_details(record: Record) -> dict[str, Any]:
     """The entries that FILE.json of a scan and of a follow-up both end with."""
-    optional = [name for name in ("unlisted", "covariates", "adjust", "background") if getattr(record, name)]
+    optional = [
+        name for name in ("unlisted", "covariates", "adjust", "exposure", "background") if getattr(record, name)
+    ]
     return (
         record.entries(*optional)
         | {"lambda": record.calibration.get("lambda")}
@@ -129,7 +140,10 @@ def unlisted_sentences(record: Record, sought: Verdict, some_are_listed: bool) -
 
 def shown_result(table: Table, rows: State, shown: NDArray[np.bool_], record: Record, **known: Any) -> ScanResult:
     """The result that shows some of the retained `rows`, whose columns are `table`, and accounts for the others."""
-    cut, sought = rows["cut"] + count_passing(rows["verdicts"][~shown]), Verdict.sought(rows["sets"].shape[1])
+    cut, sought = (
+        rows["cut"] + count_passing(rows["verdicts"][~shown]),
+        Verdict.sought(rows["sets"].shape[1], record.exposure),
+    )
     record = replace(record, cut={verdict.label: int(cut[verdict]) for verdict in BEST_FIRST if cut[verdict]})
     if len(unlisted := np.flatnonzero(~shown & (rows["verdicts"] == sought))):
         best = table.take([unlisted[table["log10p"][unlisted].argmax()]])
@@ -149,10 +163,13 @@ def information_column(order: int) -> str:
     return "mi" if order == 1 else "ii"
 
 
-def leading_columns(tests: SetTests, snps: Snps) -> Columns:
+def leading_columns(tests: SetTests, model: TraitModel) -> Columns:
     """The columns of a scan that come before `lrt`: the SNPs, and how much they tell of the trait."""
-    columns, g = Columns(), tests.score(INFORMATION)
+    columns, snps = Columns(), model.data.snps
     for number, members in enumerate(tests.sets.T, 1):
         columns |= snp_columns(snps, members, number)
+    if isinstance(model, ExposureModel):
+        return columns | {"exposure": np.full(len(tests.sets), model.exposure.name, object)}
+    g = tests.score(INFORMATION)
     columns |= {"n": tests.n, information_column(tests.sets.shape[1]): np.round(in_bits(g, tests.n), 9) + 0.0}
     return columns | {"g": g, "joint_g": tests.score(JOINT_TEST)}

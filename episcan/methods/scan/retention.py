@@ -47,6 +47,7 @@ class Retention:
     only: tuple[Verdict, ...] = ()
     """The verdicts that are wanted; all of them if this is empty."""
     max_p: float | None = None
+    has_exposure: bool = False
 
     @property
     def ranks_every_set(self) -> bool:
@@ -56,6 +57,9 @@ class Retention:
     def floor(self, rows: State) -> float:
         """A set that scores below this is of interest only if it passes, or for its p."""
         return float(rows["floor"]) if self.ranks_every_set else np.inf
+
+    def _sought(self, rows: State) -> Verdict:
+        return Verdict.sought(rows["sets"].shape[1], self.has_exposure)
 
     def _wanted(self, rows: State) -> NDArray[np.bool_]:
         verdicts = np.maximum(rows["verdicts"], Verdict.NOT_SIGNIFICANT)
@@ -67,7 +71,7 @@ class Retention:
         among_best = wanted & (np.cumsum(wanted) <= self.best)
         shown = among_best | (wanted & self.keeps_passing & (verdicts > Verdict.NOT_SIGNIFICANT))
         # Past the limit the weakest artefacts go first, then the weakest associations, and never a real finding.
-        expendable = shown & ~among_best & (verdicts != Verdict.sought(rows["sets"].shape[1]))
+        expendable = shown & ~among_best & (verdicts != self._sought(rows))
         associated = verdicts == Verdict.ASSOCIATED
         queue = np.concatenate([np.flatnonzero(expendable & tier)[::-1] for tier in (~associated, associated)])
         shown[queue[: max(0, np.count_nonzero(shown) - MOST_ROWS)]] = False
@@ -84,7 +88,7 @@ class Retention:
         ranked = np.flatnonzero((wanted & (scores >= floor)) | (rows["verdicts"] > Verdict.NOT_SIGNIFICANT))
         ranked = ranked[_best_first(rows["sets"][ranked], scores[ranked])]
         rows = {name: values[ranked] for name, values in rows.items()}
-        kept = self.shown(rows) | (rows["verdicts"] == Verdict.sought(rows["sets"].shape[1]))
+        kept = self.shown(rows) | (rows["verdicts"] == self._sought(rows))
         cut = sum(part["cut"] for part in parts) + count_passing(rows["verdicts"][~kept])
         return {name: values[kept] for name, values in rows.items()} | {"cut": cut, "floor": np.array(floor)}
 

@@ -25,7 +25,8 @@ def _with_intervals(name: str, estimates: Floats, variances: Floats, residual_df
     return {name: centre, "se": se, "ci_low": centre - reach, "ci_high": centre + reach}
 
 
-def _effect(estimates: Floats, variances: Floats, residual_df: Integers) -> Columns:
+def student_effect(estimates: Floats, variances: Floats, residual_df: Integers) -> Columns:
+    """The columns of `additive_effect`, from estimates and their variances."""
     columns = _with_intervals("beta", estimates, variances, residual_df)
     failed, wald = np.isnan(columns["beta"]), (columns["beta"] / columns["se"]) ** 2
     p = p_from_log10p(f_log10p(np.log1p(np.nan_to_num(wald) / np.maximum(residual_df, 1)), 1, residual_df))
@@ -43,7 +44,7 @@ def _estimates(regression: LeastSquares, sets: Sets, terms: Floats, **options: b
 
 def additive_effect(regression: LeastSquares, sets: Sets) -> Columns:
     """The coefficient of the product of the allele counts, given all shorter products, as in PLINK's --epistasis."""
-    return _effect(*(values[:, -1] for values in _estimates(regression, sets, product_terms(sets.shape[1]))[:3]))
+    return student_effect(*(values[:, -1] for values in _estimates(regression, sets, product_terms(sets.shape[1]))[:3]))
 
 
 def last_term_effect(regression: LeastSquares, term: Floats) -> Columns:
@@ -51,10 +52,10 @@ def last_term_effect(regression: LeastSquares, term: Floats) -> Columns:
     own = LeastSquares(regression.data, term, regression.basis[1:]).left_over
     size, residual_df = own @ own, np.array([len(term) - len(regression.basis) - 1])
     if size <= 1e-12 * len(term) * term.var():
-        return _effect(np.zeros(1), np.full(1, np.inf), residual_df)
+        return student_effect(np.zeros(1), np.full(1, np.inf), residual_df)
     estimate = own @ regression.left_over / size
     noise = ((regression.left_over - estimate * own) ** 2).sum() / np.maximum(residual_df, 1)
-    return _effect(np.array([estimate]), noise / size, residual_df)
+    return student_effect(np.array([estimate]), noise / size, residual_df)
 
 
 def terms_of(regression: LeastSquares, sets: Sets) -> Columns:

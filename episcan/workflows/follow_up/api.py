@@ -15,24 +15,29 @@ from episcan.data.fingerprint import cohort_fingerprint, samples_used
 from episcan.data.hits import UNITS, Hits, ids_by_row, snp_columns
 from episcan.data.snp_index import ABSENT
 from episcan.data.table import Columns, Table
-from episcan.defaults import LINKED_R2
+from episcan.defaults import AUTO, LINKED_R2
 from episcan.engine.runner import Runner
 from episcan.errors import DataError, UsageError
 from episcan.inference.calibration import calibration
+from episcan.inference.checks import Checks
 from episcan.inference.clumping import best_first, clump
 from episcan.inference.phantoms import ANCESTRY, POLYGENIC, SEX
 from episcan.io.genes import Genes
 from episcan.io.results import hits_of
 from episcan.io.term_columns import TERM_COLUMNS, write_terms
 from episcan.kernels.tables import Sets
+from episcan.methods.scan.exposure import ExposureLike, exposure_adjustment
 from episcan.models.adjustment import Adjustment
 from episcan.models.base import TraitModel
 from episcan.models.batches import in_batches
+from episcan.models.exposure.base import ExposureModel
+from episcan.models.statistics import LRT
 from episcan.models.terms import are_estimable, have_variance, pseudo_inverse
 from episcan.stats import Floats
 from episcan.wording import option
 from episcan.workflows.follow_up.cohort import is_other_cohort, other_cohort, refuse_same_cohort, refuse_same_file
 from episcan.workflows.follow_up.dosages import dosage_effects
+from episcan.workflows.follow_up.exposures import comparable, exposure_of, warn_of_fewer_covariates
 from episcan.workflows.follow_up.judges import judge_of, replication_record, scan_record
 from episcan.workflows.follow_up.replication import allele_columns, compare_with_discovery
 from episcan.workflows.follow_up.result import FollowUpResult, formats_of
@@ -42,7 +47,7 @@ HitsLike = Hits | Table | Iterable[Sequence[str]]
 
 _TEST = "n lrt df p log10p p_fwer lrt_unadjusted r2 verdict explained_by locus lead".split()  # noqa: SIM905
 
-_CHECKS = ("lrt_adjusted", "inflation", "pattern", "p_pattern")
+_CHECKS = ("lrt_adjusted", "inflation", "small_sample_factor", "pattern", "p_pattern")
 
 _log = logging.getLogger("episcan")
 
@@ -66,6 +71,7 @@ def follow_up(
     data: Dataset,
     results: HitsLike,
     *,
+    exposure: ExposureLike | None = None,
     covariates: Mapping[str, ArrayLike] | None = None,
     condition: str | Sequence[str] = (),
     pcs: int = 0,
@@ -83,8 +89,11 @@ def follow_up(
     that of their scan; if they do not say, of `tests` tests or of all sets of `data`. With `replication`, `data` is a
     new cohort and only the rows tried count. `Adjustment.of` describes `covariates`, `condition` and `pcs`.
     Of a search's result, the rows are the sets of `order` SNPs within its rules; `sets_of_rules` gives the default.
+    Rows of a scan against an exposure are tested against it again. `exposure` gives it, as for `ii_scan`, where the
+    data has it under another name or not at all, or where `results` are a list of SNPs.
     """
     hits, runner = as_hits(results), runner or Runner()
+    exposure = exposure_of(hits, exposure)
     if not hits.order:
         hits = sets_of_rules(hits, data, order)
     elif order not in (None, hits.order):
@@ -104,7 +113,14 @@ def follow_up(
         if is_other_cohort(data, hits, tested, sets):
             _log.warning(f"{other_cohort(hits)} For a new cohort, give {option('replication')}.")
         record = scan_record(data, hits, tests, alpha)
-    adjustment = Adjustment.of(data, covariates, condition, pcs, runner)
+    if exposure is None:
+        adjustment = Adjustment.of(data, covariates, condition, pcs, runner)
+        adjust = hits.record.adjust * adjustment.model.is_measured
+    else:
+        adjust = hits.record.adjust if hits.exposure and hits.record.adjust else AUTO
+        adjustment = exposure_adjustment(data, exposure, covariates, condition, pcs, adjust, runner)
+        record = replace(record, statistic=LRT.name)
+        warn_of_fewer_covariates(hits, adjustment)
     if "lrt_unadjusted" in earlier.columns and not adjustment:
         _log.warning(
             f"The rows of {hits.name} were adjusted, and this refit is not, so pairs that the covariates explained "
@@ -114,17 +130,22 @@ def follow_up(
 
     def refit(some: Sets) -> Columns:
         tested = judge.standard.test(some)
-        close = judge.checks.linkage.are_close(data.in_whole(some), tested)
-        return judge.columns(tested) | {"close": close} | judge.model.terms_of(some) | _effects(model, some)
+        columns = judge.columns(tested) | judge.model.terms_of(some) | _effects(model, some)
+        if isinstance(judge.checks, Checks):
+            columns["close"] = judge.checks.linkage.are_close(data.in_whole(some), tested)
+        return columns
 
     columns = in_batches(refit, sets, runner)
-    columns |= dosage_effects(model, sets, runner)
+    if exposure is None:
+        columns |= dosage_effects(model, sets, runner)
     notes = [list(row) for row in zip(_test_notes(columns), columns["note"].tolist(), strict=True)]
     _keep_phantoms(data, earlier, columns, notes)
     ranked = best_first(columns["verdict"], columns["log10p"])
     columns["locus"], columns["lead"] = clump(data, sets, ranked, columns["explained_by"], clump_r2)
     if replication:
         refuse_same_cohort(data, hits, tested, sets, columns)
+        if isinstance(model, ExposureModel):
+            earlier = comparable(earlier, hits, model)
         columns, remarks = compare_with_discovery(model, earlier, sets, columns, record.alpha / record.tests)
         notes = [own + more for own, more in zip(notes, remarks, strict=True)]
         if "pattern" not in earlier.columns:
@@ -147,7 +168,7 @@ def follow_up(
         record=replace(
             record,
             scan=hits.source_run,
-            adjust=hits.record.adjust * model.is_measured,
+            adjust=adjust,
             fingerprint=cohort_fingerprint(data),
             samples_used=samples_used(data),
             trait_sd=float(data.trait.values.std()) * model.is_measured,
@@ -222,6 +243,8 @@ def _table(
         columns |= snp_columns(model.data.snps, members, number) | {f"snp{number}": hits.table[f"snp{number}"]}
         if genes_at is not None:
             columns[f"gene{number}"] = np.array([",".join(genes_at.get(snp, ())) for snp in members.tolist()], object)
+    if isinstance(model, ExposureModel):
+        columns["exposure"] = np.full(len(hits), model.exposure.name, object)
     alleles, effect = (name for pair in allele_columns(hits.order) for name in pair), model.effect.column
     estimate = (effect, "se") if effect == "beta" else (effect,)
     effects = *estimate, "ci_low", "ci_high", "p_additive", f"discovery_{effect}", "direction", "replicated"

@@ -32,6 +32,8 @@ def _is_source(data: Dataset, hits: Hits, rows: NDArray[np.intp], sets: Sets, pr
     """Whether `rows` of the hits, whose SNPs are `sets`, were computed from `data`; None if nothing tells."""
     if (is_same := is_same_cohort(data, hits.record.fingerprint)) is not None:
         return is_same
+    if hits.exposure:
+        return None
     columns = hits.table.take(rows[:_ROWS_COMPARED]).columns
     if (name := next((name for name in ("g", "lrt_unadjusted", "lrt") if name in columns), None)) is None:
         return None

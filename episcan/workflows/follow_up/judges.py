@@ -13,6 +13,7 @@ from episcan.errors import UsageError
 from episcan.inference.background import Background
 from episcan.inference.judge import Judge, Standard
 from episcan.models.adjustment import Adjustment
+from episcan.models.exposure.base import ExposureModel
 from episcan.models.registry import model_of
 from episcan.models.statistics import LRT
 from episcan.wording import listed, option
@@ -43,8 +44,10 @@ def judge_of(data: Dataset, hits: Hits, record: Record, adjustment: Adjustment, 
     recorded = {name: data.whole.index.find(name) for name in hits.record.leads or ()}
     if absent := [name for name, snp in recorded.items() if snp == ABSENT]:
         _log.warning(f"The scan's lead SNPs {listed(absent)} are not among the SNPs in use.")
-    standard = Standard.of(model_of(data), hits.order, record).adjusted(adjustment)
     leads, background = [snp for snp in recorded.values() if snp != ABSENT], None
+    if isinstance(adjustment.model, ExposureModel):
+        return Judge(Standard.of(adjustment.model, hits.order, record), runner, leads)
+    standard = Standard.of(model_of(data), hits.order, record).adjusted(adjustment)
     if standard.model.is_measured and hits.record.adjust == AUTO:
         # A fit from the scan's leads would take another path to another polygenic term.
         background = Background.of(standard.model, record.alpha, runner)

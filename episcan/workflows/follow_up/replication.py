@@ -12,6 +12,7 @@ from episcan.inference.verdicts import Verdict
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.base import TraitModel
+from episcan.models.exposure.base import ExposureModel
 from episcan.models.terms import recoded
 from episcan.stats import SMALLEST_P, Floats
 
@@ -53,7 +54,10 @@ def _pattern_p(model: TraitModel, snps: Integers, pattern: Pattern, alignments: 
 def _pattern_ps(model: TraitModel, discovery: Table, sets: Sets) -> Floats:
     """`_pattern_p` for each row; NaN where the discovery has no pattern."""
     order, texts = sets.shape[1], discovery.columns.get("pattern", np.empty(0))
-    patterns = {row: pattern for row, text in enumerate(texts.tolist()) if (pattern := read_pattern(text, order))}
+    contrasts = model.exposure.df if isinstance(model, ExposureModel) else 0
+    patterns = {
+        row: pattern for row, text in enumerate(texts.tolist()) if (pattern := read_pattern(text, order, contrasts))
+    }
     theirs = [alleles for pattern in patterns.values() for alleles in pattern.alleles]
     alignments, p = model.data.index.align(sets[list(patterns)].ravel().tolist(), theirs), np.full(len(sets), np.nan)
     for at, (row, pattern) in enumerate(patterns.items()):
@@ -74,7 +78,11 @@ def compare_with_discovery(
     names, ours = model.data.snps.ids[snps], map(index.alleles, snps)
     orientations = list(map(_orientation, names, theirs, ours, index.align(snps, theirs)))
     signs = np.array([sign for sign, _ in orientations]).reshape(len(keys), -1)
-    columns = recoded(own, signs.T < 0)
+    if has_exposure := isinstance(model, ExposureModel):
+        flips = np.where(signs[0] < 0, -1, 1)
+        columns = own | {"beta": own["beta"] * flips, "estimates": own["estimates"] * flips[:, None]}
+    else:
+        columns = recoded(own, signs.T < 0)
     for (counted, other), swapped in zip(keys, signs < 0, strict=True):
         columns[counted] = np.where(swapped, own[other], own[counted])
         columns[other] = np.where(swapped, own[counted], own[other])
@@ -95,7 +103,7 @@ def compare_with_discovery(
         f"discovery_{effect.column}": discovered,
         "direction": np.select([agreement > 0, agreement < 0], ["same", "opposite"], "").astype(object),
         "p_pattern": p_pattern,
-        "replicated": (own["verdict"] == Verdict.sought(len(keys)).label) & ~contradicted,
+        "replicated": (own["verdict"] == Verdict.sought(len(keys), has_exposure).label) & ~contradicted,
     }
     notes = [note for _, note in orientations]
     return columns, [notes[row :: len(sets)] if np.isfinite(discovered[row]) else [] for row in range(len(sets))]

@@ -15,12 +15,14 @@ from episcan.inference.verdicts import Verdict, conclusion, count_verdicts
 from episcan.kernels.tables import Sets, cell_genotypes
 from episcan.methods.scan.result import (
     THRESHOLD_FIELDS,
+    against_exposure,
     scale_sentences,
     shared_details,
     study_sentences,
     unlisted_sentences,
 )
 from episcan.models.base import TraitModel
+from episcan.models.exposure.base import ExposureModel
 from episcan.wording import counted, tally
 
 _NETWORK_COLUMNS = {
@@ -69,6 +71,8 @@ class FollowUpResult(Hits):
     def cells(self) -> Table:
         """The trait, adjusted for the covariates, in every genotype cell of every tested row."""
         data, genotypes = self.model.data, cell_genotypes(self.order)
+        groups = self.model.exposure.groups().levels if isinstance(self.model, ExposureModel) else []
+        genotypes = np.tile(genotypes, (len(groups) or 1, 1))
         levels = {snp: data.genotype_names(snp) for snp in np.unique(self.sets).tolist()}
         columns: Columns = {
             f"snp{at + 1}": data.snps.ids[snps].repeat(len(genotypes)) for at, snps in enumerate(self.sets.T)
@@ -76,19 +80,22 @@ class FollowUpResult(Hits):
         for at, snps in enumerate(self.sets.T):
             names = np.array([levels[snp] for snp in snps.tolist()], object).reshape(-1, 3)
             columns[f"genotype{at + 1}"] = names[:, genotypes[:, at]]
+        if groups:
+            columns["exposure"] = np.tile(np.array(groups, object).repeat(3), len(self.sets))
         columns |= self.model.cell_effects(self.sets)
         return Table({name: values.ravel() for name, values in columns.items()}, formats_of(self.model))
 
     def network(self) -> Table:
         """An edge for each two genes that interact, strongest first. A SNP in no gene stands for itself."""
         found, ids = self.table.take(self.tested), self.model.data.snps.ids
+        kind = "exposure" if self.exposure else "epistasis"
         edges: dict[tuple[str, ...], list[Any]] = {}
         for row in best_first(found["verdict"], found["log10p"])[: np.count_nonzero(found["verdict"] == "interaction")]:
             snps = self.sets[row].tolist()
-            nodes = [self.genes.get(snp) or [ids[snp]] for snp in snps]
+            nodes = [self.genes.get(snp) or [ids[snp]] for snp in snps] + ([[self.exposure]] if self.exposure else [])
             ends = (pair for two in itertools.combinations(nodes, 2) for pair in itertools.product(*two))
             for source, target in dict.fromkeys(tuple(sorted(pair)) for pair in ends):
-                first = [source, "epistasis", target, 0, found["log10p"][row], ",".join(ids[snps])]
+                first = [source, kind, target, 0, found["log10p"][row], ",".join(ids[snps])]
                 edges.setdefault((source, target), first)[3] += 1
         columns = enumerate(_NETWORK_COLUMNS.items())
         return Table(
@@ -97,10 +104,11 @@ class FollowUpResult(Hits):
 
     def summary(self) -> list[str]:
         """The result in a few sentences."""
-        table, record, sought = self.table, self.record, Verdict.sought(self.order)
+        table, record, sought = self.table, self.record, Verdict.sought(self.order, self.exposure)
         sentences = [
-            f"Refitted {len(self.tested):,} of {len(table):,} {UNITS[self.order]}; the threshold of lrt is "
-            f"{record.lrt_threshold:.4g} ({counted(record.tests, 'test')}, alpha {record.alpha:g}).",
+            f"Refitted {len(self.tested):,} of {len(table):,} {UNITS[self.order]}{against_exposure(record)}; "
+            f"the threshold of lrt is {record.lrt_threshold:.4g} ({counted(record.tests, 'test')}, alpha "
+            f"{record.alpha:g}).",
             *study_sentences(record, self.order),
             f"Verdicts: {tally(count_verdicts(table['verdict'])) or 'none'}.",
         ]

@@ -16,6 +16,7 @@ from episcan.models.base import TraitModel
 from episcan.models.registry import model_named_by
 from episcan.models.terms import have_variance
 from episcan.stats import Floats
+from episcan.wording import quoted
 from episcan.workflows.follow_up.replication import allele_columns
 
 _NUMBERS = ("n", "lrt", "df", "residual_df", "log10p", "beta", "se")
@@ -62,6 +63,11 @@ def _model_of(hits: Hits) -> type[TraitModel]:
     names = hits.table.columns.keys()
     if "p_heterogeneity" in names:
         raise DataError(f"{hits.name} is the output of meta. Give the follow-up results that it joined.")
+    if hits.exposure:
+        raise DataError(
+            f"{hits.name} holds tests against the exposure {quoted(hits.exposure)}, and meta joins only interactions "
+            "among SNPs. Its beta and se suit any inverse-variance meta-analysis."
+        )
     if hits.order not in UNITS or "p_additive" not in names or (model := model_named_by(names)) is None:
         raise DataError(
             f"{hits.name} is not the output of follow-up, so it has no estimates to join. Run follow-up on it with "

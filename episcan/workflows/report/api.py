@@ -14,6 +14,7 @@ from episcan.data.hits import Hits
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.io.files import FilePath, whole_file
+from episcan.methods.scan.exposure import ExposureLike
 from episcan.workflows.figure_style import figure_bytes, figure_style
 from episcan.workflows.follow_up.api import HitsLike, as_hits
 from episcan.workflows.meta.result import is_meta
@@ -78,16 +79,24 @@ def _drawings(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
         yield "tail", partial(draw_tail, findings)
     if len(findings.pairs(findings.featured)[0]):
         yield "network", partial(draw_network, findings)
+    if findings.hits.exposure and not findings.with_exposure:
+        return
     drawable = [row for row in findings.featured if grid_snps(findings, row)]
     for row in drawable[:MOST_RISK_PLOTS]:
         yield f"risk-{findings.best_rows.index(row) + 1}", partial(draw_risk, findings, row)
 
 
-def report(data: Dataset | Hits | None, results: HitsLike | None = None, *, runner: Runner | None = None) -> Report:
+def report(
+    data: Dataset | Hits | None,
+    results: HitsLike | None = None,
+    *,
+    exposure: ExposureLike | None = None,
+    runner: Runner | None = None,
+) -> Report:
     """A report on what a scan, follow-up or search of `data` returned, or on what `read_results` read.
 
     Results that have no verdicts, such as PLINK's, are first refitted by `follow_up`. A meta-analysis needs no data,
-    and may be given alone: `report(meta(results))`.
+    and may be given alone: `report(meta(results))`. `exposure` is as for `follow_up`.
     """
     source = data if results is None else results
     if source is None or isinstance(source, Dataset):
@@ -98,7 +107,7 @@ def report(data: Dataset | Hits | None, results: HitsLike | None = None, *, runn
         return Report(joined, meta_headline(joined), forests, partial(meta_page, joined))
     if not isinstance(data, Dataset):
         raise UsageError(f"The report on {hits.name} needs its data. Only the output of meta is reported without.")
-    findings = Findings.of(data, hits, runner or Runner())
+    findings = Findings.of(data, hits, runner or Runner(), exposure)
     return Report(
         findings, headline(findings), dict(_drawings(findings)) if len(findings.rows) else {}, partial(page, findings)
     )

@@ -1,6 +1,7 @@
 """Results of any kind, in the one shape that a report shows."""
 
 import itertools
+import logging
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -22,12 +23,16 @@ from episcan.inference.calibration import calibration
 from episcan.inference.clumping import best_first, clump
 from episcan.inference.verdicts import Verdict
 from episcan.io.rules.file import parse_rule
+from episcan.methods.scan.exposure import ExposureLike, kind_of_model, unadjusted_model
 from episcan.models.base import TraitModel
+from episcan.models.exposure.base import ExposureModel
 from episcan.models.registry import model_of
+from episcan.models.statistics import LRT
 from episcan.stats import SMALLEST_P, Floats
 from episcan.wording import option
 from episcan.workflows.follow_up.api import follow_up
 from episcan.workflows.follow_up.cohort import is_other_cohort, other_cohort
+from episcan.workflows.follow_up.exposures import exposure_of
 from episcan.workflows.predict import predict
 
 SIGNIFICANT, UNTESTED = "significant", "untested"
@@ -51,6 +56,19 @@ def _is_other_cohort_of_rule(data: Dataset, hits: Hits, row: int) -> bool:
     return any(theirs[name][0] != own[name][0] for name in ("n", "cases", "controls") if name in theirs)
 
 
+def _exposure_model(data: Dataset, exposure: ExposureLike, is_required: bool) -> ExposureModel | None:
+    try:
+        return unadjusted_model(data, exposure)
+    except DataError as error:
+        if is_required:
+            raise
+        logging.getLogger("episcan").warning(
+            f"The trait is not drawn by genotype and exposure. {error} Give the file that has it as {option('covar')}, "
+            f"or the exposure as {option('exposure')}."
+        )
+        return None
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     data: Dataset
@@ -61,13 +79,17 @@ class Findings:
     best_rows: list[int]
     """The best row of each clump, best first; of a search, every rule."""
     clump_sizes: list[int]
+    with_exposure: ExposureModel | None = None
+    """For rows that were tested against an exposure, its model without covariates, if the data has its values."""
 
     @classmethod
-    def of(cls, data: Dataset, hits: Hits, runner: Runner) -> Self:
+    def of(cls, data: Dataset, hits: Hits, runner: Runner, exposure: ExposureLike | None = None) -> Self:
+        named = exposure_of(hits, exposure)
         if not hits.order:
             return cls._of_search(data, hits)
-        if not {"verdict", "log10p", "lrt"} <= hits.table.columns.keys():
-            return cls.of(data, replace(follow_up(data, hits, runner=runner), name=hits.name), runner)
+        if not {"verdict", "log10p", "lrt"} <= hits.table.columns.keys() or (named is not None and not hits.exposure):
+            refitted = follow_up(data, hits, exposure=exposure, runner=runner)
+            return cls.of(data, replace(refitted, name=hits.name), runner, exposure)
         located = np.array(hits.locate(data), np.int64).reshape(-1, hits.order)
         verdicts = hits.table["verdict"]
         if unknown := set(verdicts.tolist()) - {"", *(verdict.label for verdict in Verdict)}:
@@ -85,7 +107,10 @@ class Findings:
         _, firsts, sizes = np.unique(clumps[ranked], return_index=True, return_counts=True)
         in_order = np.argsort(firsts)
         best_rows = ranked[firsts[in_order]].tolist()
-        return cls(data, hits, rows, list(map(tuple, sets.tolist())), best_rows, sizes[in_order].tolist())
+        with_exposure = None if named is None else _exposure_model(data, named, is_required=exposure is not None)
+        return cls(
+            data, hits, rows, list(map(tuple, sets.tolist())), best_rows, sizes[in_order].tolist(), with_exposure
+        )
 
     @classmethod
     def _of_search(cls, data: Dataset, hits: Hits) -> Self:
@@ -105,11 +130,20 @@ class Findings:
 
     @cached_property
     def model(self) -> TraitModel:
-        return model_of(self.data)
+        return self.with_exposure or model_of(self.data)
+
+    @property
+    def description(self) -> str:
+        """The model and its test in the words of a methods paragraph."""
+        if not self.hits.exposure:
+            return self.model.description.format(df=LRT.df([3] * self.hits.order))
+        return kind_of_model(self.model).description
 
     @cached_property
     def calibration(self) -> dict[str, Any]:
         """That of the record or, for results without one, of the data with no covariates."""
+        if self.hits.exposure and not self.with_exposure:
+            return self.hits.record.calibration
         return self.hits.record.calibration or calibration(self.model, self.hits.order)
 
     @property
@@ -143,7 +177,7 @@ class Findings:
         return self.rows.columns.get(name, np.full(len(self.rows), np.nan))
 
     def name_of(self, row: int) -> str:
-        return " \u00d7 ".join(self.data.snps.ids[list(self.sets[row])])
+        return " \u00d7 ".join(filter(None, [*self.data.snps.ids[list(self.sets[row])], self.hits.exposure]))
 
     def pairs(self, rows: Any) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Every two SNPs [pair, 2] that share one of `rows`, and that row."""

@@ -33,7 +33,7 @@ MARKS = {
     SIGNIFICANT: Mark(PALETTE[1], "o", 6.5, "beats what the same search finds in shuffled data"),
     "associated": Mark(PALETTE[2], "D", 4, "associated with the phenotype, which does not make it an interaction"),
     "scale": Mark(PALETTE[3], "P", 4.5, "passes on the trait's own scale, but not on its normal scores"),
-    "inflated": Mark(PALETTE[5], "X", 4.5, "one of its SNPs scores high with any partner, as among relatives"),
+    "inflated": Mark(PALETTE[5], "X", 4.5, "one of its members scores high with any partner, as among relatives"),
     "linked": Mark(
         PALETTE[6], "v", 4.5, "the SNPs lie close or are in LD, so a haplotype cannot be told from an interaction"
     ),

@@ -27,11 +27,20 @@ def _title(findings: Findings, row: int) -> str:
 
 
 def draw_risk(findings: Findings, row: int) -> Figure:
-    """The last SNP runs across, the one before it down, a third gives panels across, and a fourth rows of panels."""
+    """The last SNP runs across, the one before it down, a third gives panels across, and a fourth rows of panels.
+
+    An exposure's groups run down.
+    """
     data, snps = findings.data, grid_snps(findings, row)
     bands, panels, depth = (3 if len(snps) >= order else 1 for order in (4, 3, 2))
     grid = findings.model.cell_grid(snps)
     names = [(label(data.snps.ids[snp], 28), [label(name, 9) for name in data.genotype_names(snp)]) for snp in snps]
+    if findings.with_exposure:
+        groups = findings.with_exposure.exposure.groups()
+        names, depth = (
+            [(label(groups.name, 28), [label(name, 13) for name in groups.levels]), *names],
+            len(groups.levels),
+        )
     tops = depth * _CELL + _BELOW + np.arange(bands)[::-1] * (3 * _CELL + _ABOVE)
     width, height = _LEFT + panels * (3 * _CELL + _GAP), tops[0] + _ABOVE + 0.2 * (panels > 1)
     figure = Figure(figsize=(width, height))
@@ -59,9 +68,15 @@ def draw_risk(findings: Findings, row: int) -> Figure:
                 write(x, top + 0.54, heading, **({"size": min(9, 330 / len(heading))} if bands > 1 else {}))
         if panel == across == 0 and depth > 1:
             genotype = names[-2][1][down]
-            write(_LEFT - 0.18, y, genotype, rotation=90 * (len(genotype) > 2))
+            write(
+                _LEFT - 0.18,
+                y,
+                genotype,
+                rotation=90 * (len(genotype) > 2),
+                **({"size": 7.5} if len(genotype) > 9 else {}),
+            )
     for top in tops if depth > 1 else ():
-        write(0.22, top - 1.5 * _CELL, names[-2][0], weight="bold", rotation=90)
+        write(0.22, top - depth / 2 * _CELL, names[-2][0], weight="bold", rotation=90)
     shades = _COLOURS(0.5 + grid.shades / 2)
     figure.add_artist(PolyCollection(squares, facecolors=shades, edgecolors="white", linewidths=2, transform=inches))
     if findings.is_search:

@@ -46,7 +46,7 @@ def headline(findings: Findings) -> str:
     counts = findings.verdict_counts
     if findings.is_search:
         return " ".join([_significance_of_rules(findings), *_interaction_of_rules(findings)])
-    sought = Verdict.sought(findings.hits.order)
+    sought = Verdict.sought(findings.hits.order, findings.hits.exposure)
     found, noun = findings.rows["verdict"] == sought.label, sought.noun
     if "replicated" in findings.rows.columns:
         found, noun = np.char.lower(findings.rows["replicated"].astype(str)) == "true", f"replicated {noun}"
@@ -114,7 +114,8 @@ def _search_methods(findings: Findings, tool: str, study: str) -> list[str]:
 
 def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
     record, order, unit, tests = findings.hits.record, findings.hits.order, findings.unit, f"{findings.n_tests:,}"
-    statistic = STATISTICS[record.statistic]
+    exposure = findings.hits.exposure
+    statistic = LRT if exposure else STATISTICS[record.statistic]
     if record.replication:
         sentences = [f"With {tool}, we tested {tests} of the discovery's {unit} in an independent cohort of {study}."]
     elif not findings.hits.source_run:
@@ -123,12 +124,18 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
             f"recorded; they are taken to be the best of {tests}."
         ]
     else:
-        ranking = statistic.description if order > 1 else "association"
+        ranking = statistic.description if order > 1 or exposure else "association"
         sentences = [f"We ranked {tests} {unit} of {study} by {ranking}, with {tool}."]
+    terms = f"allele count{_TIMES}{exposure}" if exposure else "genotype" if order == 1 else "interaction"
     sentences.append(
-        f"The p values come from the likelihood-ratio test of the {'genotype' if order == 1 else 'interaction'} terms "
-        f"in {findings.model.description.format(df=LRT.df([3] * order))}, over the samples with all calls."
+        f"The p values come from the likelihood-ratio test of the {terms} terms in {findings.description}, over the "
+        "samples with all calls."
     )
+    if exposure:
+        sentences.append(
+            "Both models held the SNP's genotypes, the exposure (as a cubic spline, if it is a measurement), and each "
+            "covariate's products with the exposure and with the allele count."
+        )
     if record.covariates:
         names, lost = (
             ", ".join(map(str, record.covariates.get("names") or ())),
@@ -136,7 +143,7 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
         )
         left_out = f" (samples left out for a missing value: {lost})" if lost else ""
         sentences.append(f"The models were adjusted for {names}{left_out}.")
-    if record.adjust == AUTO:
+    if record.adjust == AUTO and not exposure:
         sentences.append("The trait was tested less its fitted background.")
     if math.isfinite(record.lrt_threshold):
         by_permutation = record.permutations and statistic.tests_interaction
@@ -147,12 +154,17 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
         )
     if sample := findings.calibration:
         sentences.append(f"In a fixed sample of {counted(sample['sets'], unit)}, \u03bb was {sample['lambda']:.2f}.")
-    if findings.model.is_measured and order > 1:
+    if findings.model.is_measured and (order > 1 or exposure):
         sentences.append("An interaction had to pass on the trait's normal scores too.")
     if record.background or record.leads:
         held = describe_background(record.background, record.leads or [], _LEADS_NAMED)
         sentences.append(f"Passing {unit} were tested again given the background, which held {held}.")
-    if record.background:
+    if record.background and exposure:
+        sentences.append(
+            "To count as an interaction, a SNP also had to pass after division by the inflation that unrelated SNPs "
+            f"show{', or that a sandwich estimator found for it' if findings.model.is_measured else ''}."
+        )
+    elif record.background:
         sentences.append(
             "To count as an interaction, a set also had to be unlinked, and to pass after division by the inflation "
             "that its SNPs show with unrelated partners."

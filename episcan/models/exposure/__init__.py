@@ -1,0 +1,1 @@
+"""The trait models of a scan that tests each SNP against an exposure."""
