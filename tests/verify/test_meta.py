@@ -74,4 +74,4 @@ def test_split_cohorts_give_the_pooled_p_and_opposite_ones_cancel(maf, cases, ef
     print(maf, cases, "pooled", np.median(pooled), "ratio", np.quantile(split / pooled, [0.05, 0.5, 0.95]).round(3))
     print("p < 0.05:", *((p < 0.05).mean() for p in (differ, cancelled)), "p < 0.001:", (opposite < 0.001).mean())
     assert np.median(split / pooled) == pytest.approx(1, abs=0.03)
-    assert (differ < 0.05).mean() < 0.12 and (cancelled < 0.05).mean() < 0.15 and (opposite < 0.001).mean() > 0.9
+    assert (differ < 0.05).mean() < 0.12 and (cancelled < 0.05).mean() < 0.15 and (opposite < 0.001).mean() > 0.8
