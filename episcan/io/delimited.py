@@ -3,8 +3,11 @@
 `read_delimited` gives a file as a table whose rows are all as long, and `read_lines` as lines that may differ.
 """
 
+import contextlib
 import csv
 import io
+import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -21,6 +24,8 @@ from episcan.io.files import FilePath
 from episcan.io.layout import SPACES, Layout, find_layout, is_comment, split_line
 from episcan.io.text import read_text
 from episcan.wording import quoted
+
+_PLAIN_NUMBERS = re.compile("[0-9.eNA+-]*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +53,13 @@ class Delimited:
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as numbers, with NaN for missing values."""
-        numbers = np.full(len(self), np.nan)
-        for row, cell in enumerate(self.column(name).tolist()):
+        numbers, cells = np.full(len(self), np.nan), self.column(name).tolist()
+        if _PLAIN_NUMBERS.fullmatch("".join(cells)):  # for speed
+            with contextlib.suppress(ValueError):
+                plain = np.array([math.nan if cell == "NA" else float(cell) for cell in cells])
+                if not np.isinf(plain).any():
+                    return plain
+        for row, cell in enumerate(cells):
             if (number := as_number(cell)) is not None:
                 numbers[row] = number
             elif not is_missing(cell):

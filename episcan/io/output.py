@@ -18,7 +18,7 @@ from episcan.io.provenance import provenance_path
 MISSING = "NA"
 
 _ROWS_A_CHUNK = 8192
-_ORDINARY = re.compile(r"\w[\w:.,-]*")
+_ORDINARY = re.compile(r"[\w\[][\w:.,\]-]*")
 _UNSAFE = re.compile("[\\\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _ESCAPE = re.compile(r"\\(?:[\\tnr]|x[0-9a-f]{2}|u[0-9a-f]{4})")
 # A sign alone, as for a deleted allele, or before digits alone is no formula. Names that already have the guarding

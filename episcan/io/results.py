@@ -130,7 +130,8 @@ def _has_own_header(table: Delimited, known: SnpIndex) -> bool:
 
 
 def _names(cells: Texts) -> Texts:
-    return np.array(list(map(unescape_name, cells.tolist())), object)
+    # For speed, since few cells hold an escape.
+    return np.array([unescape_name(cell) if "\\" in cell or "'" in cell else cell for cell in cells.tolist()], object)
 
 
 def _typed_columns(table: Delimited) -> Columns:

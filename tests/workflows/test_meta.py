@@ -127,7 +127,7 @@ def swap(codes, *snps):
         ({0: "AT"}, {0: "TA", 1: "TC"}, [], "rs0 rs1", "aligned by its frequency"),
         ({0: "CG"}, {0: "CG"}, [0], "rs0 rs1", "aligned by its frequency"),
         ({}, {0: "00"}, [0], "rs0 rs1", "aligned by its frequency"),
-        ({0: "00"}, {0: "00"}, [], "rs0 rs1", "taken as coded"),
+        ({0: "00"}, {0: "00"}, [], "rs0 rs1", ""),
     ],
 )
 def test_alleles_and_the_order_of_snps_are_aligned(follow, two, ours, theirs, swapped, rows, note):

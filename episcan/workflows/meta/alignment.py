@@ -55,7 +55,7 @@ def _coding(alignment: Alignment, frequency: float, reference: float, is_strand_
         is_sure = by_frequency == as_named or (is_strand_shown and not by_frequency)
         return _Coding(as_named, "" if is_sure else "is A/T or C/G, and is taken to be on the same strand")
     if not is_named and by_frequency >= 0:
-        return _Coding(1, "has no named alleles, and is taken as coded")
+        return _Coding(1)
     doubt = "has no alleles to compare" if evidence is Evidence.NO_ALLELES else "is A/T or C/G"
     if by_frequency:
         return _Coding(by_frequency, f"{doubt}, and is aligned by its frequency")

@@ -90,6 +90,12 @@ def _require_alike(cohorts: list[Cohort]) -> None:
                 f"{first.name} holds {UNITS[first.hits.order]} and {other.name} holds {UNITS[other.hits.order]}. "
                 "Follow up the same list in every cohort."
             )
+    if unnamed := [
+        cohort.name for cohort in cohorts if cohort.is_tested.any() and not any(cohort.snps.counted_alleles)
+    ]:
+        _log.warning(
+            f"No alleles are named in {listed(unnamed)}. Genotypes are taken as coded, unless a note says otherwise."
+        )
     spreads = sorted((cohort.hits.record.trait_sd, cohort.name) for cohort in cohorts if cohort.hits.record.trait_sd)
     if spreads and spreads[-1][0] >= _OTHER_UNITS * spreads[0][0]:
         (low, narrowest), (high, widest) = spreads[0], spreads[-1]

@@ -70,7 +70,6 @@ def _columns(findings: MetaFindings, shown: list[int]) -> dict[str, list[str]]:
         ),
         "Counted alleles": [_TIMES.join(allele or NONE for allele in row) for row in alleles],
         "Verdict": rows["verdict"].tolist(),
-        "Note": rows["note"].tolist(),
     }
 
 
@@ -84,6 +83,7 @@ def meta_page(findings: MetaFindings, svgs: Mapping[str, bytes]) -> str:
         "methods": _methods(findings),
         "commands": [hits.provenance and hits.provenance.command],
         "unit": UNITS[hits.order],
+        "notes": [(row + 1, note) for row in shown if (note := hits.table["note"][row])],
         "n_rows": len(hits),
     }
     return render("meta.html.jinja", svgs, content | best_table(_columns(findings, shown) if shown else {}))
