@@ -1,4 +1,4 @@
-"""`episcan simulate` beside PLINK's simulator, and a replicate of `episcan power` beside its scan."""
+"""`episcan simulate` beside PLINK's simulator, a replicate of `episcan power` beside its scan, and sample sizes."""
 
 import shutil
 import tempfile
@@ -9,6 +9,13 @@ from benchmarks.harness import EPISCAN, Measurement, print_table, run_process, t
 from episcan import Runner, StudyDesign, ii_scan, power, simulate_study
 
 SNPS, CASES = 100_000, 5000
+POPULATION = ("--ancestries", 3, "--relatives", 0.2, "--polygenic", 0.3, "--exposure", "binary")
+SIZE_QUESTIONS = {
+    "5,000 cases": {"odds_ratio": 1.5, "maf": 0.3, "prevalence": 0.05},
+    "A million cases": {"odds_ratio": 1.03, "maf": 0.3, "prevalence": 0.05},
+    "Sparse cells": {"odds_ratio": 3, "maf": 0.1},
+    "A quantitative trait": {"h2": 0.001, "maf": 0.3, "samples": 1000},
+}
 
 
 def writing_anew(folder: Path, *command: object) -> Measurement:
@@ -25,11 +32,13 @@ def simulators(folder: Path) -> Iterator[list[object]]:
     ours = (*EPISCAN, "simulate", "--model", "xor", "--quiet", "-o", folder / "study")
     spoiled = ("--ld-block", 20, "--missing", 0.01, "--error", 0.001)
     run_process(*ours, *spoiled)
+    run_process(*ours, *POPULATION)
     large = (*ours, "--snps", SNPS, "--cases", CASES)
     commands = {
         "episcan, one thread": (*large, "--threads", 1),
         "episcan, all threads": large,
         "episcan, one thread, with LD, missing calls and errors": (*large, *spoiled, "--threads", 1),
+        "episcan, one thread, with ancestries, relatives and the rest": (*large, *POPULATION, "--threads", 1),
     }
     peer = None
     if plink := shutil.which("plink1.9"):
@@ -64,6 +73,15 @@ def scaling() -> Iterator[list[object]]:
         yield [threads, run_process(*command, "--threads", threads).seconds]
 
 
+def sample_size(name: str) -> list[object]:
+    """The size with 80% power at a genome-wide threshold, from the shell and from Python."""
+    fields, question = SIZE_QUESTIONS[name], {"tests": 1.25e11, "target_power": 0.8}
+    flags = [word for key, value in (fields | question).items() for word in ("--" + key.replace("_", "-"), value)]
+    process = run_process(*EPISCAN, "power", "--model", "interaction", *flags, "--threads", 1, repeats=2)
+    call = time_call(lambda: power("ii-scan", [StudyDesign("interaction", **fields)], runner=Runner(1), **question))
+    return [name, int(process.stdout.splitlines()[1].split("\t")[4]), process.seconds, call]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         print_table([f"{SNPS:,} SNPs x {2 * CASES:,}", "Seconds", "Peak MB", "Speed-up"], simulators(Path(folder)))
@@ -72,3 +90,6 @@ def main() -> None:
         (replicate(*size) for size in ((100, 125, 60), (1000, 200, 30), (5000, 1000, 4))),
     )
     print_table(["Threads", "Seconds for 2,000 replicates of 100 x 250"], scaling())
+    print_table(
+        ["Sample size for", "Cases or samples", "Process, s", "Python call, s"], map(sample_size, SIZE_QUESTIONS)
+    )

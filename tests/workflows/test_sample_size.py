@@ -115,10 +115,16 @@ def test_any_method_gets_its_size_by_simulating_studies():
 
 
 def test_a_structured_study_and_single_snps_are_judged_at_the_number_of_tests():
-    structured = StudyDesign("xor", 0.05, samples=1000, snps=40, ancestries=2, relatives=0.2)
+    structured = StudyDesign("xor", 0.05, samples=1000, snps=40, ancestries=2, relatives=0.2, polygenic=0.3)
     for design, method in ((structured, "ii-scan"), (StudyDesign("box", 0.05), "mi")):
         powers = [row_of(design, method, tests=tests, replicates=3)["power_significant"] for tests in (10, 1e30)]
         assert powers == [1, 0]
+
+
+def test_a_polygenic_background_does_not_raise_the_power_of_a_genome_wide_scan():
+    # If the scan could predict the background, a tenth of the noise would be left, and every replicate would pass.
+    design = StudyDesign("xor", 0.01, samples=3000, snps=20, polygenic=0.9)
+    assert row_of(design, tests=GENOME, replicates=3)["power_significant"] == 0
 
 
 @pytest.mark.parametrize("start", [1, 50, 10**6])

@@ -25,9 +25,10 @@ _WORTH_ADVICE_SECONDS = 600
 # Seconds on one core.
 _A_REPLICATE, _A_SNP, _A_CALL, _AN_INHERITED_CALL = 1e-3, 1e-6, 5e-10, 2e-9
 _A_SCAN, _A_CALL_OF_THE_BACKGROUND, _A_PRODUCT_OF_THE_PANEL = 4e-3, 3e-9, 3e-11
+_A_SAMPLE_OF_THE_CHECKS = 4e-6
 _A_SEARCH, _A_SAMPLE_OF_A_SEARCH = 0.02, 2e-5
 _A_CELL_OF_A_TABLE = 5e-7
-_MEASURED_SLOWER = 3
+_MEASURED_SLOWER = 2.5
 """How many times longer the background of a quantitative trait takes, with its polygenic term."""
 
 
@@ -51,14 +52,15 @@ def _seconds_a_set(design: StudyDesign, order: int, stat: str, permutations: int
 def _background_seconds(design: StudyDesign) -> float:
     panel = min(design.n_snps, PANEL_SNPS) ** 2 * min(design.n_samples, PANEL_SAMPLES) * _A_PRODUCT_OF_THE_PANEL
     seconds = _A_SCAN + panel + design.n_snps * design.n_samples * _A_CALL_OF_THE_BACKGROUND
-    return seconds * (_MEASURED_SLOWER if design.is_quantitative else 1)
+    return (seconds + design.n_samples * _A_SAMPLE_OF_THE_CHECKS) * (_MEASURED_SLOWER if design.is_quantitative else 1)
 
 
 def _method_seconds(method: Method, design: StudyDesign, options: MethodOptions) -> float:
     if isinstance(method, Scan):
         order, stat = method.order or options.order, method.statistic(options).name
         tests = 0 if options.tests else count_tests(design, order, options)
-        return _background_seconds(design) + tests * _seconds_a_set(design, order, stat, method.permutations(options))
+        background = _background_seconds(design) if order > 1 or design.is_quantitative else _A_SCAN
+        return background + tests * _seconds_a_set(design, order, stat, method.permutations(options))
     if isinstance(method, Search):
         pairs, seconds = math.comb(design.n_snps, 2), _A_SEARCH + design.n_samples * _A_SAMPLE_OF_A_SEARCH
         if pairs * design.n_samples <= MOST_PAIR_SAMPLES and not (method.as_published or options.as_published):

@@ -11,6 +11,7 @@ from episcan.engine.resources import Footprint, memory_limits
 from episcan.engine.runner import Runner
 from episcan.inference.panel import PANEL_SNPS
 from episcan.simulate.design import StudyDesign
+from episcan.simulate.influences import MOST_POLYGENIC_SNPS
 from episcan.simulate.models import effect_count, effect_order
 from episcan.workflows.power.cell_tables import CellTables
 from episcan.workflows.power.cost import replicate_seconds, table_seconds
@@ -25,7 +26,8 @@ _BYTES_A_SNP = 400
 def _needed_part(design: StudyDesign) -> StudyDesign:
     """The design with only the SNPs that judging its planted sets needs: the checks of its structure need a panel."""
     causal = effect_count(design) * effect_order(design)
-    return replace(design, snps=max(causal, min(design.n_snps, PANEL_SNPS) if design.is_structured else 0))
+    typed = max(causal, min(design.n_snps, PANEL_SNPS) if design.is_structured else 0)
+    return replace(design, snps=typed + (MOST_POLYGENIC_SNPS if design.polygenic else 0))
 
 
 @dataclass(frozen=True, eq=False)

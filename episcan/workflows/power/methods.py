@@ -120,12 +120,16 @@ class Scan:
         """The verdicts that a scan with `options.tests` tests would give the sets within the planted effects."""
         options, runner, order = trial.options, trial.runner, self.order or trial.options.order
         adjust = AUTO if study.design.is_structured else NO_ADJUSTMENT
-        plan = ScanPlan.of(trial.data, order, self.statistic(options).name, None, None, None, (), 0, adjust, runner)
+        # Among so few SNPs, the polygenic ones would let the background explain far more than a genome's can.
+        is_polygenic = np.isin(np.arange(study.n_snps), study.polygenic_snps)
+        data = trial.data.without_snps({"polygenic": is_polygenic}) if study.polygenic_snps else trial.data
+        plan = ScanPlan.of(data, order, self.statistic(options).name, None, None, None, (), 0, adjust, runner)
         plan = plan.with_background(None, options.alpha, runner)
         record = Record(statistic=plan.design.statistic.name, tests=options.tests or 1, alpha=options.alpha)
         judge = Judge(Standard.of(plan.model, order, record), runner, background=plan.background)
         sets = np.array([snps for each in study.planted for snps in combinations(sorted(each.snps), order)])
-        return _finding((), sets, judge.columns(judge.standard.test(sets), patterns=False)["verdict"])
+        tests = judge.standard.test(sets - np.cumsum(is_polygenic)[sets])
+        return _finding((), sets, judge.columns(tests, patterns=False)["verdict"])
 
 
 def _cmim(trial: Trial) -> Finding:

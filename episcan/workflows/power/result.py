@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from episcan.data.table import Columns, Table
 from episcan.simulate.design import StudyDesign
 from episcan.stats import Z_95, Floats
+from episcan.wording import option
 from episcan.workflows.power.grid import setting_of, sizes_of
 from episcan.workflows.power.job import Score
 
@@ -98,7 +99,8 @@ def _at_tests(tests: float) -> str:
 def _needed_size(row: dict[str, Any], design: StudyDesign) -> str:
     start = f"{row['method']}{_at_tests(row['tests'])}; {setting_of(design)}: {100 * row['target_power']:g}% power"
     if not row["size_from"]:
-        return f"{start} is out of reach."
+        advice = f" Another {option('stat')} or {option('order')} may see more of this effect." if design.plants else ""
+        return f"{start} is out of reach.{advice}"
     way = "the noncentral chi-square" if row["size_from"] == NONCENTRAL else "simulation"
     return (
         f"{start} needs {sizes_of(design)}, by {way}. At that size, {row['replicates']:,} replicates give "

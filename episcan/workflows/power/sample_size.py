@@ -28,6 +28,7 @@ _LARGEST_DISAGREEMENT = 0.015
 _PRECISION = 0.06
 """A search by simulation interpolates between two sizes that differ by this share."""
 _TYPICAL_STEPS = 5
+_FEW_SNPS = 5000
 _WORTH_STATING_SECONDS = 30
 _MOST_TIMES_THE_GUESS = 30
 """Whole studies cost more as they grow, so their search gives up at this multiple of its first size."""
@@ -65,9 +66,11 @@ class SizeSearch:
 
     @classmethod
     def of(cls, estimator: Estimator, name: str, design: StudyDesign, target: float) -> "SizeSearch":
-        """A scan at Bonferroni's threshold needs only its number of tests, unless LD gives an effect more chances."""
+        """A scan at Bonferroni's threshold is searched by its number of tests, where that describes it."""
         method, options = estimator.methods[name], estimator.options
-        if isinstance(method, Scan) and not (options.tests or method.permutations(options) or design.ld_block > 1):
+        # LD gives an effect several chances, and among few SNPs a scan predicts the polygenic background well.
+        needs_every_snp = design.ld_block > 1 or (design.polygenic and design.n_snps <= _FEW_SNPS)
+        if isinstance(method, Scan) and not (options.tests or method.permutations(options) or needs_every_snp):
             order = method.order or options.order
             if order <= effect_order(design) and (tests := count_tests(design, order, options)):
                 estimator = replace(estimator, options=replace(options, tests=tests, set1=None, set2=None))
