@@ -21,9 +21,10 @@ _ROWS_A_CHUNK = 8192
 _ORDINARY = re.compile(r"[\w\[][\w:.,\]-]*")
 _UNSAFE = re.compile("[\\\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _ESCAPE = re.compile(r"\\(?:[\\tnr]|x[0-9a-f]{2}|u[0-9a-f]{4})")
-# A sign alone, as for a deleted allele, or before digits alone is no formula. Names that already have the guarding
-# apostrophe get another, so that the guard can be taken off again.
-_FORMULA = re.compile(r"'*\s*(?![+-]\d*\Z)[=+\-@]")
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?"
+# A sign alone, as for a deleted allele, or before digits alone is no formula, and nor is a list of numbers. Names that
+# already have the guarding apostrophe get another, so that the guard can be taken off again.
+_FORMULA = re.compile(rf"'*\s*(?![+-]\d*\Z|{_NUMBER}(?:,{_NUMBER})+\Z)[=+\-@]")
 
 
 def write_table(table: Table, path: FilePath = STANDARD_OUTPUT, provenance: Provenance | None = None) -> None:

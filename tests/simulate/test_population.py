@@ -152,6 +152,8 @@ def test_the_files_hold_the_study_and_its_covariates(cli, tmp_path, suffix, monk
     result = cli("simulate", "--model", "exposure", *options, "--threads", 2, "-o", path := tmp_path / f"s.{suffix}")
     assert "ancestry and exposure" in result.stderr
     study = simulate_study(StudyDesign("exposure", **fields))
+    slopes = (tmp_path / "s.truth.tsv").read_text().splitlines()[1].split("\t")[5].split(",")
+    assert list(map(float, slopes)) == pytest.approx(study.planted[0].effect.means, rel=1e-5)
     data, covariates = read_covariates(read_dataset(path, keep_monomorphic=True), tmp_path / "s.covar")
     assert data.fingerprint == study.dataset().fingerprint
     assert {name: values.tolist() for name, values in covariates.items()} == {
