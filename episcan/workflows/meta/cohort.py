@@ -1,14 +1,14 @@
 """One cohort's follow-up, checked and turned into arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.hits import UNITS, Hits
+from episcan.data.hits import UNITS, Hits, id_columns
 from episcan.data.snps import NO_POSITION, Snps
-from episcan.data.table import Columns, Texts
+from episcan.data.table import Columns, Table, Texts
 from episcan.errors import DataError
 from episcan.io.term_columns import TERM_COLUMNS, damaged_cell, read_terms, require_columns
 from episcan.kernels.tables import Sets, cell_genotypes
@@ -25,6 +25,7 @@ _NUMBERS = ("n", "lrt", "df", "residual_df", "log10p", "beta", "se")
 @dataclass(frozen=True, eq=False)
 class Cohort:
     hits: Hits
+    """Of their table, only the IDs are kept."""
     model: type[TraitModel]
     columns: Columns
     """The terms, the statistics and the verdict of each row."""
@@ -52,7 +53,11 @@ class Cohort:
             raise damaged_cell(hits, wrong[0], "se", "positive")
         columns["verdict"] = hits.table["verdict"]
         columns["close"] = np.char.lower(hits.table["close"].astype(str)) == "true"
-        return cls(hits, model, columns, is_tested, *_snps_of(hits, columns["cell_counts"], is_tested))
+        # The table's text takes far more memory than its numbers, and there may be many cohorts.
+        ids = Table({name: hits.table[name] for name in id_columns(hits.table.columns)})
+        return cls(
+            replace(hits, table=ids), model, columns, is_tested, *_snps_of(hits, columns["cell_counts"], is_tested)
+        )
 
     @property
     def name(self) -> str:
