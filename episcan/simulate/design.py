@@ -270,9 +270,14 @@ class StudyDesign:
         return self.ancestries or 1
 
     @property
+    def has_genetic_structure(self) -> bool:
+        """Whether it has ancestries, relatives or a polygenic background."""
+        return bool(self.n_ancestries > 1 or self.relatives or self.polygenic)
+
+    @property
     def is_structured(self) -> bool:
         """Whether it has ancestries, relatives, a polygenic background or an exposure."""
-        return bool(self.n_ancestries > 1 or self.relatives or self.polygenic or self.exposure)
+        return self.has_genetic_structure or self.exposure is not None
 
     @property
     def variances(self) -> tuple[float, float, float]:

@@ -33,6 +33,10 @@ class ExposureEffect(Effect):
     def h2(self) -> float:
         return self.explained
 
+    @property
+    def is_interaction(self) -> bool:
+        return bool(np.ptp(self.means) > 0)
+
     def shifts(self, cells: NDArray[np.intp], exposure: Floats) -> Floats:
         return self.means[cells] * exposure
 

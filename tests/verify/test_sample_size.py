@@ -47,3 +47,12 @@ def test_whole_scans_with_every_check_confirm_the_size(name):
         *(row[column] for column in ("power_significant", "significant_ci_low", "significant_ci_high")),
     )
     assert_near_target(row["power_significant"], row["replicates"])
+
+
+@pytest.mark.parametrize("exposure", ["binary", "continuous"])
+@pytest.mark.parametrize("trait", [{"odds_ratio": 1.3}, {"h2": 0.005, "samples": 100}], ids=["status", "measured"])
+def test_simulated_people_confirm_the_size_for_an_exposure(trait, exposure):
+    design = StudyDesign("exposure", maf=0.3, exposure=exposure, **trait)
+    result = power("ii-scan", [design], tests=10**6, target_power=TARGET, replicates=400)
+    print(*result.summary())
+    assert_near_target(result.table["power_significant"][0], 400)

@@ -127,6 +127,21 @@ def test_a_polygenic_background_does_not_raise_the_power_of_a_genome_wide_scan()
     assert row_of(design, tests=GENOME, replicates=3)["power_significant"] == 0
 
 
+@pytest.mark.parametrize("trait", [{"odds_ratio": 1.5, "cases": 1}, {"h2": 0.005, "samples": 11}])
+def test_a_scan_against_an_exposure_has_the_power_that_its_size_was_found_for(trait):
+    design = StudyDesign("exposure", tag_r2=0.9, **trait)
+    row = row_of(design, tests=100, target_power=0.5, replicates=60)
+    assert (row["size_from"], row["power_significant"]) == ("noncentral", pytest.approx(0.5, abs=0.2))
+
+
+def test_whole_scans_find_an_effect_of_the_exposure_that_single_snps_miss(cli):
+    options = ("--model", "exposure", "--h2", 0.1, "--samples", 600, "--snps", 200, "--ancestries", 2, "--fst", 0.2)
+    result = cli("power", "--method", "ii-scan,mi", *options, "--replicates", 2, "--threads", 1)
+    scan, singles = rows_of(result)
+    assert (scan["power"], scan["power_significant"], scan["false_positives"], singles["power"]) == ("1", "1", "0", "0")
+    assert "Adjusting" not in result.stderr
+
+
 @pytest.mark.parametrize("start", [1, 50, 10**6])
 def test_the_search_finds_the_smallest_size_or_none(start):
     assert [smallest_size(lambda size: size / 1000, target, start, (11, 900)) for target in (0.001, 0.4365, 0.95)] == [

@@ -63,7 +63,7 @@ def _check_tests(methods: Mapping[str, Method], designs: list[StudyDesign], opti
                 f"Leave out {tests}, and give {option('snps')} to simulate whole studies."
             )
         for design in designs:
-            if design.plants and (order := effect_order(design)) < (method.order or options.order):
+            if design.plants and (order := effect_order(design)) < method.order_in(design, options):
                 raise UsageError(f"{design.model} has too few SNPs for the scan's sets. Give {option('order', order)}.")
 
 
@@ -125,8 +125,6 @@ def power(
     settings, runner = list(dict.fromkeys(map(spelled_out, designs))), runner or Runner()
     for design in settings:
         check_study_size(design)
-        if design.family == "exposure":
-            raise UsageError("A power study has no method that tests a SNP against an exposure. Choose another model.")
     fewest = min(design.n_snps for design in settings)
     sets = _candidates(set1, fewest, "set1"), _candidates(set2, fewest, "set2")
     options = MethodOptions(alpha, permutations, order, stat, *sets, as_published, _whole_tests(tests))

@@ -38,7 +38,7 @@ _SCALED_TOTAL = 1e9
 _INTEGRATION_STEPS = 100
 
 
-def _typing_chances(effect: Effect, design: StudyDesign) -> Floats:
+def typing_chances(effect: Effect, design: StudyDesign) -> Floats:
     """The probabilities [causal cell, typed cell], through proxies and misread alleles."""
     misread = np.eye(3) + design.error * np.array([[-1, 1, 0], [0.5, -1, 0.5], [0, 1, -1]])
     return functools.reduce(np.kron, [proxy_chances(maf, design.tag_r2) @ misread for maf in effect.mafs.tolist()])
@@ -67,7 +67,7 @@ class CellTables(ABC):
         effects, weights = list(drawn), np.array(list(drawn.values())) / drawn.total()
         order, kind = effects[0].order, _Measurements if design.is_quantitative else _CasesAndControls
         statistics = (LRT,) if statistic.tests_interaction or order == 1 else (LRT, JOINT_TEST)
-        typing = _typing_chances(effects[0], design)
+        typing = typing_chances(effects[0], design)
         return kind(statistics, alpha, tests, effects, weights, typing, (1 - design.missing) ** order)
 
     @property

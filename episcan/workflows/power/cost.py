@@ -32,9 +32,10 @@ _MEASURED_SLOWER = 2.5
 """How many times longer the background of a quantitative trait takes, with its polygenic term."""
 
 
-def count_tests(design: StudyDesign, order: int, options: MethodOptions) -> int:
+def count_tests(design: StudyDesign, scan: Scan, options: MethodOptions) -> int:
     """The sets that a scan of one replicate would test."""
-    if options.set1 is None or order != options.order:
+    order = scan.order_in(design, options)
+    if options.set1 is None or scan.order:
         return math.comb(design.n_snps, order)
     everything = np.arange(design.n_snps)
     first = np.isin(everything, options.set1)
@@ -57,8 +58,8 @@ def _background_seconds(design: StudyDesign) -> float:
 
 def _method_seconds(method: Method, design: StudyDesign, options: MethodOptions) -> float:
     if isinstance(method, Scan):
-        order, stat = method.order or options.order, method.statistic(options).name
-        tests = 0 if options.tests else count_tests(design, order, options)
+        order, stat = method.order_in(design, options), method.statistic(options).name
+        tests = 0 if options.tests else count_tests(design, method, options)
         background = _background_seconds(design) if order > 1 or design.is_quantitative else _A_SCAN
         return background + tests * _seconds_a_set(design, order, stat, method.permutations(options))
     if isinstance(method, Search):

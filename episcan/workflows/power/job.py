@@ -53,7 +53,7 @@ def score(
     influential = causal | loci([polygenic_snps])[0]
     false_association = any(not call & influential for call in associations)
     false_interaction = any(
-        not any(len(call) > 1 and call <= effect for effect in interacting) for call in interactions
+        not any(len(call) >= min(len(effect), 2) and call <= effect for effect in interacting) for call in interactions
     )
     # A ranking says nothing where there are too few other SNPs to take the first places.
     can_miss_one = n_loci > len(causal)
@@ -145,7 +145,9 @@ class PowerJob:
         (at, replicate), state, clock = tile, self.empty(), [time.perf_counter()]
         study, design = self.study(at, replicate), self.designs[at]
         order, seed = effect_order(design), replicate_seed(self.seed, design, replicate)
-        trial = Trial(study.dataset(), order * max(len(study.planted), 1), order, seed, self.options, Runner(1))
+        exposure = study.covariates["exposure"] if design.family == "exposure" else None
+        wanted = order * max(len(study.planted), 1)
+        trial = Trial(study.dataset(), wanted, order, seed, self.options, Runner(1), exposure)
         state["h2"][at] = np.mean([each.effect.h2 for each in study.planted] or 0)
         clock.append(time.perf_counter())
         for number, method in enumerate(self.methods.values()):

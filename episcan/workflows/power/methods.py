@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,7 @@ from episcan.methods.registry import SCAN, SEARCHES, search_function
 from episcan.methods.scan.api import ii_scan
 from episcan.methods.scan.plan import ScanPlan
 from episcan.models.statistics import MDR, STATISTICS, Statistic
+from episcan.simulate.design import StudyDesign
 from episcan.simulate.study import Study
 from episcan.wording import option
 
@@ -59,6 +61,8 @@ class Trial:
     seed: int
     options: MethodOptions
     runner: Runner
+    exposure: NDArray[Any] | None = None
+    """Under the model `exposure`, what the SNPs are to be tested against."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,13 @@ def _finding(ranking: SnpSets, sets: NDArray[np.int64], verdicts: Texts) -> Find
 class Scan:
     stat: str | None = None
     order: int | None = None
-    """A scan with an order of its own also ignores the candidate sets."""
+    """A scan with an order of its own also ignores the candidate sets and the exposure."""
+
+    def takes_exposure(self, design: StudyDesign) -> bool:
+        return design.family == "exposure" and not self.order
+
+    def order_in(self, design: StudyDesign, options: MethodOptions) -> int:
+        return 1 if self.takes_exposure(design) else self.order or options.order
 
     def statistic(self, options: MethodOptions) -> Statistic:
         check_choice("stat", self.stat or options.stat, STATISTICS)
@@ -108,6 +118,7 @@ class Scan:
             alpha=options.alpha,
             set1=None if self.order else options.set1,
             set2=None if self.order else options.set2,
+            exposure=None if self.order else trial.exposure,
             permutations=self.permutations(options),
             seed=trial.seed,
             diagnostics=False,
@@ -118,12 +129,13 @@ class Scan:
 
     def judge(self, trial: Trial, study: Study) -> Finding:
         """The verdicts that a scan with `options.tests` tests would give the sets within the planted effects."""
-        options, runner, order = trial.options, trial.runner, self.order or trial.options.order
-        adjust = AUTO if study.design.is_structured else NO_ADJUSTMENT
+        options, runner, order = trial.options, trial.runner, self.order_in(study.design, trial.options)
+        adjust = AUTO if study.design.has_genetic_structure else NO_ADJUSTMENT
         # Among so few SNPs, the polygenic ones would let the background explain far more than a genome's can.
         is_polygenic = np.isin(np.arange(study.n_snps), study.polygenic_snps)
         data = trial.data.without_snps({"polygenic": is_polygenic}) if study.polygenic_snps else trial.data
-        plan = ScanPlan.of(data, order, self.statistic(options).name, None, None, None, (), 0, adjust, runner)
+        stat, exposure = self.statistic(options).name, None if self.order else trial.exposure
+        plan = ScanPlan.of(data, order, stat, None, None, None, (), 0, adjust, runner, exposure)
         plan = plan.with_background(None, options.alpha, runner)
         record = Record(statistic=plan.design.statistic.name, tests=options.tests or 1, alpha=options.alpha)
         judge = Judge(Standard.of(plan.model, order, record), runner, background=plan.background)

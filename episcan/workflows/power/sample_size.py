@@ -17,6 +17,7 @@ from episcan.wording import option
 from episcan.workflows.power.cell_tables import CellTables
 from episcan.workflows.power.cost import count_tests, state_time
 from episcan.workflows.power.estimator import Estimator
+from episcan.workflows.power.exposure_power import ExposurePower
 from episcan.workflows.power.grid import sizes_of
 from episcan.workflows.power.job import Score
 from episcan.workflows.power.methods import Scan
@@ -71,8 +72,8 @@ class SizeSearch:
         # LD gives an effect several chances, and among few SNPs a scan predicts the polygenic background well.
         needs_every_snp = design.ld_block > 1 or (design.polygenic and design.n_snps <= _FEW_SNPS)
         if isinstance(method, Scan) and not (options.tests or method.permutations(options) or needs_every_snp):
-            order = method.order or options.order
-            if order <= effect_order(design) and (tests := count_tests(design, order, options)):
+            fits = method.order_in(design, options) <= effect_order(design)
+            if fits and (tests := count_tests(design, method, options)):
                 estimator = replace(estimator, options=replace(options, tests=tests, set1=None, set2=None))
         return cls(estimator.only(name), name, design, target)
 
@@ -91,31 +92,40 @@ class SizeSearch:
         return FEWEST_SAMPLES, max(MAX_SAMPLES * self._given_size // self.design.n_samples, FEWEST_SAMPLES)
 
     @cached_property
-    def _tables(self) -> CellTables | None:
-        """The tables of the effect by itself. For a method that is no such test, the joint test's are a guide."""
+    def _theory(self) -> CellTables | ExposurePower | None:
+        """The test of the effect by itself. For a method that is no such test, the joint test is a guide."""
         method, options, order = self.estimator.methods[self.name], self.estimator.options, effect_order(self.design)
+        if self.design.family == "exposure":
+            return self.estimator.exposure_power(self.name, self.design)
         if not self.design.plants or order > HIGHEST_SCAN_ORDER:
             return None
-        is_own_test = isinstance(method, Scan) and (method.order or options.order) == order
-        statistic = method.statistic(options) if isinstance(method, Scan) and is_own_test else JOINT_TEST
-        tests = options.tests or count_tests(self.design, order, options) or 1
-        return CellTables.of(self.design, statistic, options.alpha, tests, self.estimator.seed)
+        is_own_test = isinstance(method, Scan) and method.order_in(self.design, options) == order
+        scan = method if isinstance(method, Scan) and is_own_test else Scan(JOINT_TEST.name, order)
+        tests = options.tests or count_tests(self.design, scan, options) or 1
+        return CellTables.of(self.design, scan.statistic(options), options.alpha, tests, self.estimator.seed)
 
     @cached_property
     def _guess(self) -> int | None:
         """The size by the noncentral chi-square; None if there is no effect to be found."""
-        if (tables := self._tables) is None:
+        if (theory := self._theory) is None:
             return self._given_size if self.design.plants else None
-        return smallest_size(lambda size: tables.expected_power(self._sized(size)), self.target, 1000, self._limits)
+        return smallest_size(lambda size: theory.expected_power(self._sized(size)), self.target, 1000, self._limits)
 
     @property
     def draws_tables(self) -> bool:
         return self.estimator.draws_tables(self.name, self.design)
 
+    @property
+    def _exposure_is_chi_square(self) -> bool:
+        if not (self._guess and self.estimator.options.tests and isinstance(self._theory, ExposurePower)):
+            return False
+        return self._theory.is_chi_square(self._sized(self._guess))
+
     def expected_seconds(self) -> float:
-        return (
-            0.0 if self._guess is None else _TYPICAL_STEPS * self.estimator.expected_seconds([self._sized(self._guess)])
-        )
+        if self._guess is None:
+            return 0.0
+        steps = 1 if self._exposure_is_chi_square else _TYPICAL_STEPS
+        return steps * self.estimator.expected_seconds([self._sized(self._guess)])
 
     def _from_tables(self, tables: CellTables, guess: int) -> tuple[int | None, str]:
         @functools.cache
@@ -145,13 +155,15 @@ class SizeSearch:
     def run(self, force: bool) -> Estimate:
         """The estimate at the size that is found, from replicates that had no part in finding it."""
         size, way, estimator = None, SIMULATION, self.estimator
-        if self._guess is not None and self._tables and self.draws_tables:
-            size, way = self._from_tables(self._tables, self._guess)
+        if self._guess is not None and isinstance(self._theory, CellTables) and self.draws_tables:
+            size, way = self._from_tables(self._theory, self._guess)
+        elif self._exposure_is_chi_square:
+            size, way = self._guess, NONCENTRAL
         elif self._guess is not None:
             size = replace(self, estimator=replace(estimator, seed=estimator.seed + 1))._from_studies(
                 self._guess, force
             )
         if size is None:
-            h2 = self._tables.h2 if self._tables else 0.0
+            h2 = self._theory.h2 if self._theory else 0.0
             return Estimate(self.name, self.design, 0, Score(), h2, estimator.options.tests, target=self.target)
         return replace(estimator.estimate([self._sized(size)])[0], target=self.target, size_from=way)
