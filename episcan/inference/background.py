@@ -20,9 +20,8 @@ from episcan.inference.linkage import Linkage
 from episcan.inference.panel import PANEL_SAMPLES, PANEL_SNPS, Panel
 from episcan.kernels.packing import Integers
 from episcan.models.base import TraitModel
-from episcan.models.cell_scores import whitened
 from episcan.models.linear.polygenic import polygenic_bytes
-from episcan.models.linear_algebra import orthogonal_basis
+from episcan.models.linear_algebra import orthogonal_basis, orthogonalise
 from episcan.models.statistics import Statistic
 from episcan.stats import Floats
 from episcan.wording import counted, option
@@ -96,7 +95,7 @@ def _leads_and_polygenic(
         if is_worth_a_turn:
             strongest = genotype_indicators(data.genotypes.planes(fit.leads[:_LEADS_REFITTED]), data.n_samples)
             lead_score = fit.lead_score / (fit.lead_score.std() or 1)
-            fixed = whitened(np.vstack([basis, strongest, lead_score]), np.full(data.n_samples, 1 / data.n_samples))
+            fixed = orthogonalise(np.vstack([basis, strongest, lead_score]))
             polygenic = model.polygenic(fixed, runner)
         fit = select_leads(polygenic.rest, linkage, basis, alpha, runner, fit.leads.tolist())
         if not (is_worth_a_turn := _explains_more(fit, polygenic.rest, fixed)):

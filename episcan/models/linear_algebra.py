@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from episcan.stats import Floats
 
 _REDUNDANT = 1e-7
+_SAMPLES_AT_ONCE = 4_096
 
 
 def orthogonal_basis(terms: Floats) -> tuple[Floats, NDArray[np.bool_]]:
@@ -24,4 +25,19 @@ def orthogonal_basis(terms: Floats) -> tuple[Floats, NDArray[np.bool_]]:
             rest = rest - basis[:size] @ rest @ basis[:size]
         if (length := np.linalg.norm(rest)) > _REDUNDANT * whole:
             basis[size], adds[number], size = rest / length, True, size + 1
-    return basis[:size] / basis[0, 0], adds
+    basis[:size] /= basis[0, 0]
+    return basis[:size], adds
+
+
+def orthogonalise(terms: Floats) -> Floats:
+    """Overwrite `terms` with orthogonal rows of mean square 1 that span them, and return those rows.
+
+    This is far quicker than `orthogonal_basis` for many terms, but they must all be of about the same size.
+    """
+    sizes, directions = np.linalg.eigh(terms @ terms.T / terms.shape[1])
+    useful = sizes > 1e-10 * sizes.max()
+    steps = (directions[:, useful] / np.sqrt(sizes[useful])).T
+    for start in range(0, terms.shape[1], _SAMPLES_AT_ONCE):
+        some = terms[:, start : start + _SAMPLES_AT_ONCE]
+        some[: len(steps)] = steps @ some
+    return terms[: len(steps)]

@@ -64,12 +64,8 @@ class LinearModel(TraitModel):
         _, level_of, counts = np.unique(self.data.trait.values, return_inverse=True, return_counts=True)
         return self._of_values(ndtri((np.cumsum(counts) - counts / 2) / len(level_of))[level_of])
 
-    @cached_property
-    def _kinship(self) -> Kinship:
-        return Kinship(self.data)
-
     def polygenic(self, fixed: Floats, runner: Runner) -> Polygenic:
-        heritability, prediction = fit_polygenic(self._kinship, fixed, self.data.trait.values, runner)
+        heritability, prediction = fit_polygenic(Kinship(self.data), fixed, self.data.trait.values, runner)
         return Polygenic(heritability, prediction, self._of_values(self.data.trait.values - prediction))
 
     @property
