@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.hints import keep_loops_plain
 from episcan.kernels.jit import helper
 
 _NEGLIGIBLE = 1e-12
@@ -16,6 +17,7 @@ def factor(matrix: NDArray[np.float64], size: int, least: float = 1e-200) -> int
 
     The diagonal holds the inverse pivots, and zero for a redundant column: one that leaves no more than `least`.
     """
+    keep_loops_plain()
     rank = 0
     for row in range(size):
         remainder = matrix[row, row]
@@ -35,6 +37,7 @@ def factor(matrix: NDArray[np.float64], size: int, least: float = 1e-200) -> int
 @helper
 def solve_lower(factored: NDArray[np.float64], size: int, vector: NDArray[np.float64]) -> float:
     """Solve L x = vector in place, and return the squared length of x."""
+    keep_loops_plain()
     length = 0.0
     for row in range(size):
         value = vector[row]
@@ -48,6 +51,7 @@ def solve_lower(factored: NDArray[np.float64], size: int, vector: NDArray[np.flo
 @helper
 def solve_upper(factored: NDArray[np.float64], size: int, vector: NDArray[np.float64]) -> None:
     """Solve L' x = vector in place."""
+    keep_loops_plain()
     for row in range(size - 1, -1, -1):
         value = vector[row] * factored[row, row]
         vector[row] = value
@@ -60,6 +64,7 @@ def copy_corner(
     factored: NDArray[np.float64], size: int, solved: NDArray[np.float64], out: NDArray[np.float64]
 ) -> None:
     """Fill `out` with the last rows and columns of L, and its own last row with that part of `solve_lower`'s x."""
+    keep_loops_plain()
     first = size - out.shape[1]
     for row in range(first, size):
         out[-1, row - first] = solved[row]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from episcan.kernels.bits import ONE, lowest_bit
 from episcan.kernels.cholesky import copy_corner, solve_lower
 from episcan.kernels.grouped_logistic import genotype_design
+from episcan.kernels.hints import keep_loops_plain
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.logistic_lanes import BLOCK, TILE_COLUMNS, TILE_ROWS, add_products, gather, weigh
 from episcan.kernels.newton import factor_information, newton_solver
@@ -66,6 +67,7 @@ def _evaluate(problem: Any, beta: Floats, out: Floats, is_quick: Any) -> tuple[f
     The covariates' information within cells costs most and changes least, so a quick pass may take it from the last
     full one. The part between cells is always new, which keeps the whole matrix positive semi-definite.
     """
+    keep_loops_plain()
     x, counts, starts, terms, are_merged, may_reuse, weighted, sums, within, slopes = problem
     size, base, reuses = len(beta), len(beta) - terms.shape[1], is_quick and may_reuse
     n_weighted, deviance, misfit = 1 if reuses else base, 0.0, 0.0
@@ -126,6 +128,7 @@ def _fit_sets(
     work: Any,
     fits: Any,
 ) -> None:
+    keep_loops_plain()
     (everyone, pattern_of, table, start), (information, factored, step) = model, work
     base, size = len(start), len(step)
     for row in range(len(sets)):

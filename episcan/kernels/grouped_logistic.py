@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.hints import keep_loops_plain
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.newton import factor_information, newton_solver
 from episcan.kernels.tables import Floats, Tables, cell_genotypes, order_of
@@ -32,6 +33,7 @@ def genotype_design(order: int) -> tuple[Design, int, int]:
 @helper
 def _evaluate(problem: tuple[Design, Floats, int], beta: Floats, information: Floats, _: object) -> tuple[float, float]:
     """The `Evaluate` of a design, counts [cell, class] and the number of cells. Short steps make the misfit moot."""
+    keep_loops_plain()
     (design, counts, cells), size = problem, len(beta)
     for row in range(size):
         information[size, row] = 0
@@ -65,6 +67,7 @@ _solve = newton_solver(_evaluate, longest_step=10.0, longest_stride=1.0)
 def _test_tables(
     tables: Tables, terms: Design, lower_terms: int, tolerance: float, lrt: Floats, df: NDArray[np.int64]
 ) -> None:
+    keep_loops_plain()
     size = 1 + lower_terms
     design, counts = np.zeros((len(terms), terms.shape[1] + 1), np.uint32), np.empty((len(terms), 2))
     beta, information, factored, step = (
@@ -74,7 +77,7 @@ def _test_tables(
         np.empty(size),
     )
     for row in range(len(tables)):
-        cells, saturated, n_controls, n_cases = 0, 0.0, 0.5, 0.5
+        cells, saturated, n_controls, n_cases = np.int64(0), 0.0, 0.5, 0.5
         for cell in range(len(terms)):
             controls, cases = tables[row, cell, 0], tables[row, cell, 1]
             if controls + cases:

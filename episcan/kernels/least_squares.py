@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 from episcan.kernels.bits import ONE, ZERO, lowest_bit, popcount
 from episcan.kernels.cholesky import copy_corner, factor, solve_lower, solve_upper
 from episcan.kernels.dense_logistic import Fits, find_cell
+from episcan.kernels.hints import keep_loops_plain
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.lanes import INDEX, Lanes, Memory, Variable, loop
 from episcan.kernels.packing import Integers, Words
@@ -118,6 +119,7 @@ def _fit_sets(
     fits: Fits,
     cells: CellSums,
 ) -> None:
+    keep_loops_plain()
     base, (n_cells, n_terms) = len(values.products) - 1, terms.shape
     size, (masks, sums, products, gram, beta, unit) = base + n_terms, scratch
     for row in range(len(sets)):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from episcan.kernels.cholesky import factor, solve_lower, solve_upper
+from episcan.kernels.hints import keep_loops_plain
 from episcan.kernels.jit import helper
 from episcan.kernels.tables import Floats
 
@@ -25,6 +26,7 @@ _BOLDEST_STEP = 6.0
 @helper
 def factor_information(information: Floats, size: int, factored: Floats, score: Floats) -> int:
     """Copy out the score and the factored information of the first `size` coefficients, and return their rank."""
+    keep_loops_plain()
     for row in range(size):
         score[row] = information[len(information) - 1, row]
         for column in range(row + 1):
@@ -46,6 +48,7 @@ def newton_solver(evaluate: Evaluate, longest_step: float, longest_stride: float
 
         Returns the least deviance, or NaN if the fit did not converge, and the start for a larger model.
         """
+        keep_loops_plain()
         (deviance, misfit), (information, factored, step), last_gain = start, work, math.inf
         is_quick = True
         for _ in range(_MOST_STEPS):
