@@ -49,6 +49,11 @@ class SetTests(ABC):
         return self
 
     @property
+    def rough(self) -> Self:
+        """The same tests, right to about four decimals if that is quicker."""
+        return self
+
+    @property
     @abstractmethod
     def n(self) -> Integers:
         """The number of samples that are called at all the set's SNPs."""

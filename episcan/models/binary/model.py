@@ -29,7 +29,7 @@ from episcan.models.base import (
 )
 from episcan.models.binary import cost, effects
 from episcan.models.binary.placement import place_null, place_scan
-from episcan.models.binary.regression import Regression, RegressionTests
+from episcan.models.binary.regression import ROUGH_TOLERANCE, Regression, RegressionTests
 from episcan.models.binary.tables import TableTests, count_tables, score_tables
 from episcan.models.design import ScanDesign
 from episcan.models.statistics import Statistic
@@ -37,7 +37,6 @@ from episcan.models.stripes import scan_footprint
 from episcan.models.weighted.screening import WeightedScreening
 from episcan.stats import Floats
 
-_ROUGH_TOLERANCE = 1e-4
 _PERFECT_FIT = 0.1
 """A deviance below this leaves no sample in doubt."""
 
@@ -91,16 +90,16 @@ class BinaryModel(TraitModel):
 
     def rough_lrt(self, sets: Sets) -> Floats:
         terms, lower_terms = indicator_terms(sets.shape[1])
-        fits = self._regression.fit(sets, terms, [lower_terms], _ROUGH_TOLERANCE, rough_variances=True)
+        fits = self._regression.fit(sets, terms, [lower_terms], ROUGH_TOLERANCE, rough_variances=True)
         return np.maximum(fits.deviances[:, 0] - fits.deviances[:, 1], 0)
 
     def lrt_given_last(self, sets: Sets) -> Floats:
-        return likelihood_ratio_given_last(count_tables(self.data, sets), _ROUGH_TOLERANCE)
+        return likelihood_ratio_given_last(count_tables(self.data, sets), ROUGH_TOLERANCE)
 
     def contrast_z(self, snps: Integers, contrast: Floats) -> float:
         terms, lower_terms = indicator_terms(len(snps))
         with_contrast = np.column_stack([terms[:, :lower_terms], contrast])
-        fits = self._regression.fit(snps[None], with_contrast, [lower_terms], _ROUGH_TOLERANCE)
+        fits = self._regression.fit(snps[None], with_contrast, [lower_terms], ROUGH_TOLERANCE)
         return float(np.sign(fits.estimates[0, -1]) * np.sqrt(max(fits.deviances[0, 0] - fits.deviances[0, 1], 0)))
 
     def residuals(self, predictor: Floats) -> Residuals:

@@ -1,6 +1,6 @@
 """Tests of SNP sets with covariates, by logistic regression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,6 +17,8 @@ from episcan.models.linear_algebra import orthogonal_basis
 from episcan.models.sex_terms import batches_to_fit, males_to_allow_for
 from episcan.models.statistics import JOINT_TEST, LRT, Statistic
 from episcan.stats import Floats, rounded
+
+ROUGH_TOLERANCE = 1e-4
 
 _TOLERANCE = 1e-9
 _SAMPLES_A_PATTERN = 8
@@ -80,6 +82,11 @@ class RegressionTests(TableTests):
     """Tests with covariates in both models. Interaction information and accuracy cannot be adjusted, and are not."""
 
     regression: Regression
+    tolerance: float = _TOLERANCE
+
+    @property
+    def rough(self) -> Self:
+        return replace(self, tolerance=ROUGH_TOLERANCE)
 
     @cached_property
     def unadjusted(self) -> SetTests:
@@ -90,7 +97,7 @@ class RegressionTests(TableTests):
         """The fits of the lower-order and of all the genotype terms, after that of none if the joint test is wanted."""
         terms, lower_terms = indicator_terms(self.sets.shape[1])
         nested = [lower_terms] if self.statistic.tests_interaction else [0, lower_terms]
-        return self.regression.fit(self.sets, terms, nested, _TOLERANCE, rough_variances=True)
+        return self.regression.fit(self.sets, terms, nested, self.tolerance, rough_variances=True)
 
     def _gain_over(self, model: int, fits: Fits | None = None) -> Floats:
         deviances = (fits or self._fits).deviances
@@ -102,7 +109,7 @@ class RegressionTests(TableTests):
             return self._gain_over(0)
         # Sex x each SNP would take one sex's main effects out of the joint test.
         terms = indicator_terms(self.sets.shape[1])[0]
-        return self._gain_over(0, self.regression.fit(self.sets, terms, [0], _TOLERANCE, by_sex=False))
+        return self._gain_over(0, self.regression.fit(self.sets, terms, [0], self.tolerance, by_sex=False))
 
     @cached_property
     def _lrt_and_df(self) -> tuple[Floats, Integers]:
