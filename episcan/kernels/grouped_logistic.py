@@ -31,7 +31,9 @@ def genotype_design(order: int) -> tuple[Design, int, int]:
 
 
 @helper
-def _evaluate(problem: tuple[Design, Floats, int], beta: Floats, information: Floats, _: object) -> tuple[float, float]:
+def _evaluate(
+    problem: tuple[Design, Floats, np.int64], beta: Floats, information: Floats, _: object
+) -> tuple[float, float]:
     """The `Evaluate` of a design, counts [cell, class] and the number of cells. Short steps make the misfit moot."""
     keep_loops_plain()
     (design, counts, cells), size = problem, len(beta)
