@@ -118,7 +118,7 @@ class Judge:
     ) -> None:
         self.standard, self.model = standard, standard.model
         self.checks = (
-            ExposureChecks(self.model, standard.ranked.alpha, runner, known_leads)
+            ExposureChecks(self.model, standard.ranked.alpha)
             if isinstance(self.model, ExposureModel)
             else Checks(self.model, standard.ranked.alpha, runner, known_leads, background)
         )

@@ -22,10 +22,10 @@ from episcan.kernels.packing import Integers, Words, with_code
 from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.tables import Floats
 
-_LANES = 32
+_LANES = 16
 _SNPS_AT_ONCE = 512
-_CACHED_BYTES = 1 << 18
-"""The products of so many bytes' worth of samples stay in the second-level cache while the SNPs go by."""
+_WORDS_AT_ONCE = 3
+"""The products of so many words of samples stay in a near cache while the SNPs go by."""
 _ROUNDING = 1e-11
 """What rounding error can leave of a redundant term's sum of squares, for each sample."""
 
@@ -182,7 +182,7 @@ class WeightedColumns(NamedTuple):
     def fit(self, planes: Words, commonest: NDArray[np.int64]) -> ExposureFits:
         """Fit each SNP's models to its called samples. A deviance is a weighted residual sum of squares."""
         width = summed_products(len(self.totals), self.multipliers)
-        products = aligned_zeros((64 * max(_CACHED_BYTES // (512 * width), 1), width), np.float64)
+        products = aligned_zeros((64 * _WORDS_AT_ONCE, width), np.float64)
         sums = aligned_zeros((max(min(len(planes), _SNPS_AT_ONCE), 1), 2, width), np.float64)
         fits = ExposureFits.empty(len(planes), self.df)
         _fit_snps(planes, commonest, self.by_sample, self.totals, self.multipliers, (products, sums), fits)

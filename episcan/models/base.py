@@ -19,7 +19,7 @@ from episcan.engine.space import Tile
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.design import ScanDesign
-from episcan.models.statistics import Statistic
+from episcan.models.statistics import LRT, Statistic
 from episcan.stats import Floats, allele_r2
 
 Floors = Callable[[], NDArray[np.float32]]
@@ -239,6 +239,10 @@ class TraitModel(ABC):
     @abstractmethod
     def test(self, sets: Sets, statistic: Statistic) -> SetTests:
         """Test sets of the dataset's SNPs, with the terms in both models, and with any that `sex_terms` calls for."""
+
+    def rough_test(self, sets: Sets) -> SetTests:
+        """Tests by `lrt` that have the distribution of `test`'s, though not its exact values."""
+        return self.test(sets, LRT)
 
     @abstractmethod
     def rough_lrt(self, sets: Sets) -> Floats:

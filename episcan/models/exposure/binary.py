@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ from episcan.stats import Z_95, Floats, chi2_p
 _NEGLIGIBLE_LEVERAGE = 0.02
 _MOST_LEVERAGE, _MOST_OF_A_SNP = 0.6, 0.25
 """From here on the terms often separate the carriers, and no chi-square describes the test."""
+_MOST_REMEMBERED = 5_000
 _SLACK, _SLACK_OF_LEVERAGE = 0.35, 2.5
 """They scale how far the root of the likelihood ratio may exceed that of the score test, and were set by simulation."""
 
@@ -88,18 +89,39 @@ class BinaryExposureModel(ExposureModel, BinaryModel):
     def has_enough_carriers(self, counts: Integers) -> NDArray[np.bool_]:
         return self._leverages(counts).are_testable
 
-    def test(self, sets: Sets, statistic: Statistic = LRT) -> ChiSquareTests:
-        # The degrees of freedom are found before separation can shrink any weight.
-        rough, counts = self._fit(sets, self._columns.fit)
+    @cached_property
+    def _remembered(self) -> dict[int, list[Any]]:
+        """The first exact fits. A scan makes those of its best rows first, and needs them again for its table."""
+        return {}
+
+    def _exact_fits(self, snps: Integers, out: ExposureFits, rows: Integers) -> None:
+        """Fill some `rows` of `out` with the fits of those `snps`."""
+        known = {row: self._remembered[snps[row]] for row in rows.tolist() if snps[row] in self._remembered}
+        new = np.setdiff1d(rows, list(known))
+        for at, fitted in enumerate(self._fit(snps[new, None], self._terms.fit)[0]):
+            out[at][new] = fitted
+            for row, earlier in known.items():
+                out[at][row] = earlier[at]
+        for row in new[: max(_MOST_REMEMBERED - len(self._remembered), 0)].tolist():
+            self._remembered[snps[row]] = [values[row] for values in out]
+
+    def _test(self, sets: Sets, exact_from: float) -> ChiSquareTests:
+        """Score tests stand in for the SNPs whose leverage is below `exact_from`."""
+        fits, counts = self._fit(sets, self._columns.fit)
         leverages = self._leverages(counts)
-        df = np.count_nonzero(np.diagonal(rough.corners, 0, 1, 2), axis=1) * leverages.are_testable
-        fits = ExposureFits.empty(len(sets), self.basis.df)
-        for values, fitted in zip(fits, self._fit(sets[df > 0], self._terms.fit)[0], strict=True):
-            values[df > 0] = fitted
+        # The degrees of freedom are found before separation can shrink any weight.
+        df = np.count_nonzero(np.diagonal(fits.corners, 0, 1, 2), axis=1) * leverages.are_testable
+        self._exact_fits(sets[:, 0], fits, np.flatnonzero((df > 0) & (leverages.total >= exact_from)))
         ratios = fits.deviances[:, 1] - fits.deviances[:, 2]
         df[np.isnan(ratios)] = 0
         estimates = self._in_contrasts(fits, df, 1, np.ones(len(sets)))
         return ChiSquareTests(sets, counts.sum(1), ratios, df, *estimates, leverages.factors)
+
+    def test(self, sets: Sets, statistic: Statistic = LRT) -> ChiSquareTests:
+        return self._test(sets, 0)
+
+    def rough_test(self, sets: Sets) -> ChiSquareTests:
+        return self._test(sets, _NEGLIGIBLE_LEVERAGE)
 
     def upper_bounds(self, sets: Sets) -> Floats:
         """The score test, widened by the third-order terms that it ignores. That is no proof."""

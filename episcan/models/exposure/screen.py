@@ -20,10 +20,11 @@ from episcan.models.design import ScanDesign
 if TYPE_CHECKING:
     from episcan.models.exposure.base import ExposureModel
 
-_TILE_SECONDS = 0.3
-_FEWEST_SNPS, _MOST_SNPS = 512, 50_000
+_TILE_SECONDS = 0.6
+"""Each tile starts from a lower floor than it ends with, so fewer tiles mean fewer exact fits."""
+_FEWEST_SNPS, _MOST_SNPS = 512, 100_000
 _FIRST_BATCH, _LARGEST_BATCH = 8, 256
-_NANOSECONDS_A_CALL, _NANOSECONDS_A_PRODUCT = 0.5, 0.02
+_NANOSECONDS_A_CALL, _NANOSECONDS_A_PRODUCT = 0.3, 0.03
 
 
 def _candidates(design: ScanDesign, model: "ExposureModel", tile: Tile, floors: Floors) -> Iterator[Sets]:

@@ -46,7 +46,7 @@ def judge_of(data: Dataset, hits: Hits, record: Record, adjustment: Adjustment, 
         _log.warning(f"The scan's lead SNPs {listed(absent)} are not among the SNPs in use.")
     leads, background = [snp for snp in recorded.values() if snp != ABSENT], None
     if isinstance(adjustment.model, ExposureModel):
-        return Judge(Standard.of(adjustment.model, hits.order, record), runner, leads)
+        return Judge(Standard.of(adjustment.model, hits.order, record), runner)
     standard = Standard.of(model_of(data), hits.order, record).adjusted(adjustment)
     if standard.model.is_measured and hits.record.adjust == AUTO:
         # A fit from the scan's leads would take another path to another polygenic term.

@@ -159,9 +159,10 @@ def _scan_methods(findings: Findings, tool: str, study: str) -> list[str]:
     if record.background or record.leads:
         held = describe_background(record.background, record.leads or [], _LEADS_NAMED)
         sentences.append(f"Passing {unit} were tested again given the background, which held {held}.")
-    if record.background and exposure:
+    if exposure:
         sentences.append(
-            "To count as an interaction, a SNP also had to pass after division by the inflation that unrelated SNPs "
+            "To count as an interaction, a SNP also had to pass given sex, ancestry and the lead SNPs around it, and "
+            "after division by the inflation that unrelated SNPs "
             f"show{', or that a sandwich estimator found for it' if findings.model.is_measured else ''}."
         )
     elif record.background:
