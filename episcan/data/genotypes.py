@@ -26,6 +26,8 @@ DosageReader = Callable[[NDArray[np.intp]], Dosages]
 
 _BED_CODE = np.array([3, 2, 0, 1], np.uint8)
 _BLOCK_BYTES = 1 << 22
+_CACHED_PARTS = 4
+"""The copies of so small a part of a block reuse memory that is still in the cache."""
 _WINDOW_BYTES = 1 << 25
 _HELD_BYTES = 1 << 26
 _LONG_ROW_BYTES = 1 << 13
@@ -91,11 +93,21 @@ class BedFile:
         width = -(-self.n_samples // 4)
         out = np.empty((len(rows), width), np.uint8)
         with self.path.open("rb", buffering=0) as file:
+
+            def read_from(row: int, into: NDArray[np.uint8]) -> NDArray[np.uint8]:
+                file.seek(self.start + row * width)
+                if file.readinto(into) < into.size:
+                    raise DataError(f"{self.path} was cut short during the run. Copy it again.")
+                return into
+
+            # A run of rows with few gaps is read at once, which costs far less than its page faults.
+            if len(rows) and (span := int(np.ptp(rows)) + 1) <= 2 * len(rows) and span * width <= _WINDOW_BYTES:
+                if (np.diff(rows) == 1).all():
+                    return read_from(int(rows[0]), out)
+                return read_from(int(rows.min()), np.empty((span, width), np.uint8))[rows - rows.min()]
             if width >= _LONG_ROW_BYTES:
                 for row, into in zip(rows.tolist(), out, strict=True):
-                    file.seek(self.start + row * width)
-                    if file.readinto(into) < width:
-                        raise DataError(f"{self.path} was cut short during the run. Copy it again.")
+                    read_from(row, into)
                 return out
             # Mapped anew, a window at a time, so that the file counts against no limit on memory or address space.
             height = _WINDOW_BYTES // width
@@ -169,7 +181,7 @@ class Genotypes:
         out = np.zeros((len(rows), 2, -(-n_samples // 64)), np.uint64)
         has_gaps = not self.kept[:n_samples].all()
         padded = np.empty((min(len(rows), self._snps_a_block), 2 * len(keep)), np.uint64)
-        for block in self._blocks(len(rows)):
+        for block in self._blocks(len(rows), _CACHED_PARTS):
             bed = self.source.read(rows[block])
             padded.view(np.uint8)[: len(bed), : bed.shape[1]] = bed
             split_planes(
@@ -195,7 +207,7 @@ class Genotypes:
         """Counts [SNP, group, code] for the groups of samples flagged in `groups` [group, sample]."""
         masks = pack_bits(groups)
         out = np.empty((self.n_snps, len(groups), 4), np.int32)
-        for block in self.blocks():
+        for block in self._blocks(self.n_snps, _CACHED_PARTS):
             count_codes(self.planes(block), masks, out[block])
         return out
 
@@ -203,6 +215,6 @@ class Genotypes:
     def _snps_a_block(self) -> int:
         return max(1, _BLOCK_BYTES // (len(self.kept) // 4 + 16))
 
-    def _blocks(self, n_snps: int) -> Iterator[slice]:
-        step = self._snps_a_block
+    def _blocks(self, n_snps: int, parts: int = 1) -> Iterator[slice]:
+        step = max(1, self._snps_a_block // parts)
         return (slice(start, min(start + step, n_snps)) for start in range(0, n_snps, step))
