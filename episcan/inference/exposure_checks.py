@@ -12,51 +12,23 @@ import numpy as np
 from episcan.data.genotypes import MISSING
 from episcan.data.table import Columns
 from episcan.engine.runner import Runner
-from episcan.inference.ancestry import Ancestry
-from episcan.inference.background import sex_terms
+from episcan.inference.exposure_confounders import Confounders
 from episcan.inference.inflation import ExposureInflation
 from episcan.inference.leads import select_leads
 from episcan.inference.linkage import Linkage, r2_between
-from episcan.inference.panel import Panel
 from episcan.inference.phantoms import ANCESTRY, SEX
 from episcan.inference.verdicts import Verdict
 from episcan.kernels.packing import Integers
 from episcan.models.base import SetTests
-from episcan.models.exposure.base import ExposureModel, share_explained
+from episcan.models.exposure.base import ExposureModel
 from episcan.models.statistics import LRT
 from episcan.stats import Floats
 
-NEARLY_ALL = 0.9
-"""A variable that shares this much of its variance with the exposure can hardly be told from it."""
-
-_REFINING_SNPS, _SNPS_AT_ONCE = 20_000, 64
 _TAGGING_CHI2 = 20
 """A SNP is in LD with a lead if the number of samples times their r2 exceeds this."""
 _MOST_TAGGED_LEADS = 8
-_STRETCH = 2_000
+_STRETCH = 1_000
 """Leads are sought among at least so many SNPs on each side."""
-
-
-def sex_unless_exposure(model: ExposureModel) -> Floats:
-    """Sex as terms [term, sample]; none if it is not known, or if it is the exposure under another name."""
-    sex = sex_terms(model.data)
-    return sex[:0] if (share_explained(sex, model.exposure.contrasts) > NEARLY_ALL).any() else sex
-
-
-def refined_ancestry(panel: Panel) -> Ancestry:
-    """The components that the data has, after one step of power iteration over far more SNPs than the panel's.
-
-    An exposure can follow ancestry closely, and then what a rough component misses would still confound its tests.
-    """
-    found, data = Ancestry.of(panel), panel.data
-    if not len(found) or data.n_snps <= len(panel.snps):
-        return found
-    snps, rough = data.common_snps(_REFINING_SNPS), found.scores.astype(np.float32)
-    scores = np.zeros_like(found.scores)
-    for start in range(0, len(snps), _SNPS_AT_ONCE):
-        standardised = panel.standardised(snps[start : start + _SNPS_AT_ONCE])
-        scores += rough @ standardised.T @ standardised
-    return Ancestry(found.loadings, scores)
 
 
 class _Leads(NamedTuple):
@@ -72,26 +44,24 @@ class ExposureChecks:
     background = None
     """Lead SNPs are sought only around the SNPs that pass, so there is no background of the whole study to record."""
 
-    def __init__(self, model: ExposureModel, alpha: float) -> None:
+    def __init__(self, model: ExposureModel, alpha: float, confounders: Confounders | None = None) -> None:
         self._data, self._model, self._alpha = model.data, model.whole, alpha
+        self._confounders = confounders or Confounders(model)
         self._lock = threading.Lock()
         self._tools: tuple[dict[str, ExposureModel], ExposureInflation] | None = None
         self._leads: dict[tuple[int, int], _Leads] = {}
 
     @cached_property
     def _linkage(self) -> Linkage:
-        return Linkage(self._model.data)
+        return self._confounders.panel.linkage
 
     def prepare(self) -> tuple[dict[str, ExposureModel], ExposureInflation]:
         """The models that add sex and then ancestry with their products, and the study's inflation in the last."""
         with self._lock:
             if self._tools is None:
-                panel, models = (
-                    Panel(self._linkage),
-                    {SEX: self._model.with_covariates(sex_unless_exposure(self._model))},
-                )
-                models[ANCESTRY] = models[SEX].with_covariates(refined_ancestry(panel).scores)
-                self._tools = models, ExposureInflation(panel, models[ANCESTRY])
+                models = {SEX: self._model.with_covariates(self._confounders.sex)}
+                models[ANCESTRY] = models[SEX].with_covariates(self._confounders.ancestry)
+                self._tools = models, ExposureInflation(self._confounders.panel, models[ANCESTRY])
             return self._tools
 
     @cached_property

@@ -13,6 +13,7 @@ from episcan.engine.runner import Runner
 from episcan.inference.background import Background
 from episcan.inference.checks import Checks
 from episcan.inference.exposure_checks import ExposureChecks
+from episcan.inference.exposure_confounders import Confounders
 from episcan.inference.null import Null
 from episcan.inference.patterns import write_patterns
 from episcan.inference.thresholds import Threshold
@@ -114,11 +115,16 @@ class Judge:
     """Gives sets their verdicts: by a standard and, for those whose `lrt` passes it, by the checks."""
 
     def __init__(
-        self, standard: Standard, runner: Runner, known_leads: Sequence[int] = (), background: Background | None = None
+        self,
+        standard: Standard,
+        runner: Runner,
+        known_leads: Sequence[int] = (),
+        background: Background | None = None,
+        confounders: Confounders | None = None,
     ) -> None:
         self.standard, self.model = standard, standard.model
         self.checks = (
-            ExposureChecks(self.model, standard.ranked.alpha)
+            ExposureChecks(self.model, standard.ranked.alpha, confounders)
             if isinstance(self.model, ExposureModel)
             else Checks(self.model, standard.ranked.alpha, runner, known_leads, background)
         )

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from episcan.kernels.bits import ONE, ZERO, lowest_bit
+from episcan.kernels.bits import ONE, ZERO, lowest_bit, popcount
 from episcan.kernels.cholesky import copy_corner, factor, solve_lower, solve_upper
 from episcan.kernels.jit import helper, kernel
 from episcan.kernels.lanes import INDEX, Memory, Variable, loop
@@ -22,10 +22,16 @@ from episcan.kernels.packing import Integers, Words, with_code
 from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.tables import Floats
 
-_LANES = 16
+_LANES, _PADDING, _ROWS_AT_ONCE = 16, 8, 4
 _SNPS_AT_ONCE = 512
-_WORDS_AT_ONCE = 3
-"""The products of so many words of samples stay in a near cache while the SNPs go by."""
+_CHUNK = 192
+"""_LANES products of so many samples stay in the first-level cache while the SNPs go by. A row of zeros follows."""
+_LIST_BYTES = _CHUNK + 8
+_EACH_BYTE = np.uint64(0x0101010101010101)
+_BIT_PLACES = np.array(
+    [int.from_bytes([bit for bit in range(8) if flags >> bit & 1], "little") for flags in range(256)], np.uint64
+)
+"""For each byte, the places of its set bits, a byte each."""
 _ROUNDING = 1e-11
 """What rounding error can leave of a redundant term's sum of squares, for each sample."""
 
@@ -54,62 +60,98 @@ def rarer_code(commonest: int, which: int) -> int:
 
 
 @intrinsic
-def _add_rows(_: Any, products: Any, offsets: Any, count: Any, sums: Any) -> Any:
-    """Add to `sums` the rows of `products` that start at the first `count` of `offsets`."""
+def _add_rows(_: Any, products: Any, lists: Any, start: Any, count: Any, sums: Any, first: Any) -> Any:
+    """Add some rows of `products` to `sums`, from its element `first` on.
+
+    They are the `count` that stand in `lists` from `start` on, and as many more as make a multiple of _ROWS_AT_ONCE.
+    """
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
-        products, offsets, sums = (Memory.of(context, builder, signature.args[k], args[k]) for k in (0, 1, 3))
-        width = builder.extract_value(context.make_array(signature.args[3])(context, builder, args[3]).shape, 0)
-        with loop(builder, INDEX(0), width, _LANES) as column:
-            total = Variable((sums + column).vector(_LANES))
-            with loop(builder, INDEX(0), args[2], 1) as at:
-                total.set(total.get() + (products + column + (offsets + at).element()).vector(_LANES))
-            total.get().store((sums + column).pointer)
+        products, lists, sums = (Memory.of(context, builder, signature.args[k], args[k]) for k in (0, 1, 4))
+        total = Variable((sums + args[5]).vector(_LANES))
+        with loop(builder, INDEX(0), args[3], _ROWS_AT_ONCE) as at:
+            rows = (builder.zext((lists + args[2] + at + k).element(), INDEX) for k in range(_ROWS_AT_ONCE))
+            a, b, c, d = ((products + builder.mul(row, INDEX(_LANES))).vector(_LANES) for row in rows)
+            total.set(total.get() + ((a + b) + (c + d)))
+        total.get().store((sums + args[5]).pointer)
 
-    return types.void(products, offsets, types.int64, sums), emit
+    whole = types.int64
+    return types.void(products, lists, whole, whole, sums, whole), emit
+
+
+@intrinsic
+def _store_bytes(_: Any, out: Any, at: Any, word: Any) -> Any:
+    """Store the eight bytes of a word at any place of an array of bytes."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
+        place = Memory.of(context, builder, signature.args[0], args[0]) + args[1]
+        builder.store(args[2], builder.bitcast(place.pointer, INDEX.as_pointer()), align=1)
+
+    return types.void(out, types.int64, types.uint64), emit
+
+
+@intrinsic
+def _subtract_products(_: Any, columns: Any, sample: Any, size: Any, out: Any) -> Any:
+    """Take one sample's cross products from the lower triangle of `out`, which is as wide as `columns`."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
+        columns, out = (Memory.of(context, builder, signature.args[k], args[k]) for k in (0, 3))
+        width = builder.extract_value(context.make_array(signature.args[0])(context, builder, args[0]).shape, 1)
+        own = columns + builder.mul(args[1], width)
+        with loop(builder, INDEX(0), args[2], _PADDING) as b, loop(builder, b, args[2], 1) as a:
+            place = out + builder.mul(a, width) + b
+            (place.vector(_PADDING) - (own + a).splat(_PADDING) * (own + b).vector(_PADDING)).store(place.pointer)
+
+    return types.void(columns, types.int64, types.int64, out), emit
+
+
+@helper
+def _list_carriers(planes: Words, commonest: Integers, first: int, n_samples: int, lists: Any, counts: Any) -> None:
+    """For each SNP and rarer genotype, list the carriers among the _CHUNK samples from `first` on, without a branch."""
+    for snp in range(np.uint64(len(planes))):
+        for which in range(2):
+            code, start = rarer_code(commonest[snp], which), np.int64(2 * np.int64(snp) + which) * _LIST_BYTES
+            end, numbers = start, ZERO
+            for w in range(np.uint64(first // 64), np.uint64(min((first + _CHUNK) // 64, planes.shape[2]))):
+                word = with_code(planes[snp, 0, w], planes[snp, 1, w], code)
+                word &= ~ZERO >> np.uint64(max(64 * (np.int64(w) + 1) - n_samples, 0))
+                for _ in range(8):
+                    flags, word = word & np.uint64(255), word >> np.uint64(8)
+                    _store_bytes(lists, end, _BIT_PLACES[flags] + numbers)
+                    end, numbers = end + popcount(flags), numbers + _EACH_BYTE * np.uint64(8)
+            _store_bytes(lists, end, _EACH_BYTE * np.uint64(_CHUNK))
+            counts[snp, which] = end - start
 
 
 @helper
 def _sum_products(
-    planes: Words, commonest: Integers, columns: Floats, multipliers: int, products: Floats, sums: Floats
+    planes: Words, commonest: Integers, columns: Floats, pairs: Any, products: Floats, sums: Floats
 ) -> None:
-    """Fill `sums` [SNP, rarer genotype, product] with each multiplier times itself and each later column."""
-    (chunk, width), offsets = products.shape, np.empty(len(products), np.int64)
+    """Fill `sums` [SNP, rarer genotype, pair] with the products of some `pairs` of columns."""
+    lists, counts = np.empty(2 * len(planes) * _LIST_BYTES, np.uint8), np.empty((len(planes), 2), np.int64)
     sums[:] = 0
-    for first in range(0, len(columns), chunk):
-        for sample in range(first, min(first + chunk, len(columns))):
-            own, out, at = columns[sample], products[sample - first], np.uint64(0)
-            for a in range(np.uint64(multipliers)):
-                for b in range(a, np.uint64(len(own))):
-                    out[at + b - a] = own[a] * own[b]
-                at += np.uint64(len(own)) - a
-        for snp in range(len(planes)):
-            for which in range(2):
-                code, count = rarer_code(commonest[snp], which), np.uint64(0)
-                for w in range(first // 64, min((first + chunk) // 64, planes.shape[2])):
-                    word = with_code(planes[snp, 0, w], planes[snp, 1, w], code)
-                    word &= ~ZERO >> np.uint64(max(64 * (w + 1) - len(columns), 0))
-                    while word:
-                        offsets[count] = (64 * w - first + lowest_bit(word)) * width
-                        count, word = count + ONE, word & (word - ONE)
-                _add_rows(products, offsets, np.int64(count), sums[snp, which])
+    for first in range(0, len(columns), _CHUNK):
+        _list_carriers(planes, commonest, first, len(columns), lists, counts)
+        for group in range(0, len(pairs), _LANES):
+            for sample in range(first, min(first + _CHUNK, len(columns))):
+                for lane in range(_LANES):
+                    a, b = pairs[group + lane, 0], pairs[group + lane, 1]
+                    products[sample - first, lane] = columns[sample, a] * columns[sample, b]
+            for at in range(2 * len(planes)):
+                _add_rows(products, lists, at * _LIST_BYTES, counts[at >> 1, at & 1], sums, at * len(pairs) + group)
 
 
 @helper
-def _among_called(planes: Words, columns: Floats, totals: Floats, out: Floats) -> None:
+def _among_called(planes: Words, snp: int, columns: Floats, totals: Floats, out: Floats) -> None:
     """The lower triangle of the columns' cross products, less those of the samples that lack a call."""
-    size = np.uint64(len(totals))
-    for a in range(size):
-        for b in range(size):
+    for a in range(np.uint64(len(totals))):
+        for b in range(np.uint64(out.shape[1])):
             out[a, b] = totals[a, b]
-    for w in range(planes.shape[1]):
-        missing = planes[0, w] & planes[1, w]
+    for w in range(planes.shape[2]):
+        missing = planes[snp, 0, w] & planes[snp, 1, w]
         while missing:
-            sample, missing = np.uint64(64 * w + lowest_bit(missing)), missing & (missing - ONE)
-            for a in range(size):
-                value = columns[sample, a]
-                for b in range(a + ONE):
-                    out[a, b] -= value * columns[sample, b]
+            _subtract_products(columns, 64 * w + lowest_bit(missing), len(totals), out)
+            missing &= missing - ONE
 
 
 @helper
@@ -141,15 +183,15 @@ def _fill_snp_terms(sums: Floats, commonest: int, multipliers: int, base: int, g
 def _fit_snps(
     planes: Words, commonest: Integers, columns: Floats, totals: Floats, multipliers: int, work: Any, fits: ExposureFits
 ) -> None:
-    (products, sums), base, df = work, len(totals) - 1, fits.estimates.shape[1]
-    size, called = base + multipliers + 1, np.empty_like(totals)
+    (pairs, products, sums, called), base, df = work, len(totals) - 1, fits.estimates.shape[1]
+    size = base + multipliers + 1
     gram = np.zeros((size + 1, size))
     solved = gram[size]
     for first in range(0, len(planes), len(sums)):
         stop = min(first + len(sums), len(planes))
-        _sum_products(planes[first:stop], commonest[first:stop], columns, multipliers, products, sums[: stop - first])
+        _sum_products(planes[first:stop], commonest[first:stop], columns, pairs, products, sums[: stop - first])
         for snp in range(first, stop):
-            _among_called(planes[snp], columns, totals, called)
+            _among_called(planes, snp, columns, totals, called)
             for a in range(base):
                 solved[a] = called[base, a]
                 for b in range(a + 1):
@@ -171,24 +213,30 @@ class WeightedColumns(NamedTuple):
     """The base terms and last the response, each times the root of the samples' weights."""
 
     by_sample: Floats
+    """[sample, column], padded with zeros."""
     totals: Floats
     multipliers: int
     df: int
 
     @classmethod
     def of(cls, columns: Floats, multipliers: int, df: int) -> "WeightedColumns":
-        return cls(np.ascontiguousarray(columns.T), columns @ columns.T, multipliers, df)
+        by_sample = aligned_zeros((columns.shape[1], -(-len(columns) // _PADDING) * _PADDING), np.float64)
+        by_sample[:, : len(columns)] = columns.T
+        return cls(by_sample, columns @ by_sample, multipliers, df)
 
     def fit(self, planes: Words, commonest: NDArray[np.int64]) -> ExposureFits:
         """Fit each SNP's models to its called samples. A deviance is a weighted residual sum of squares."""
-        width = summed_products(len(self.totals), self.multipliers)
-        products = aligned_zeros((64 * _WORDS_AT_ONCE, width), np.float64)
-        sums = aligned_zeros((max(min(len(planes), _SNPS_AT_ONCE), 1), 2, width), np.float64)
+        pairs = summed_pairs(len(self.totals), self.multipliers)
+        products, called = (aligned_zeros(shape, np.float64) for shape in ((_CHUNK + 1, _LANES), self.totals.shape))
+        sums = aligned_zeros((max(min(len(planes), _SNPS_AT_ONCE), 1), 2, len(pairs)), np.float64)
         fits = ExposureFits.empty(len(planes), self.df)
-        _fit_snps(planes, commonest, self.by_sample, self.totals, self.multipliers, (products, sums), fits)
+        _fit_snps(
+            planes, commonest, self.by_sample, self.totals, self.multipliers, (pairs, products, sums, called), fits
+        )
         return fits
 
 
-def summed_products(n_columns: int, multipliers: int) -> int:
-    """How many sums each carrier adds to, with the padding to whole vectors."""
-    return -(-sum(n_columns - a for a in range(multipliers)) // _LANES) * _LANES
+def summed_pairs(n_columns: int, multipliers: int) -> NDArray[np.uint64]:
+    """Each multiplier with itself and each later column [pair, 2], padded to whole vectors."""
+    pairs = [(a, b) for a in range(multipliers) for b in range(a, n_columns)]
+    return np.array(pairs + [(0, 0)] * (-len(pairs) % _LANES), np.uint64)

@@ -221,7 +221,7 @@ def ii_scan(
     )
     standard = Standard.of(plan.model, order, record, null)
     judged_by = standard if design.statistic.is_chi_square else standard.adjusted(adjustment)
-    judge = Judge(judged_by, runner, background=plan.background)
+    judge = Judge(judged_by, runner, background=plan.background, confounders=plan.confounders)
     job = ScanJob(design, standard, retention, plan.screening.for_scan(runner), shard or Shard())
     rows = judge_pending(job, runner.run(job), judge, runner)
     table = scan_table(job, rows, judge, runner, patterns=diagnostics)

@@ -14,9 +14,7 @@ from episcan.data.genotypes import MISSING
 from episcan.defaults import AUTO
 from episcan.engine.runner import Runner
 from episcan.errors import DataError
-from episcan.inference.exposure_checks import NEARLY_ALL, refined_ancestry, sex_unless_exposure
-from episcan.inference.linkage import Linkage
-from episcan.inference.panel import Panel
+from episcan.inference.exposure_confounders import NEARLY_ALL, Confounders
 from episcan.io.samples.covariates import read_covariates
 from episcan.kernels.packing import Integers
 from episcan.models.adjustment import MOST_TERMS, Adjustment, as_column, is_known
@@ -77,13 +75,15 @@ def _usable_values(data: Dataset, name: str, values: NDArray[Any], complete: NDA
     return np.where(np.any([~complete, *unusable.values()], axis=0), np.nan if is_numeric else "", values)
 
 
-def _with_confounders(model: ExposureModel, has_components: bool) -> tuple[ExposureModel, list[str]]:
+def _with_confounders(
+    model: ExposureModel, confounders: Confounders, has_components: bool
+) -> tuple[ExposureModel, list[str]]:
     """The model with sex and the data's own ancestry components as covariates, and the names of those that are new."""
-    with_sex = model.with_covariates(sex_unless_exposure(model))
+    with_sex = model.with_covariates(confounders.sex)
     names = ["sex"] if with_sex.n_covariates > model.n_covariates else []
-    if has_components or not len(ancestry := refined_ancestry(Panel(Linkage(model.data.whole)))):
+    if has_components or not len(ancestry := confounders.ancestry):
         return with_sex, names
-    return with_sex.with_covariates(ancestry.scores), [*names, counted(len(ancestry), "ancestry component")]
+    return with_sex.with_covariates(ancestry), [*names, counted(len(ancestry), "ancestry component")]
 
 
 def _check_model(model: ExposureModel, covariates: list[str]) -> None:
@@ -116,7 +116,7 @@ def exposure_adjustment(
     pcs: int,
     adjust: str,
     runner: Runner,
-) -> Adjustment:
+) -> tuple[Adjustment, Confounders]:
     """The `Adjustment` whose model is an `ExposureModel`. Unless `adjust` is "none", it holds sex and ancestry too."""
     given = dict(() if covariates is None else covariates.items())
     name, values = _named_values(data, exposure, given)
@@ -127,12 +127,13 @@ def exposure_adjustment(
 
     plain, tested, added = adjustment.model, Exposure.of(name, values[adjustment.kept]), list[str]()
     model = kind_of_model(plain).of(plain.data, tested, plain.terms[tested.df :])
+    confounders = Confounders(model)
     if adjust == AUTO:
-        model, added = _with_confounders(model, has_components=pcs > 0)
+        model, added = _with_confounders(model, confounders, has_components=pcs > 0)
     if added:
         _log.info(f"Adjusting for {' and '.join(added)} too, unless you give {option('adjust', 'none')}.")
     _check_model(model, adjustment.described[1:] + added)
-    return replace(adjustment, model=model, described=adjustment.described + added)
+    return replace(adjustment, model=model, described=adjustment.described + added), confounders
 
 
 def unadjusted_model(data: Dataset, exposure: ExposureLike) -> ExposureModel:

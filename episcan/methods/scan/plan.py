@@ -15,6 +15,7 @@ from episcan.defaults import ADJUSTMENTS, AUTO
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.inference.background import Background
+from episcan.inference.exposure_confounders import Confounders
 from episcan.methods.scan.exposure import ExposureLike, exposure_adjustment, tell_of_rare_snps
 from episcan.models.adjustment import Adjustment
 from episcan.models.base import Screening, TraitModel
@@ -44,6 +45,8 @@ class ScanPlan:
     adjust: str
     """One of ADJUSTMENTS for a quantitative trait or an exposure, and otherwise empty."""
     background: Background | None = None
+    confounders: Confounders | None = None
+    """Those of a scan against an exposure."""
 
     @classmethod
     def of(
@@ -63,11 +66,17 @@ class ScanPlan:
         check_choice("adjust", adjust, ADJUSTMENTS)
         if exposure is not None:
             _check_exposure_options(order, stat, set2)
-            adjustment = exposure_adjustment(data, exposure, covariates, condition, pcs, adjust, runner)
+            adjustment, confounders = exposure_adjustment(data, exposure, covariates, condition, pcs, adjust, runner)
             design = ScanDesign.of(adjustment.model.data, 1, LRT.name, set1, None)
             tell_of_rare_snps(adjustment.model, design.space.snps)
             named = np.frombuffer(f"{adjustment.id} {pcs} {adjust} exposure".encode(), np.uint8)
-            return cls(replace(design, adjustment_id=short_id(named)), adjustment.model, adjustment, adjust)
+            return cls(
+                replace(design, adjustment_id=short_id(named)),
+                adjustment.model,
+                adjustment,
+                adjust,
+                confounders=confounders,
+            )
         design, model = ScanDesign.of(data, order, stat, set1, set2), model_of(data)
         if model.is_measured and not design.statistic.is_chi_square:
             raise UsageError(f"An accuracy needs cases and controls. Use {option('stat', 'joint')} for this trait.")

@@ -75,7 +75,7 @@ class BinaryExposureModel(ExposureModel, BinaryModel):
         Each is a mean over the samples by their part in the contrasts, per sample with a risk of one half.
         """
         (_, multipliers, df, _), weights = self.basis, np.maximum(self.null_residuals.weights, 1e-12)
-        squares = np.linalg.qr(self._columns.by_sample[:, :-1])[0] ** 2
+        squares = np.linalg.qr(self._columns.by_sample[:, : len(self.basis.rows)])[0] ** 2
         of_contrasts = squares[:, multipliers - df : multipliers].sum(1)
         parts = of_contrasts / (4 * weights * max(df, 1))
         return parts @ squares.sum(1), parts @ of_contrasts / 2, parts @ squares[:, : multipliers - df].sum(1)

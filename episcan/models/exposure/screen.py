@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from episcan.engine.resources import Footprint
 from episcan.engine.runner import Runner
 from episcan.engine.space import Tile
-from episcan.kernels.exposure_squares import summed_products
+from episcan.kernels.exposure_squares import summed_pairs
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.base import Floors
@@ -63,7 +63,7 @@ class ExposureScreening:
 
     @property
     def _products(self) -> int:
-        return summed_products(len(self.model.basis.rows) + 1, self.model.basis.multipliers)
+        return len(summed_pairs(len(self.model.basis.rows) + 1, self.model.basis.multipliers))
 
     @property
     def _seconds_a_snp(self) -> float:
@@ -93,7 +93,7 @@ class ExposureScreening:
     def scan_footprint(self) -> Footprint:
         """Copies of the terms; and for each thread one more, the genotypes of a batch and its SNPs' sums."""
         terms = 8 * self.design.data.n_samples * (len(self.model.terms) + self.model.basis.multipliers + 4)
-        return Footprint(4 * terms, terms + (1 << 26) + 16 * _FEWEST_SNPS * self._products)
+        return Footprint(4 * terms, terms + (1 << 26) + 32 * _FEWEST_SNPS * self._products)
 
     def null_footprint(self, permutations: int) -> Footprint:
         scan = self.scan_footprint()

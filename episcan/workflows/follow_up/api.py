@@ -118,7 +118,7 @@ def follow_up(
         adjust = hits.record.adjust * adjustment.model.is_measured
     else:
         adjust = hits.record.adjust if hits.exposure and hits.record.adjust else AUTO
-        adjustment = exposure_adjustment(data, exposure, covariates, condition, pcs, adjust, runner)
+        adjustment = exposure_adjustment(data, exposure, covariates, condition, pcs, adjust, runner)[0]
         record = replace(record, statistic=LRT.name)
         warn_of_fewer_covariates(hits, adjustment)
     if "lrt_unadjusted" in earlier.columns and not adjustment:
