@@ -96,7 +96,7 @@ class BedFile:
 
             def read_from(row: int, into: NDArray[np.uint8]) -> NDArray[np.uint8]:
                 file.seek(self.start + row * width)
-                if file.readinto(into) < into.size:
+                if file.readinto(into.data) < into.size:
                     raise DataError(f"{self.path} was cut short during the run. Copy it again.")
                 return into
 

@@ -108,11 +108,12 @@ def _subtract_products(_: Any, columns: Any, sample: Any, size: Any, out: Any) -
 @helper
 def _list_carriers(planes: Words, commonest: Integers, first: int, n_samples: int, lists: Any, counts: Any) -> None:
     """For each SNP and rarer genotype, list the carriers among the _CHUNK samples from `first` on, without a branch."""
+    stop = min((first + _CHUNK) // 64, planes.shape[2])
     for snp in range(np.uint64(len(planes))):
         for which in range(2):
             code, start = rarer_code(commonest[snp], which), np.int64(2 * np.int64(snp) + which) * _LIST_BYTES
             end, numbers = start, ZERO
-            for w in range(np.uint64(first // 64), np.uint64(min((first + _CHUNK) // 64, planes.shape[2]))):
+            for w in range(np.uint64(first // 64), np.uint64(stop)):
                 word = with_code(planes[snp, 0, w], planes[snp, 1, w], code)
                 word &= ~ZERO >> np.uint64(max(64 * (np.int64(w) + 1) - n_samples, 0))
                 for _ in range(8):
