@@ -35,7 +35,7 @@ def calibration(model: TraitModel, order: int) -> dict[str, Any]:
     count = min(max(_CALLS_FITTED // max(work, 1), _FEWEST_SETS), _MOST_SETS)
     snps = data.common_snps(count if order == 1 else _SNPS)
     sets = snps[np.arange(len(snps))[:, None] if order == 1 else _sample(len(snps), order, count)]
-    tests = model.rough_test(sets).rough if count == _FEWEST_SETS else model.rough_test(sets)
+    tests = model.test_for_calibration(sets).rough if count == _FEWEST_SETS else model.test_for_calibration(sets)
     # The SNPs of the sample alone are placed, which is quick however many the study has.
     places = np.searchsorted(snps, sets)
     tests = tests.take((tests.df > 0) & ~np.isnan(tests.lrt) & ~Linkage(data.select(snps)).are_close(places, tests))

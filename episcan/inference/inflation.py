@@ -130,7 +130,7 @@ class ExposureInflation(Inflation):
 
     def __init__(self, panel: Panel, model: ExposureModel) -> None:
         super().__init__(panel, model.null_residuals)
-        tests = model.rough_test(panel.snps[self._partners, None])
+        tests = model.test_for_calibration(panel.snps[self._partners, None])
         self._tests[()] = tests.lrt / tests.cutoffs(tests.statistic, np.ones(len(tests.sets))), tests.df
         self._cutoff = chi2_critical(0.05, model.exposure.df, len(self._partners))
 

@@ -113,9 +113,9 @@ def _list_carriers(planes: Words, commonest: Integers, first: int, n_samples: in
         for which in range(2):
             code, start = rarer_code(commonest[snp], which), np.int64(2 * np.int64(snp) + which) * _LIST_BYTES
             end, numbers = start, ZERO
-            for w in range(np.uint64(first // 64), np.uint64(stop)):
+            for w in range(first // 64, stop):
                 word = with_code(planes[snp, 0, w], planes[snp, 1, w], code)
-                word &= ~ZERO >> np.uint64(max(64 * (np.int64(w) + 1) - n_samples, 0))
+                word &= ~ZERO >> np.uint64(max(64 * (w + 1) - n_samples, 0))
                 for _ in range(8):
                     flags, word = word & np.uint64(255), word >> np.uint64(8)
                     _store_bytes(lists, end, _BIT_PLACES[flags] + numbers)

@@ -240,7 +240,7 @@ class TraitModel(ABC):
     def test(self, sets: Sets, statistic: Statistic) -> SetTests:
         """Test sets of the dataset's SNPs, with the terms in both models, and with any that `sex_terms` calls for."""
 
-    def rough_test(self, sets: Sets) -> SetTests:
+    def test_for_calibration(self, sets: Sets) -> SetTests:
         """Tests by `lrt` that have the distribution of `test`'s, though not its exact values."""
         return self.test(sets, LRT)
 

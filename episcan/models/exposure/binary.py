@@ -120,7 +120,7 @@ class BinaryExposureModel(ExposureModel, BinaryModel):
     def test(self, sets: Sets, statistic: Statistic = LRT) -> ChiSquareTests:
         return self._test(sets, 0)
 
-    def rough_test(self, sets: Sets) -> ChiSquareTests:
+    def test_for_calibration(self, sets: Sets) -> ChiSquareTests:
         return self._test(sets, _NEGLIGIBLE_LEVERAGE)
 
     def upper_bounds(self, sets: Sets) -> Floats:
