@@ -1,4 +1,4 @@
-"""The meta-analysis against the pooled study, and its error rates. Run with -s for the figures of docs/meta.md."""
+"""The meta-analysis against the pooled study. Run with -s for the figures of docs/error-rates.md."""
 
 import itertools
 
