@@ -23,6 +23,15 @@ class CovariateRequest:
     condition: tuple[str, ...]
     pcs: int
 
+    def inheriting(self, options: dict[str, Any]) -> "CovariateRequest":
+        """The request with the values that `options` has for its options."""
+        return CovariateRequest(
+            options.get("covar", self.path),
+            _joined(options["covar_name"]) if "covar_name" in options else self.names,
+            options.get("condition", self.condition),
+            options.get("pcs", self.pcs),
+        )
+
     def resolve(self, dataset: "Dataset") -> tuple["Dataset", dict[str, Any]]:
         """The dataset with the file's columns and the record of its join, and the arguments of `Adjustment.of`."""
         from episcan.io.samples.covariates import read_covariates
@@ -39,6 +48,10 @@ class CovariateRequest:
         dataset, covariates = read_covariates(dataset, path, names)
         snps = [snp for group in self.condition for snp in dataset.whole.index.split_list(group)]
         return dataset, {"covariates": covariates, "condition": snps, "pcs": self.pcs}
+
+
+def _joined(groups: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
+    return tuple(name for group in groups for name in group)
 
 
 def _is_source(path: str, dataset: "Dataset") -> bool:
@@ -62,7 +75,6 @@ def covariate_options(callback: Callable[..., Any]) -> Callable[..., Any]:
     def with_covariates(
         *arguments: Any, covar: str | None, covar_name: Any, condition: Any, pcs: int, **options: Any
     ) -> Any:
-        names = tuple(name for group in covar_name for name in group)
-        return callback(*arguments, covar=CovariateRequest(covar, names, condition, pcs), **options)
+        return callback(*arguments, covar=CovariateRequest(covar, _joined(covar_name), condition, pcs), **options)
 
     return with_covariates

@@ -15,11 +15,12 @@ if TYPE_CHECKING:
     from episcan.data.dataset import Dataset
 
 _FILE: dict[str, Any] = {"type": InputFile()}
+_CONDITION: dict[str, Any] = {"metavar": "COLUMN=VALUE", "multiple": True}
 _FRACTION = Number(0, 1)
 
 
 # By the name of read_dataset's parameter: the flag, its help and its settings.
-_OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
+DATA_OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "pheno": ("--pheno", "Take the phenotype from this file, joined by sample ID.", _FILE),
     "pheno_name": ("--pheno-name", "The phenotype's column, in --pheno or the table.", {"metavar": "COLUMN"}),
     "case": ("--case", "The phenotype value of cases (or several: A,B).", {"metavar": "VALUE"}),
@@ -27,6 +28,12 @@ _OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "quantitative": ("--quantitative", "Take the phenotype as a measurement, even with few values.", {"is_flag": True}),
     "keep": ("--keep", "Use only the samples listed.", _FILE),
     "remove": ("--remove", "Leave out the samples listed.", _FILE),
+    "keep_if": (
+        "--keep-if",
+        "Use only the samples with such a value in a column of DATA, --pheno or --covar: site=A,B or 'age>=40'.",
+        _CONDITION,
+    ),
+    "remove_if": ("--remove-if", "Leave out the samples with such a value. Both may be repeated.", _CONDITION),
     "extract": ("--extract", "Use only the SNPs or regions listed.", _FILE),
     "exclude": ("--exclude", "Leave out the SNPs or regions listed.", _FILE),
     "chromosomes": ("--chr", "Use only these chromosomes, as in 1,5-7.", {"metavar": "LIST"}),
@@ -55,7 +62,7 @@ _OPTIONS: dict[str, tuple[str, str, dict[str, Any]]] = {
     ),
     "sample": ("--sample", "The .sample file of a .bgen, if it has another name.", _FILE),
 }
-_FILE_OPTIONS = [name for name, (_, _, settings) in _OPTIONS.items() if settings is _FILE]
+FILE_OPTIONS = [name for name, (_, _, settings) in DATA_OPTIONS.items() if settings is _FILE]
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class DataRequest:
     def paths(self) -> list[Path]:
         """Every file that `read` would open."""
         filesets = find_filesets(self.path, self.options.get("sample"))
-        names = [*(file for fileset in filesets for file in fileset.files), *map(self.options.get, _FILE_OPTIONS)]
+        names = [*(file for fileset in filesets for file in fileset.files), *map(self.options.get, FILE_OPTIONS)]
         return [Path(name) for name in names if name is not None and name != "-"]
 
     def read(self, **overrides: Any) -> "Dataset":
@@ -85,10 +92,11 @@ def data_options(command: Callable[..., Any], required: bool = True) -> Callable
 
     @functools.wraps(command)
     def with_request(*args: Any, data: tuple[str, ...], **kwargs: Any) -> Any:
-        options = {name: kwargs.pop(name) for name in _OPTIONS} | {"threads": kwargs.get("threads")}
+        options = {name: kwargs.pop(name) for name in DATA_OPTIONS} | {"threads": kwargs.get("threads")}
+        options["covar"] = click.get_current_context().params.get("covar")
         return command(*args, data=DataRequest(data, options), **kwargs)
 
     decorated: Callable[..., Any] = with_request
-    for name, (flag, text, settings) in reversed(_OPTIONS.items()):
+    for name, (flag, text, settings) in reversed(DATA_OPTIONS.items()):
         decorated = click.option(flag, name, help=text, **settings)(decorated)
     return click.argument("data", nargs=-1, required=required, type=click.Path(readable=False))(decorated)

@@ -7,6 +7,7 @@ import click
 
 from episcan.cli.covariate_options import CovariateRequest, covariate_options
 from episcan.cli.data_options import DataRequest, data_options
+from episcan.cli.inheritance import COVARIATE_OPTIONS, Inheritance, no_inherit_option
 from episcan.cli.options import InputFile, Number, OutputFile
 from episcan.cli.run import Run, run_options
 from episcan.defaults import DEFAULT_ALPHA, LINKED_R2
@@ -45,10 +46,12 @@ if TYPE_CHECKING:
 @click.option(
     "--clump-r2", type=Number(0, 1), default=LINKED_R2, metavar="R2", help="SNPs in this much LD are one locus."
 )
-@click.option("--only-leads", is_flag=True, help="Write just the best row of each clump, best first.")
+@click.option("--only-index", is_flag=True, help="Write just the index row of each clump, which is its best.")
+@click.option("--only-leads", "as_release_0_1", is_flag=True, hidden=True)
 @click.option("--cells", type=OutputFile(), help="Write each genotype cell's counts and odds ratio to FILE.")
 @click.option("--genes", type=InputFile(), help="Name the genes from this BED file of intervals.")
 @click.option("--network", type=OutputFile(), help="Write the interactions as an edge list for Cytoscape: TSV or .sif.")
+@no_inherit_option
 @data_options
 @run_options()
 def command(
@@ -56,7 +59,9 @@ def command(
     data: DataRequest,
     covar: CovariateRequest,
     run: Run,
-    only_leads: bool,
+    only_index: bool,
+    as_release_0_1: bool,
+    no_inherit: bool,
     cells: str | None,
     genes: str | None,
     network: str | None,
@@ -67,6 +72,9 @@ def command(
     RESULTS is the output of ii-scan, follow-up or a search, PLINK's .epi.cc, or two columns of SNP IDs. Each row is
     refitted by regression and held to the threshold of the whole scan.
 
+    If DATA is the cohort of RESULTS, the phenotype, covariates and filters are inherited from RESULTS.json. Options
+    that you give win. Nothing is inherited under --replication.
+
     \b
     Example:
       episcan follow-up pairs.tsv study.bed --covar covariates.csv --pcs 4 -o adjusted.tsv
@@ -76,9 +84,11 @@ def command(
     from episcan.io.results import read_results
     from episcan.workflows.follow_up.api import follow_up
 
-    run.check(inputs=[*data.paths, provenance_path(results)])
+    run.check(inputs=[provenance_path(results)])
     gene_list = read_genes(genes) if genes else None
-    dataset, adjustment = covar.resolve(data.read())
+    inheritance = Inheritance(run, results, data, is_wanted=not (no_inherit or options["replication"]))
+    dataset = inheritance.read(COVARIATE_OPTIONS)
+    dataset, adjustment = covar.inheriting(inheritance.options).resolve(dataset)
     run.describe(dataset)
     rows = read_results(results, dataset)
     result = follow_up(dataset, rows, **adjustment, genes=gene_list, runner=run.runner, **options)
@@ -86,7 +96,8 @@ def command(
         write_table(result.cells(), cells)
     if network:
         _write_network(result.network(), network)
-    run.write(result.leads() if only_leads else result.table, result.details())
+    table = result.index_rows() if only_index or as_release_0_1 else result.table
+    run.write(table, result.details() | inheritance.details())
     run.say(*result.summary())
 
 

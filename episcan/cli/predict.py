@@ -1,7 +1,5 @@
 """`episcan predict`."""
 
-import logging
-
 import click
 
 from episcan.cli.data_options import DataRequest, data_options
@@ -33,7 +31,7 @@ def command(rules: str, data: DataRequest, run: Run, confusion: str | None, by: 
         raise click.UsageError("RULES and DATA cannot both be standard input. Name a file for one.")
     result = predict(read_rules(rules), run.read(data, require_phenotype=False, keep_monomorphic=True), by=by)
     for doubt in result.doubts:
-        logging.getLogger("episcan").warning(doubt)
+        run.warn(doubt)
     if confusion:
         write_table(result.confusion, confusion)
     run.write(result.table, result.details())

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from episcan.cli.data_options import DataRequest, data_options
+from episcan.cli.inheritance import Inheritance, no_inherit_option
 from episcan.cli.options import InputFile
 from episcan.cli.run import Run, run_options
 from episcan.io.provenance import provenance_path
@@ -16,18 +17,25 @@ from episcan.io.provenance import provenance_path
 @click.option(
     "--figures", type=click.Path(file_okay=False), metavar="DIR", help="Save each figure here as SVG and PDF."
 )
-@click.option("--covar", type=InputFile(), help="For tests against an exposure, the file that holds its column.")
+@click.option("--covar", type=InputFile(), help="The file with the column of an exposure, or of --keep-if.")
 @click.option("--exposure", metavar="COLUMN", help="That column; by default, the one that RESULTS names.")
+@no_inherit_option
 @partial(data_options, required=False)
 @run_options(out_help="Write the page to FILE.", out_required=True)
 def command(
-    results: str, data: DataRequest, run: Run, figures: str | None, covar: str | None, exposure: str | None
+    results: str,
+    data: DataRequest,
+    run: Run,
+    figures: str | None,
+    covar: str | None,
+    exposure: str | None,
+    no_inherit: bool,
 ) -> None:
     """Make one HTML page of a result: figures, tables and methods.
 
     RESULTS is the output of ii-scan, follow-up, gearm, dbmpso or gaba, PLINK's .epi.cc, or two columns of SNP IDs.
-    Give DATA with the options that the results were made with. The output of meta needs no DATA, and gets forest
-    plots. The page works offline.
+    DATA is their genotypes; the phenotype and the filters are inherited from RESULTS.json, unless you give them. The
+    output of meta needs no DATA, and gets forest plots. The page works offline.
 
     \b
     Example:
@@ -39,9 +47,15 @@ def command(
     from episcan.workflows.report.api import report
 
     run.check(inputs=[provenance_path(results)])
-    dataset = run.read(data) if data.path else None
-    if covar and dataset:
-        dataset, _ = with_sample_columns(covar, dataset)
+    dataset = None
+    if data.path:
+        inheritance = Inheritance(run, results, data, is_wanted=not no_inherit)
+        run.describe(dataset := inheritance.read())
+        # An inherited --covar may name columns of DATA rather than a file.
+        if not covar and Path(inherited := inheritance.options.get("covar", "")).is_file():
+            covar = inherited
+        if covar:
+            dataset, _ = with_sample_columns(covar, dataset)
     made = report(dataset, read_results(results, dataset), exposure=exposure, runner=run.runner)
     if figures:
         Path(figures).mkdir(parents=True, exist_ok=True)

@@ -84,6 +84,13 @@ class Run:
         """Clear away what killed runs left of the same outputs."""
         remove_leftovers(self._outputs)
 
+    def tell(self, sentence: str) -> None:
+        """Tell the user of something that is not the result."""
+        self._console.say(sentence)
+
+    def warn(self, sentence: str) -> None:
+        logging.getLogger("episcan").warning(sentence)
+
     def say(self, *sentences: str) -> None:
         """Tell the user a result, on standard error."""
         self._console.end_progress()

@@ -1,6 +1,5 @@
 """`episcan simulate`."""
 
-import logging
 from typing import Any
 
 import click
@@ -57,16 +56,14 @@ def command(
     file_format = file_format or ("csv" if str(run.out).endswith(".csv") else "bed")
     models, fields = resolve_models((model,) if model else (), options)
     if len(models) > 1 and set(map(family_of, models)) == {"table"}:
-        logging.getLogger("episcan").warning(
-            f"--table holds {len(models):,} models, and the first is used. Choose one with --model table:K."
-        )
+        run.warn(f"--table holds {len(models):,} models, and the first is used. Choose one with --model table:K.")
     elif len(models) > 1:
         raise UsageError(f"The options ask for the models {' and '.join(models)}, and a study has one. Choose.")
     design = StudyDesign(models[0], **fields)
     paths = study_paths(run.out, file_format, design)
     run.check(outputs=paths)
     if not design.plants and (design.h2 or design.maf):
-        logging.getLogger("episcan").warning(f"{design.model} has no causal SNPs, so --h2 and --maf do not apply.")
+        run.warn(f"{design.model} has no causal SNPs, so --h2 and --maf do not apply.")
     real = None
     if background is not None:
         real = run.read(DataRequest(background, {}), require_phenotype=False, keep_monomorphic=True)

@@ -37,16 +37,16 @@ def index_snps(data: Dataset, sets: Sets, least_r2: float) -> Sets:
 def clump(
     data: Dataset, sets: Sets, ranked: Integers, explained_by: NDArray[Any], least_r2: float
 ) -> tuple[Integers, NDArray[np.bool_]]:
-    """Each row's clump, numbered from 1 in the order of `ranked`, and whether it is that clump's best row.
+    """Each row's clump, numbered from 1 in the order of `ranked`, and whether it is its best, or index, row.
 
-    Locus pairs whose best rows are phantoms of one SNP are one clump: they are all that SNP's signal.
+    Locus pairs whose index rows are phantoms of one SNP are one clump: they are all that SNP's signal.
     """
     loci = map(tuple, np.sort(index_snps(data, sets[ranked], least_r2), axis=1).tolist())
     signal_of: dict[Any, Any] = {}
-    signals = [signal_of.setdefault(key, lead or key) for key, lead in zip(loci, explained_by[ranked], strict=True)]
+    signals = [signal_of.setdefault(key, cause or key) for key, cause in zip(loci, explained_by[ranked], strict=True)]
     numbers: dict[Any, int] = {}
     in_rank_order = np.array([numbers.setdefault(signal, len(numbers) + 1) for signal in signals], np.int64)
-    clumps, is_best = np.empty_like(in_rank_order), np.zeros(len(sets), bool)
+    clumps, is_index = np.empty_like(in_rank_order), np.zeros(len(sets), bool)
     clumps[ranked] = in_rank_order
-    is_best[ranked[np.unique(in_rank_order, return_index=True)[1]]] = True
-    return clumps, is_best
+    is_index[ranked[np.unique(in_rank_order, return_index=True)[1]]] = True
+    return clumps, is_index

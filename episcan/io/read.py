@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Dataset, Origin
+from episcan.data.dataset import Dataset, Origin, Samples
 from episcan.data.inheritance import OFF_AUTOSOMES, Inheritance, find_inheritance
 from episcan.data.provenance import file_checksum
 from episcan.data.sex import UNKNOWN_SEX
@@ -24,7 +24,8 @@ from episcan.io.genotypes.sample_info import FAM_PHENOTYPE
 from episcan.io.genotypes.saved import save_study
 from episcan.io.genotypes.study import read_study
 from episcan.io.quality import Filters, control_quality
-from episcan.io.samples.joining import join_samples
+from episcan.io.samples.conditions import SampleCondition
+from episcan.io.samples.joining import Join, join_samples
 from episcan.io.samples.phenotype import Labels, read_trait, usual_phenotypes
 from episcan.io.samples.repeats import refuse_repeated_samples
 from episcan.io.sex_chromosome import SingleCopy, include_sex_chromosome, with_half_calls
@@ -43,6 +44,9 @@ def read_dataset(
     quantitative: bool = False,
     keep: FilePath | None = None,
     remove: FilePath | None = None,
+    keep_if: str | Sequence[str] = (),
+    remove_if: str | Sequence[str] = (),
+    covar: FilePath | None = None,
     extract: FilePath | None = None,
     exclude: FilePath | None = None,
     chromosomes: str | int | Sequence[str | int] | None = None,
@@ -65,9 +69,16 @@ def read_dataset(
     Samples are chosen first, then SNPs go through quality control, and last `chromosomes`, `extract` and `exclude`
     narrow the result. Without `require_phenotype`, samples of unknown status stay, and there may be no others.
     With `only_describe`, a study that has no phenotype at all is no error, nor is it then one that no SNP is left.
+    `keep_if` and `remove_if` are conditions such as "site=north" or "age>=40", on a column of the data, of `pheno` or
+    of `covar`, which serves nothing else here. A sample must meet all of the first, and none of the second.
     """
     filters = Filters(autosomes, maf, geno, mind, hwe, keep_monomorphic)
     labels = Labels(None if case is None else str(case), None if control is None else str(control), quantitative)
+    conditions = [
+        SampleCondition.parse(keyword, text)
+        for keyword, texts in (("keep_if", keep_if), ("remove_if", remove_if))
+        for text in np.atleast_1d(texts).tolist()
+    ]
     filesets = find_filesets(path, sample)
     # Decoding may take hours, so a mistyped name is refused first.
     side_files = [file for file in (pheno, keep, remove, extract, exclude, sample) if file and file != "-"]
@@ -83,9 +94,10 @@ def read_dataset(
     checksums = hashing.map(file_checksum, source.unhashed)
     hashing.shutdown(wait=False)
 
-    dropped = {}
+    dropped, tables = {}, []
     if pheno is not None:
-        dataset, dropped[f"not in {pheno}"] = _join_phenotype(dataset, pheno, pheno_name, labels)
+        tables.append(join := join_samples(pheno, dataset.samples, prefix="PHENO"))
+        dataset, dropped[f"not in {pheno}"] = _with_phenotype(dataset, join, pheno_name, labels), join.rows == ABSENT
     else:
         try:
             dataset = _own_phenotype(source, pheno_name or source.phenotype_column, labels)
@@ -106,6 +118,8 @@ def read_dataset(
             join = join_samples(file, dataset.samples, prefix=None, allow_empty=keyword == "remove")
             dropped = {f"left out by {option(keyword)}": (join.rows == ABSENT) == (keyword == "keep")} | dropped
             dataset = dataset.noting(join.origin)
+    if conditions:
+        dropped = _failing(conditions, source.dataset.samples, tables, covar) | dropped
     dataset = dataset.without_samples(dropped)
     _require_samples(dataset, study, require_phenotype)
     needs_snps = require_phenotype or not only_describe
@@ -166,11 +180,8 @@ def _own_phenotype(source: GenotypeFile, name: str | None, labels: Labels) -> Da
     return replace(dataset, trait=trait, samples=samples).noting(Origin(notes=(note,)))
 
 
-def _join_phenotype(
-    dataset: Dataset, path: FilePath, name: str | None, labels: Labels
-) -> tuple[Dataset, NDArray[np.bool_]]:
-    """The dataset with the status and other columns of a phenotype file, and flags for the samples it lacks."""
-    join = join_samples(path, dataset.samples, prefix="PHENO")
+def _with_phenotype(dataset: Dataset, join: Join, name: str | None, labels: Labels) -> Dataset:
+    """The dataset with the trait and the other columns of a phenotype file."""
     names, file = list(join.columns), join.table.name
     if not names:
         raise DataError(f"{file} has IDs only. Add a phenotype column.")
@@ -185,7 +196,21 @@ def _join_phenotype(
         trait=trait.joined(join.rows),
         samples=replace(dataset.samples, columns=columns),
     )
-    return dataset.noting(join.origin + Origin(notes=(note,))), join.rows == ABSENT
+    return dataset.noting(join.origin + Origin(notes=(note,)))
+
+
+def _failing(
+    conditions: list[SampleCondition], samples: Samples, tables: list[Join], covar: FilePath | None
+) -> dict[str, NDArray[np.bool_]]:
+    """For each condition, flags for the samples that it leaves out. `covar` is read only if a column is wanting."""
+    columns = {"FID": samples.family_ids} if samples.has_families else {}
+    columns |= {name: tidy(cells) for name, cells in samples.columns.items()}
+    columns |= {name: join.aligned(name) for join in tables for name in join.columns}
+    is_wanting = not {condition.column.lower() for condition in conditions} <= set(map(str.lower, columns))
+    if is_wanting and covar is not None and Path(covar).is_file():
+        join = join_samples(covar, samples, prefix="COV")
+        columns = {name: join.aligned(name) for name in join.columns} | columns
+    return {f"left out by {each}": each.holds(columns) != (each.keyword == "keep_if") for each in conditions}
 
 
 def _tidy_columns(dataset: Dataset, announce: bool) -> Dataset:

@@ -64,7 +64,7 @@ def read_results(path: FilePath, data: Dataset | None = None) -> Hits:
             "cannot be read without its data."
         )
     columns = _typed_columns(table.with_header()) if _has_own_header(table, known) else _listed_ids(table, known)
-    record = _typed_record(provenance, path) if provenance else Record()
+    record = typed_record(provenance, path) if provenance else Record()
     return hits_of(Table(columns), record=record, provenance=provenance, name=table.name)
 
 
@@ -103,7 +103,8 @@ def _are_numbers(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, int | float) and 0 <= item < 1e30 for item in value)
 
 
-def _typed_record(provenance: Provenance, path: FilePath) -> Record:
+def typed_record(provenance: Provenance, path: FilePath) -> Record:
+    """The entries of the FILE.json of the results in `path`, checked and typed."""
     names = {field.name for field in fields(Record)}
     entries = {name: value for name, value in provenance.details.items() if name in names and value is not None}
     for name, value in entries.items():

@@ -141,7 +141,8 @@ def follow_up(
     notes = [list(row) for row in zip(_test_notes(columns), columns["note"].tolist(), strict=True)]
     _keep_phantoms(data, earlier, columns, notes)
     ranked = best_first(columns["verdict"], columns["log10p"])
-    columns["locus"], columns["lead"] = clump(data, sets, ranked, columns["explained_by"], clump_r2)
+    columns["locus"], columns["is_index"] = clump(data, sets, ranked, columns["explained_by"], clump_r2)
+    columns["lead"] = columns["is_index"]  # its name in release 0.1.0, which scripts still read
     if replication:
         refuse_same_cohort(data, hits, tested, sets, columns)
         if isinstance(model, ExposureModel):
@@ -249,7 +250,7 @@ def _table(
     estimate = (effect, "se") if effect == "beta" else (effect,)
     effects = *estimate, "ci_low", "ci_high", "p_additive", f"discovery_{effect}", "direction", "replicated"
     names = dict.fromkeys(
-        (*_TEST, *alleles, *effects, "note", *_CHECKS, "close", "beta", "se", *TERM_COLUMNS, "residual_df")
+        (*_TEST, *alleles, *effects, "note", *_CHECKS, "close", "beta", "se", *TERM_COLUMNS, "residual_df", "is_index")
     )
     shown = [name for name in names if name in refitted]
     columns |= {name: _spread(refitted[name], tested, len(hits)) for name in shown}

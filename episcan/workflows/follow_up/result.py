@@ -56,17 +56,20 @@ class FollowUpResult(Hits):
     def details(self) -> dict[str, Any]:
         """What FILE.json says of this follow-up."""
         details = {"order": self.order, **self.record.entries(*THRESHOLD_FIELDS, "scan")}
-        details |= {"verdicts": count_verdicts(self.table["verdict"]), "loci": int(self.table["lead"].sum())}
+        details |= {"verdicts": count_verdicts(self.table["verdict"]), "loci": int(self.table["is_index"].sum())}
         return (
             details
             | self.record.entries("replication", "cut", "samples_used", "trait_sd")
             | shared_details(self.record)
         )
 
-    def leads(self) -> Table:
+    def index_rows(self) -> Table:
         """The best row of each clump, with the best clump first."""
-        best_rows = self.table.take(self.table["lead"])
-        return best_rows.take(np.argsort(best_rows["locus"]))
+        rows = self.table.take(self.table["is_index"])
+        return rows.take(np.argsort(rows["locus"]))
+
+    leads = index_rows
+    """Its name in release 0.1.0."""
 
     def cells(self) -> Table:
         """The trait, adjusted for the covariates, in every genotype cell of every tested row."""
@@ -114,7 +117,7 @@ class FollowUpResult(Hits):
         ]
         sentences += scale_sentences(count_verdicts(table["verdict"])[Verdict.SCALE.label])
         if len(table):
-            clumps = count_verdicts(table["verdict"][table["lead"]])
+            clumps = count_verdicts(table["verdict"][table["is_index"]])
             sentences.append(f"Clumps of rows in LD, by the verdict of their best row: {tally(clumps) or 'none'}.")
         if noted := np.count_nonzero(table["note"] != ""):
             sentences.append(f"Rows with a note: {noted:,}.")

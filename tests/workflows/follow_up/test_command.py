@@ -79,7 +79,9 @@ def test_proxies_are_clumped_under_the_strongest_pair(cli, phantom):
     listed = "rs8 rs9\nrs5 rs4\nrs4 rs9\nrs4 rs6\n"
     table = rows(cli("follow-up", "-", phantom, input=listed))
     assert columns(table, ("locus", "lead")) == [["1", "false"], ["1", "true"], ["1", "false"], ["2", "true"]]
-    assert rows(cli("follow-up", "-", phantom, "--only-leads", input=listed)) == [table[1], table[3]]
+    assert columns(table, ["is_index"]) == columns(table, ["lead"])
+    for flag in ("--only-index", "--only-leads"):
+        assert rows(cli("follow-up", "-", phantom, flag, input=listed)) == [table[1], table[3]]
 
 
 def test_the_threshold_is_the_whole_scans(cli, structured, tmp_path):
@@ -204,7 +206,7 @@ def test_the_mice_stay_phantoms_and_clump_to_a_short_list(shared_data):
     assert len(scan.table) > 10_000
     for name in SCAN_COLUMNS:
         assert result.table[name].tolist() == scan.table[name].tolist()
-    assert len(result.leads()) < 150
+    assert len(result.index_rows()) == len(result.leads()) < 150
     given = episcan.follow_up(data, [("mCV24050012_G", "rs4139273_G")], condition=["jfTRP_G"]).table
     assert given["lrt"][0] == pytest.approx(0.18, abs=0.005)
 
@@ -212,7 +214,7 @@ def test_the_mice_stay_phantoms_and_clump_to_a_short_list(shared_data):
 def test_undoing_an_adjustment_is_announced(cli, structured, tmp_path):
     adjusted = tmp_path / "adjusted.tsv"
     cli("follow-up", structured.hits, structured.prefix, "--covar", structured.covar, "-o", adjusted)
-    assert "this refit is not" in cli("follow-up", adjusted, structured.prefix, "--quiet").stderr
+    assert "this refit is not" in cli("follow-up", adjusted, structured.prefix, "--no-inherit").stderr
     assert not cli("follow-up", adjusted, structured.prefix, "--covar", structured.covar, "--quiet").stderr
 
 
