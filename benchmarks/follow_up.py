@@ -83,10 +83,7 @@ def components() -> None:
             "ii-scan --top 10": (study, "-o", hits),
             "follow-up --pcs 10": (hits, study, "-o", Path(folder) / "out.tsv"),
         }
-        runs = {
-            name: run_process(*EPISCAN, *name.split(), *more, "--threads", 1, repeats=2)
-            for name, more in commands.items()
-        }
+        runs = {name: run_process(*EPISCAN, *name.split(), *more, "--threads", 1) for name, more in commands.items()}
         header = ("3,000 SNPs x 400,000 samples, one thread", "Seconds", "Peak MB")
         print_table(header, ((name, run.seconds, run.peak_mb) for name, run in runs.items()))
 

@@ -131,7 +131,10 @@ def weigh(_: Any, x: Any, counts: Any, start: Any, stop: Any, beta: Any, sizes: 
                 )
                 terms = (slope * _row(points, first, k).vector(BLOCK) for k, slope in enumerate(slopes))
                 reduce(Lanes.__sub__, terms, Lanes(builder, earlier)).store(own.pointer)
-        with each_block() as (_, samples, own):
+        with each_block() as (points, samples, own):
+            # The next run comes from memory while the processor is busy with this one.
+            with loop(builder, INDEX(0), size, 1) as k:
+                _row(points, builder.add(builder.mul(builder.sub(stop, start), size), k)).prefetch()
             against = own.vector(BLOCK)
             misfit.set(misfit.get().maximum(against))
             loss.set(loss.get() + samples * against.maximum(0))
