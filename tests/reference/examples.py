@@ -16,13 +16,15 @@ def code_blocks(markdown):
 
 
 def run_script(script, folder):
-    """What a shell script prints on either stream. Its `episcan` and `python` use this checkout."""
-    python = shlex.quote(sys.executable)
-    functions = f'python() {{ {python} "$@"; }}\nepiscan() {{ python -m episcan "$@"; }}\n'
+    """What a shell script prints on either stream. Its `episcan` runs this checkout, whichever one is installed."""
+    program = folder / "bin" / "episcan"
+    program.parent.mkdir(exist_ok=True)
+    program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m episcan "$@"\n')
+    program.chmod(0o755)
     finished = subprocess.run(
-        ["sh", "-ec", functions + script],
+        ["sh", "-ec", script],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        env=os.environ | {"PYTHONPATH": str(ROOT), "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
