@@ -10,7 +10,7 @@ DEFAULT_REPLICATES = 100
 DEFAULT_TABLE_REPLICATES = 1000
 """Where a replicate is one table of genotype cells rather than a study."""
 
-HIGHEST_SCAN_ORDER = 3
+HIGHEST_SCAN_ORDER = 4
 LINKED_R2 = 0.1
 """SNPs whose allele counts have this squared correlation are taken to be in linkage disequilibrium."""
 

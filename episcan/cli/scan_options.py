@@ -19,7 +19,7 @@ order_option = click.option(
     type=click.IntRange(1, HIGHEST_SCAN_ORDER),
     default=DEFAULT_ORDER,
     metavar="1|2|3",
-    help="Test single SNPs, pairs or triples.",
+    help="Test single SNPs, pairs, triples or sets of four.",
 )
 stat_option = click.option(
     "--stat",

@@ -4,23 +4,26 @@ A table is an object array of Lanes: one axis of three genotypes for each SNP, t
 docs/statistics.md derives the bounds and their rounding error.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from dataclasses import dataclass
+from functools import partial, reduce
 from operator import add, mul, sub
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from episcan.kernels.jit import helper
-from episcan.kernels.lanes import INDEX, Lanes, Variable
+from episcan.kernels.lanes import FLOAT_LANES, INDEX, ROUGH_ERROR, Lanes, Memory, forget_memory
 from episcan.kernels.screens import ACCURACY, INTERACTION, JOINT
 
 ROUNDING = 1e-5
 CHORD_SIZE = 5
+SHARE, STEEPEST = 0, 1
+"""The first two facts of a chord."""
+_TINY = 1e-30
+"""Keeps the divisor of an empty cell above zero, and changes no other."""
 
 LaneTable = NDArray[np.object_]
 Stage = Callable[[], Lanes]
@@ -33,73 +36,85 @@ def screening_floors(screen: str, floors: Any, n_samples: int) -> NDArray[np.flo
     return (exact * (1 - np.sign(exact) * ROUNDING) - ROUNDING * scale).astype(np.float32)
 
 
+def unneeded_allowances(n_samples: int) -> NDArray[np.float32]:
+    """How much of that lowering a bound in 64 bits can take back, for a closed-form statistic and for a fitted one."""
+    return np.maximum(ROUNDING * n_samples * (1 - 1e-6) - np.array([2e-6, 1e-4]), 0).astype(np.float32)
+
+
 def _sum(terms: Iterable[Lanes]) -> Lanes:
     return reduce(add, terms)
 
 
-def complete_cells(
-    counted: Callable[[int, int], Lanes], prefix: Sequence[Lanes], last: Callable[[int], Lanes], missing: ir.Value
-) -> list[list[Lanes]]:
-    """One class's counts [prefix cell][genotype of the last SNP], from its rare cells and its margins.
-
-    `counted(p, b)` and the margin `last(b)` are integers, known for p and b from 1 up; b = 3 and p = len(prefix)
-    stand for missing calls, and are read only if `missing` is set. The margins `prefix` are floats.
-    """
-    cells = len(prefix)
-    rows = [Variable(total) for total in prefix]
-    columns = {b: Variable(last(b).widened(ir.IntType(32))) for b in (1, 2)}
-    with prefix[0].builder.if_then(missing):
-        uncalled = [counted(p, 3).widened(ir.IntType(32)) for p in range(1, cells + 1)]
-        in_commonest = reduce(sub, uncalled, last(3).widened(ir.IntType(32)))
-        for row, lost in zip(rows, [in_commonest, *uncalled], strict=False):
-            row.set(row.get() - lost.as_float())
-        for b, column in columns.items():
-            column.set(column.get() - counted(cells, b).widened(ir.IntType(32)))
-    rare = [[counted(p, b).as_float() for b in (1, 2)] for p in range(1, cells)]
-    commonest = [reduce(sub, (row[b - 1] for row in rare), columns[b].get().as_float()) for b in (1, 2)]
-    return [[row.get() - one - two, one, two] for row, (one, two) in zip(rows, [commonest, *rare], strict=True)]
+def cells_from_margins(table: NDArray[Any], axes: Iterable[int]) -> NDArray[Any]:
+    """Turn each of `axes` from (any genotype, two rare ones, perhaps missing calls) into the three genotypes."""
+    for axis in axes:
+        whole, *parts = np.split(table, table.shape[axis], axis)
+        table = np.concatenate([reduce(sub, parts, whole), *parts[:2]], axis)
+    return table
 
 
 def as_table(controls: Any, cases: Any, order: int) -> LaneTable:
     return np.stack([np.array(controls, object), np.array(cases, object)], -1).reshape((3,) * order + (2,))
 
 
-@helper
-def fill_chord(cases: float, total: float, out: NDArray[np.float32], at: int) -> None:
-    """Store a case share s, and of the convex function d -> 2 KL(s + d || s) / d**2 two chords and the maximum."""
-    share = np.float64(np.float32(min(max((cases + 0.5) / (total + 1.0), 1e-3), 1 - 1e-3)))
-    centre = 1 / (share * (1 - share))
-    no_cases, only_cases = -2 * math.log(1 - share) / share**2, -2 * math.log(share) / (1 - share) ** 2
-    out[at] = share
-    out[at + 1] = centre
-    out[at + 2] = (no_cases - centre) / -share
-    out[at + 3] = (only_cases - centre) / (1 - share)
-    out[at + 4] = max(no_cases, only_cases)
+def chords(controls: Any, cases: Any, size: int = CHORD_SIZE) -> NDArray[np.float32]:
+    """The first `size` facts, along a new last axis, of the convex function h(d) = 2 KL(s + d || s) / d**2.
+
+    They are the case share s, the maximum of h, h(0), and the slopes of its chords from there to either end.
+    """
+    cases, controls = np.asarray(cases, np.float32), np.asarray(controls, np.float32)
+    share = np.clip((cases + 0.5) / (controls + cases + 1), 1e-3, 1 - 1e-3).astype(np.float32)
+    rest, raised = 1 - share, np.float32(1 + 2 * ROUGH_ERROR)
+    no_cases, only_cases = -2 * raised * np.log1p(-share) / share**2, -2 * raised * np.log(share) / rest**2
+    facts = [share, np.maximum(no_cases, only_cases)]
+    if size > len(facts):
+        centre = raised / (share * rest)
+        facts += [centre, (centre - no_cases) / share, (only_cases - centre) / rest]
+    return np.stack(facts, -1)[..., :size].astype(np.float32, order="C", copy=False)
+
+
+def as_floats(table: LaneTable) -> LaneTable:
+    return np.frompyfunc(Lanes.as_float, 1, 1)(table)
+
+
+def _size_and_excess(cell: LaneTable, share: Lanes) -> tuple[Lanes, Lanes]:
+    size = (cell[0] + cell[1]).as_float()
+    return size, cell[1].as_float() - size * share
+
+
+def _pearson_term(size: Lanes, excess: Lanes) -> Lanes:
+    return excess.roughly_over(size + _TINY) * excess
 
 
 def quadratic_bound(table: LaneTable, chord: Callable[[int, int], Lanes]) -> Lanes:
     """A looser `chord_bound` at half the cost: Pearson's statistic, with each term at its steepest."""
-
-    def term(p: int, controls: Lanes, cases: Lanes) -> Lanes:
-        size = controls + cases
-        excess = cases - size * chord(p, 0)
-        return excess * excess / size.maximum(1)
-
-    rows = enumerate(table.reshape(-1, 3, 2))
-    return _sum(_sum(term(p, *cell) for cell in row) * chord(p, CHORD_SIZE - 1) for p, row in rows)
+    return _sum(
+        _sum(_pearson_term(*_size_and_excess(cell, chord(p, SHARE))) for cell in row) * chord(p, STEEPEST)
+        for p, row in enumerate(table.reshape(-1, 3, 2))
+    )
 
 
 def chord_bound(table: LaneTable, chord: Callable[[int, int], Lanes]) -> Lanes:
-    """Bounds the deviance of the model that gives each prefix cell p the case share `chord(p, 0)`."""
+    """Bounds the deviance of the model that gives each prefix cell p the case share `chord(p, SHARE)`."""
     terms: list[Lanes] = []
     for p, row in enumerate(table.reshape(-1, 3, 2)):
-        share, centre, below, above = (chord(p, k) for k in range(4))
-        for controls, cases in row:
-            size = controls + cases
-            excess = cases - size * share
-            offset = excess / size.maximum(1)
+        share, _, centre, below, above = (chord(p, k) for k in range(CHORD_SIZE))
+        for cell in row:
+            size, excess = _size_and_excess(cell, share)
+            offset = excess.roughly_over(size + _TINY)
             terms.append(excess * offset * (centre + offset * below).maximum(centre + offset * above))
     return _sum(terms)
+
+
+def _least_deviance(table: LaneTable, share: Lanes) -> Lanes:
+    """By Pinsker's inequality, at most what a pair's last SNP adds to the fit of its first. Any `share` will do."""
+
+    def between_cells(row: LaneTable) -> Lanes:
+        sizes, excesses = zip(*(_size_and_excess(cell, share) for cell in row), strict=True)
+        whole = _pearson_term(_sum(sizes), _sum(excesses))
+        return _sum(map(_pearson_term, sizes, excesses)) - whole * (1 + 4 * ROUGH_ERROR)
+
+    return _sum(map(between_cells, table)) * (4 - 8 * ROUGH_ERROR)
 
 
 def _shares(counts: LaneTable, inverted: bool = False) -> LaneTable:
@@ -169,3 +184,74 @@ def cascade(builder: ir.IRBuilder, stages: Sequence[Stage]) -> ir.Value:
         with builder.if_then(builder.icmp_unsigned("!=", builder.load(mask), INDEX(0)), likely=False):
             builder.store(cascade(builder, stages[1:]), mask)
     return builder.load(mask)
+
+
+class Known(NamedTuple):
+    """Where a bound finds what it needs beside the table."""
+
+    of_prefix: Memory
+    of_last: Memory
+    limits: Memory
+    of_pairs: list[Lanes]
+    """What `CountBound.of_pairs` gave for an earlier prefix with the same SNP, at each position; or nothing."""
+
+
+@dataclass(frozen=True)
+class CountBound:
+    """The scan's bounds for cases and controls, cheapest first.
+
+    A prefix's facts are the chords of its cells, and then that of the whole study.
+    The limits are the three floors, and then the `unneeded_allowances`.
+    """
+
+    screen: str
+
+    def subtracts_pairs(self, order: int) -> bool:
+        return self.screen == INTERACTION and order == 3
+
+    def chord_size(self, order: int) -> int:
+        return CHORD_SIZE if has_chord_bound(self.screen, order) else STEEPEST + 1 if self.subtracts_pairs(order) else 0
+
+    def _chords(self, order: int, of_prefix: Memory) -> Callable[[int, int], Lanes]:
+        return lambda cell, index: (of_prefix + (cell * self.chord_size(order) + index)).splat(FLOAT_LANES)
+
+    def of_pairs(self, table: LaneTable, of_prefix: Memory) -> list[Lanes]:
+        """For each SNP of a triple's prefix, at most what its pair with the last SNP takes from the triple's `g`."""
+        whole_study = partial(self._chords(3, of_prefix), 9)
+        alone = quadratic_bound(table.sum((0, 1)), lambda _, index: whole_study(index)) * 0.5
+        return [_least_deviance(table.sum(other), whole_study(SHARE)) - alone for other in (1, 0)]
+
+    def flags(self, table: Callable[[], LaneTable], known: Known) -> ir.Value:
+        """The mask of the lanes that may reach the floors. `table` loads whole numbers."""
+        counts, builder = table(), known.limits.builder
+        order = counts.ndim - 1
+        chord = self._chords(order, known.of_prefix)
+
+        def floor(index: int) -> Lanes:
+            return (known.limits + index).splat(FLOAT_LANES)
+
+        def again() -> LaneTable:
+            forget_memory(builder)
+            return table()
+
+        def of_triple() -> Lanes:
+            given_prefix = quadratic_bound(counts, chord)
+            g = given_prefix - _sum(known.of_pairs or self.of_pairs(counts, known.of_prefix))
+            return g.may_reach(floor(0)) | given_prefix.may_reach(floor(1))
+
+        def in_singles() -> Lanes:
+            return may_pass(self.screen, as_floats(again()), floor(0), floor(1))
+
+        def in_doubles() -> Lanes:
+            # The best pairs of very rare SNPs score less than what 32 bits can lose in a large study.
+            own, lrt = (floor(index).as_double() + floor(3 + index).as_double() for index in (0, 1))
+            return may_pass(self.screen, np.frompyfunc(Lanes.as_double, 1, 1)(again()), own, lrt)
+
+        if has_chord_bound(self.screen, order):
+            stages = [
+                lambda: quadratic_bound(counts, chord).may_reach(floor(2)),
+                lambda: chord_bound(again(), chord).may_reach(floor(2)),
+                in_doubles if order == 2 else in_singles,
+            ]
+            return cascade(builder, stages)
+        return cascade(builder, [of_triple, in_singles] if self.subtracts_pairs(order) else [in_singles])

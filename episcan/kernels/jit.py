@@ -29,15 +29,20 @@ _KERNEL_IMPORT = re.compile(rb"^from episcan\.kernels\.([\w.]+) import", re.MULT
 _DIGEST_BYTES = 32
 
 
-def kernel(function: Function, variant: str = "") -> Function:
+def kernel(function: Function, variant: str = "", allocates: bool = True) -> Function:
     """Compile `function` on first use, without the GIL, and keep the machine code for later runs.
 
     A closure needs a `variant` that tells its specialisations apart.
     """
     function.__qualname__ += variant
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates)(function)
     dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
+
+
+def bare_kernel(function: Function, variant: str = "") -> Function:
+    """A `kernel` that makes no array. It counts no references, so it compiles sooner and its calls cost less."""
+    return kernel(function, variant, allocates=False)
 
 
 def helper(function: Function) -> Function:

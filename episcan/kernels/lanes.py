@@ -4,10 +4,11 @@ LLVM lowers these vectors to whatever the processor has, so one source serves AV
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from llvmlite import ir
+from numba import types
 from numba.core import cgutils, codegen, config
 
 FLOAT = ir.FloatType()
@@ -16,8 +17,11 @@ INT32 = ir.IntType(32)
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 HAS_AVX512 = "+avx512f" in _FEATURES
+HAS_BYTE_COMPRESS = "+avx512vbmi2" in _FEATURES
 FLOAT_LANES = 16 if HAS_AVX512 else 8 if "+avx" in _FEATURES else 4
 """One register's worth: a wider vector would only spill."""
+ROUGH_ERROR = 1e-4
+"""The relative error of `Lanes.roughly_over` is below this."""
 
 
 def _operator(on_integers: str, on_floats: str = "", reflected: bool = False) -> Callable[["Lanes", Any], "Lanes"]:
@@ -83,19 +87,31 @@ class Lanes:
         )
 
     def sqrt(self) -> "Lanes":
-        signature, name = ir.FunctionType(self.value.type, [self.value.type]), f"llvm.sqrt.v{self.value.type.count}f32"
-        root = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return Lanes(self.builder, self.builder.call(root, [self.value]))
+        return self.call(f"llvm.sqrt.v{self.value.type.count}f32")
+
+    def roughly_over(self, divisor: "Lanes") -> "Lanes":
+        """A quotient that takes the processor's estimate of the reciprocal, where that is close and saves time."""
+        if HAS_AVX512 and self.value.type == ir.VectorType(FLOAT, 16):
+            return self * divisor.call("llvm.x86.avx512.rcp14.ps.512", divisor.value, ir.IntType(16)(-1))
+        return self / divisor
+
+    def call(self, name: str, *arguments: ir.Value) -> "Lanes":
+        """Apply an LLVM intrinsic whose first argument and result are such lanes."""
+        signature = ir.FunctionType(self.value.type, [value.type for value in (self.value, *arguments)])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return Lanes(self.builder, self.builder.call(function, [self.value, *arguments]))
+
+    def shuffled(self, places: Iterable[int], other: "Lanes | None" = None) -> "Lanes":
+        """The lanes at `places`, which count on into `other`."""
+        chosen = list(places)
+        mask = ir.Constant(ir.VectorType(INT32, len(chosen)), chosen)
+        return Lanes(self.builder, self.builder.shuffle_vector(self.value, (other or self).value, mask))
 
     def total(self) -> ir.Value:
         """The sum of float lanes, added by halves so that it is the same on every processor."""
         lanes = self
         while (half := lanes.value.type.count // 2) > 0:
-            halves = (ir.Constant(ir.VectorType(INT32, half), list(range(at, at + half))) for at in (0, half))
-            low, high = (
-                Lanes(self.builder, self.builder.shuffle_vector(lanes.value, lanes.value, at)) for at in halves
-            )
-            lanes = low + high
+            lanes = lanes.shuffled(range(half)) + lanes.shuffled(range(half, 2 * half))
         return self.builder.extract_element(lanes.value, INT32(0))
 
     def __abs__(self) -> "Lanes":
@@ -109,12 +125,19 @@ class Lanes:
         """Flags as the bits of one integer."""
         return self.builder.zext(self.builder.bitcast(self.value, ir.IntType(self.value.type.count)), INDEX)
 
-    def widened(self, integer: ir.IntType) -> "Lanes":
-        return Lanes(self.builder, self.builder.zext(self.value, ir.VectorType(integer, self.value.type.count)))
+    def widened(self, integer: ir.IntType, is_signed: bool = False) -> "Lanes":
+        extend = self.builder.sext if is_signed else self.builder.zext
+        return Lanes(self.builder, extend(self.value, ir.VectorType(integer, self.value.type.count)))
 
     def as_float(self) -> "Lanes":
-        floats = ir.VectorType(FLOAT, self.value.type.count)
-        return Lanes(self.builder, self.builder.sitofp(self.widened(INT32).value, floats))
+        """Signed integers as floats, or floats as they are."""
+        if self.value.type.element == FLOAT:
+            return self
+        return Lanes(self.builder, self.builder.sitofp(self.value, ir.VectorType(FLOAT, self.value.type.count)))
+
+    def as_double(self) -> "Lanes":
+        doubles = ir.VectorType(ir.DoubleType(), self.value.type.count)
+        return Lanes(self.builder, self.builder.fpext(self.as_float().value, doubles))
 
 
 class Variable:
@@ -143,6 +166,14 @@ class Memory:
     def of(cls, context: Any, builder: ir.IRBuilder, array_type: Any, array: ir.Value) -> "Memory":
         return cls(builder, context.make_array(array_type)(context, builder, array).data)
 
+    @classmethod
+    def each_of(cls, context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> list["Memory"]:
+        """The places that an intrinsic's first two arguments give: a tuple of arrays, and a tuple of offsets."""
+        return [
+            cls.of(context, builder, kind, builder.extract_value(args[0], k)) + builder.extract_value(args[1], k)
+            for k, kind in enumerate(signature.args[0])
+        ]
+
     def __add__(self, offset: int | ir.Value) -> "Memory":
         index = INDEX(offset) if isinstance(offset, int) else offset
         return Memory(self.builder, self.builder.gep(self.pointer, [index]))
@@ -161,6 +192,16 @@ class Memory:
 
     def splat(self, width: int) -> Lanes:
         return Lanes.splat(self.builder, self.element(), width)
+
+
+def forget_memory(builder: ir.IRBuilder) -> None:
+    """Make the code that follows load its values again. Keeping them for a rare branch would crowd the registers."""
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+
+
+def offsets_into(arrays: Any) -> Any:
+    """The type of the offsets that go with a tuple of arrays, for `Memory.each_of`."""
+    return types.UniTuple(types.intp, len(arrays))
 
 
 @contextlib.contextmanager

@@ -1,200 +1,152 @@
 """The scan's inner loop: a block of prefixes against panels of last SNPs.
 
-A prefix is all but the last SNP of a pair or triple. Its commonest cell is never counted, only derived.
+A prefix is all but the last SNP of a set. Only the samples with rare genotypes are added up, for each term of the
+prefix: each choice of a rare genotype, a missing call or "any" at each of its SNPs. The cells follow by subtraction.
 """
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from episcan.kernels.adder import COLUMNS
-from episcan.kernels.bits import popcount
-from episcan.kernels.bounds import (
-    CHORD_SIZE,
-    as_table,
-    cascade,
-    chord_bound,
-    complete_cells,
-    fill_chord,
-    has_chord_bound,
-    may_pass,
-    quadratic_bound,
-)
-from episcan.kernels.jit import kernel
-from episcan.kernels.lanes import FLOAT_LANES, INDEX, Lanes, Memory, Variable
-from episcan.kernels.packing import Words
-from episcan.kernels.panels import STRIDE, Totals, add_candidates, append_list, count_lists, list_capacity
+from episcan.kernels.adder import COLUMNS, STRIDE
+from episcan.kernels.bits import ONE, lowest_bit
+from episcan.kernels.bounds import CountBound, Known, LaneTable, cells_from_margins
+from episcan.kernels.jit import bare_kernel
+from episcan.kernels.lanes import FLOAT_LANES, Memory, offsets_into
+from episcan.kernels.packing import Integers, Words
+from episcan.kernels.panels import Totals
+from episcan.kernels.row_lists import RowLists
+from episcan.kernels.term_sums import GROUP, PLANE_SIZE, MissingCalls, add_missing_calls, sum_terms
+from episcan.kernels.weighted_bounds import WeightedBound
 
-PREFIX_CELL_SIZE = 2 + CHORD_SIZE
-"""What the screen knows of a prefix cell: its controls, its cases and its chord."""
+Bound = CountBound | WeightedBound
+Singles = NDArray[np.float32]
 
 
-@kernel
-def list_prefixes(panels: Words, masks: Words, classes: Words, conditional: bool, cells: NDArray[np.float32]) -> Any:
-    """List by class the samples in `masks` [prefix, cell, word], and describe the cells [prefix, cell, fact].
-
-    The masks leave out the commonest cell, and end with the samples that have a missing call, if the data has any.
-    """
-    prefixes, lists, words = masks.shape
-    flat_masks, flat_classes, flat_cells = masks.reshape(-1), classes.reshape(-1), cells.reshape(-1)
-    class_sizes = np.zeros(2, np.int64)
-    members = 0
-    for word in flat_masks:
-        members += popcount(word)
-    for status in range(2):
-        for word in classes[status]:
-            class_sizes[status] += popcount(word)
-    listed = np.empty(list_capacity(panels, prefixes * lists * 2, members), np.uint16)
-    bounds = np.zeros(prefixes * lists * 2 * panels.shape[1] + 1, np.int64)
-    for prefix in range(prefixes):
-        for status in range(2):
-            cells[prefix, 0, status] = class_sizes[status]
-        for index in range(lists):
-            mask = prefix * lists + index
-            for status in range(2):
-                size = append_list(
-                    panels,
-                    flat_masks,
-                    mask * words,
-                    flat_classes,
-                    status * words,
-                    words,
-                    mask * 2 + status,
-                    bounds,
-                    listed,
-                )
-                cells[prefix, 0, status] -= size
-                if index + 1 < cells.shape[1]:
-                    cells[prefix, index + 1, status] = size
-        for cell in range(cells.shape[1]):
-            controls = float(cells[prefix, cell, 0] if conditional else class_sizes[0])
-            cases = float(cells[prefix, cell, 1] if conditional else class_sizes[1])
-            fill_chord(cases, controls + cases, flat_cells, (prefix * cells.shape[1] + cell) * PREFIX_CELL_SIZE + 2)
-    return listed, bounds
+class Prefixes(NamedTuple):
+    places: Integers
+    """[prefix, term]: where the sums of each of its terms begin."""
+    cells: Totals
+    """[prefix, run, cell]: the sums over each of its genotype cells."""
+    first_columns: Integers
+    has_new_snp: NDArray[np.bool_]
+    """Whether no earlier prefix has one of its SNPs."""
+    new_terms: Integers
+    """The bounds of the terms that each group is the first to need."""
 
 
-def _screen_lanes(order: int, screen: str) -> Any:
-    cells = 3 ** (order - 1)
+class Facts(NamedTuple):
+    """What a bound knows beside a set's table."""
+
+    of_prefix: Singles
+    """[prefix, fact]"""
+    of_last: Singles
+    """[panel, fact, column]"""
+    of_pairs: Singles
+    """Room as long as the sums, for what triples learn of their pairs."""
+
+
+def _table(order: int, has_missing: bool, sums: Memory, places: Memory, cells: Memory) -> LaneTable:
+    """The two sums of each genotype cell, for one prefix and some columns."""
+    levels = 3 + has_missing
+
+    def of_run(run: int) -> LaneTable:
+        of_terms = np.empty((levels ** (order - 1), levels - 1), object)
+        for term, plane in np.ndindex(of_terms.shape):
+            slot = sums + (places + term).element()
+            of_terms[term, plane] = (slot + (plane * PLANE_SIZE + run * STRIDE)).vector(FLOAT_LANES)
+        rare = cells_from_margins(of_terms.reshape(*(levels,) * (order - 1), -1), range(order - 1)).reshape(
+            -1, levels - 1
+        )
+        whole = [(cells + (run * len(rare) + cell)).splat(FLOAT_LANES) for cell in range(len(rare))]
+        return cells_from_margins(np.column_stack([np.array(whole), rare]), [1]).reshape((3,) * order)
+
+    return np.stack([of_run(0), of_run(1)], -1)
+
+
+def _intrinsics(order: int, has_missing: bool, bound: Bound, keeps_pairs: bool) -> tuple[Any, Any]:
+    def pair_places(of_pairs: Memory, places: Memory) -> list[Memory]:
+        """What is known of a SNP is kept at the place of its first rare genotype's term."""
+        return [of_pairs + (places + term).element() for term in (3, 1) if keeps_pairs]
 
     @intrinsic
-    def screen_lanes(
-        _: Any,
-        counts: Any,
-        counts_at: Any,
-        lasts: Any,
-        lasts_at: Any,
-        facts: Any,
-        facts_at: Any,
-        floors: Any,
-        planes: Any,
-    ) -> Any:
+    def keep_pairs(_: Any, arrays: Any, offsets: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            sums, of_pairs, places, cells, of_prefix, *_ = Memory.each_of(context, builder, signature, args)
+            assert isinstance(bound, CountBound)
+            values = bound.of_pairs(_table(order, has_missing, sums, places, cells), of_prefix)
+            for lanes, place in zip(values, pair_places(of_pairs, places), strict=True):
+                lanes.store(place.pointer)
+
+        return types.void(arrays, offsets_into(arrays)), emit
+
+    @intrinsic
+    def screen_lanes(_: Any, arrays: Any, offsets: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            counted, last, prefix = (
-                Memory.of(context, builder, signature.args[k], args[k]) + args[k + 1] for k in (0, 2, 4)
+            sums, of_pairs, places, cells, of_prefix, of_last, limits = Memory.each_of(
+                context, builder, signature, args
             )
-            limits = Memory.of(context, builder, signature.args[6], args[6])
+            kept = [place.vector(FLOAT_LANES) for place in pair_places(of_pairs, places)]
+            return bound.flags(
+                lambda: _table(order, has_missing, sums, places, cells), Known(of_prefix, of_last, limits, kept)
+            )
 
-            def fact(cell: int, index: int) -> Lanes:
-                return (prefix + (cell * PREFIX_CELL_SIZE + index)).splat(FLOAT_LANES)
+        return types.uint64(arrays, offsets_into(arrays)), emit
 
-            def class_cells(status: int, planes: Any) -> Any:
-                def rare_cell(p: int, b: int) -> Lanes:
-                    run = builder.mul(planes, INDEX(((p - 1) * 2 + status) * STRIDE))
-                    return (counted + run + (b - 1) * STRIDE).vector(FLOAT_LANES)
-
-                return complete_cells(
-                    rare_cell,
-                    [fact(cell, status) for cell in range(cells)],
-                    lambda b: (last + (status * 3 + b - 1) * STRIDE).vector(FLOAT_LANES),
-                    builder.icmp_signed("==", planes, INDEX(3)),
-                )
-
-            def table(planes: Any = args[7]) -> Any:
-                return as_table(class_cells(0, planes), class_cells(1, planes), order)
-
-            def floor(index: int) -> Lanes:
-                return (limits + index).splat(FLOAT_LANES)
-
-            def chord(cell: int, index: int) -> Lanes:
-                return fact(cell, 2 + index)
-
-            def first_stage() -> Lanes:
-                # Every set comes this way, so it is built once with and once without missing calls.
-                bound = Variable(floor(2))
-                with builder.if_else(builder.icmp_signed("==", args[7], INDEX(3))) as branches:
-                    for branch, planes in zip(branches, (3, 2), strict=True):
-                        with branch:
-                            bound.set(quadratic_bound(table(INDEX(planes)), chord))
-                return bound.get().may_reach(floor(2))
-
-            stages = [
-                first_stage,
-                lambda: chord_bound(table(), chord).may_reach(floor(2)),
-                lambda: may_pass(screen, table(), floor(0), floor(1)),
-            ]
-            return cascade(builder, stages if has_chord_bound(screen, order) else stages[2:])
-
-        index = types.intp
-        return types.uint64(counts, index, lasts, index, facts, index, floors, index), emit
-
-    return screen_lanes
+    return keep_pairs, screen_lanes
 
 
 @functools.cache
-def scan_kernel(order: int, screen: str) -> Callable[..., tuple[int, int]]:
+def scan_kernel(order: int, has_missing: bool, bound: Bound) -> Callable[..., tuple[int, int]]:
     """The kernel that screens sets of `order` SNPs."""
-    screen_lanes = _screen_lanes(order, screen)
+    # With no missing call, a pair's table is the same in every triple that holds it.
+    keeps_pairs = bound.subtracts_pairs(order) and not has_missing
+    keep_pairs, screen_lanes = _intrinsics(order, has_missing, bound, keeps_pairs)
+    places_size, cells_size = (3 + has_missing) ** (order - 1), 2 * 3 ** (order - 1)
+    may_transpose = has_missing and order == 2
 
     def screen_panels(
         panels: Words,
-        last_totals: Totals,
-        listed: NDArray[np.uint16],
-        bounds: NDArray[np.int64],
-        cells: NDArray[np.float32],
-        first_columns: NDArray[np.int64],
-        floors: NDArray[np.float32],
-        counts: Totals,
+        lists: RowLists,
+        terms: Integers,
+        prefixes: Prefixes,
+        missing: MissingCalls,
+        narrow: NDArray[np.int16],
+        sums: Totals,
+        facts: Facts,
+        limits: Singles,
         step: int,
-        found: NDArray[np.int64],
+        found: Integers,
     ) -> tuple[int, int]:
         """Put (prefix, column) candidates in `found`. Returns their number, and the step to resume at or -1."""
-        prefixes, group, lists, planes = len(cells), counts.shape[0], counts.shape[1], panels.shape[2]
-        groups = -(-prefixes // group)
-        n_found = 0
-        for at in range(step, len(panels) * groups):
-            panel, first = at // groups, at % groups * group
-            if first_columns[first] >= (panel + 1) * COLUMNS:
-                continue
-            if n_found + group * COLUMNS > len(found):
+        first_columns, n_found = prefixes.first_columns, 0
+        arrays = sums, facts.of_pairs, prefixes.places, prefixes.cells, facts.of_prefix, facts.of_last, limits
+        for at in range(step, len(panels) * len(first_columns)):
+            if n_found + COLUMNS > len(found):
                 return n_found, at
-            size = min(group, prefixes - first)
-            count_lists(panels, panel, listed, bounds, first * lists, size * lists, 2, counts, 0)
-            for prefix in range(first, first + size):
-                start = max(0, first_columns[prefix] - panel * COLUMNS)
-                counts_at, facts_at = (
-                    (prefix - first) * lists * planes * STRIDE,
-                    prefix * cells.shape[1] * PREFIX_CELL_SIZE,
-                )
-                for lane in range(start - start % FLOAT_LANES, COLUMNS, FLOAT_LANES):
-                    flags = screen_lanes(
-                        counts,
-                        counts_at + lane,
-                        last_totals,
-                        panel * 6 * STRIDE + lane,
-                        cells,
-                        facts_at,
-                        floors,
-                        planes,
-                    )
-                    if flags:
-                        n_found = add_candidates(
-                            flags, prefix, panel * COLUMNS + lane, first_columns[prefix], found, n_found
-                        )
+            panel, prefix = at // len(first_columns), at % len(first_columns)
+            least, left, right = first_columns[prefix], panel * COLUMNS, (panel + 1) * COLUMNS
+            if prefix % GROUP == 0:
+                chosen = prefixes.new_terms[prefix // GROUP], prefixes.new_terms[prefix // GROUP + 1]
+                sum_terms(panels, panel, lists, terms, chosen, right, narrow, sums)
+                if may_transpose and len(missing.panels) and least < right:
+                    add_missing_calls(missing, prefix, (least if least > left else left, right), narrow, sums)
+            facts_at, last_at = prefix * facts.of_prefix.shape[1], left * facts.of_last.shape[1]
+            own = prefix * places_size, prefix * cells_size, facts_at
+            if keeps_pairs and prefixes.has_new_snp[prefix]:
+                for lane in range(0, COLUMNS, FLOAT_LANES):
+                    keep_pairs(arrays, (lane, lane, own[0], own[1], own[2], 0, 0))
+            for lane in range((least - left) & -FLOAT_LANES if least > left else 0, COLUMNS, FLOAT_LANES):
+                flags = screen_lanes(arrays, (lane, lane, own[0], own[1], own[2], last_at + lane, 0))
+                while flags:
+                    column = left + lane + lowest_bit(flags)
+                    found[n_found, 0], found[n_found, 1] = prefix, column
+                    n_found, flags = n_found + (column >= least), flags & (flags - ONE)
         return n_found, -1
 
-    return kernel(screen_panels, variant=f"{order}_{screen}")
+    return bare_kernel(screen_panels, variant=f"{order}_{has_missing}_{bound}")

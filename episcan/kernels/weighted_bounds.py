@@ -3,14 +3,18 @@
 Residuals have a mean square of 1 and weights a mean of 1. docs/traits.md derives the bound.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
+from llvmlite import ir
 
-from episcan.kernels.bounds import LaneTable
-from episcan.kernels.lanes import Lanes
+from episcan.kernels.adder import COLUMNS
+from episcan.kernels.bounds import Known, LaneTable, as_floats
+from episcan.kernels.lanes import FLOAT_LANES, ROUGH_ERROR, Lanes, Memory
 
 _MOST_SLACK = 0.97
 
@@ -30,6 +34,13 @@ class Limits(NamedTuple):
     """For a logistic model, the change in log odds that a mean residual of 1 stands for."""
     skew: Lanes
     """For a logistic model, the weighted mean of |1 - 2 risk|."""
+    weight_unit: Lanes
+    residual_unit: Lanes
+    """What 1 stands for in a sum of rounded residuals."""
+
+    @classmethod
+    def at(cls, memory: Memory) -> "Limits":
+        return cls(*((memory + k).splat(FLOAT_LANES) for k in range(len(cls._fields))))
 
 
 class Side(NamedTuple):
@@ -49,7 +60,7 @@ def may_reach(
     weights: LaneTable, sums: LaneTable, prefix: Side, last: Side, limits: Limits, is_joint: bool, is_logistic: bool
 ) -> Lanes:
     """Flag the lanes whose statistic can reach the floor. The tables have an axis for each SNP."""
-    inverse = np.frompyfunc(lambda weight: 1 / weight.maximum(limits.least_weight), 1, 1)
+    inverse = np.frompyfunc(lambda weight: weight.like(1).roughly_over(weight.maximum(limits.least_weight)), 1, 1)
     per_weight, n, left = inverse(weights), _total(weights).maximum(1), sums
     between, swept = _total(sums * sums * per_weight), []
     # Any fit of the lower-order terms leaves at least as much as the best one, so a single sweep of means will do.
@@ -76,8 +87,29 @@ def may_reach(
         needed = limits.floor
     else:
         # n ln(1 + gain / RSS) reaches the floor only if the gain reaches RSS (x + x**2 / 2), where x = floor / n.
-        explained, x = between.sqrt() + limits.margin, limits.floor / n
+        explained, x = between.sqrt() * (1 + ROUGH_ERROR) + limits.margin, limits.floor / n
         unexplained = limits.squares - prefix.uncalled_squares - last.uncalled_squares
         needed = (unexplained - explained * explained / (1 - slack)) * x * (1 + 0.5 * x)
-    root = _total(squares).sqrt() + margin
+    root = _total(squares).sqrt() * (1 + ROUGH_ERROR) + margin
     return (root * root).may_reach(needed * (1 - slack))
+
+
+@dataclass(frozen=True)
+class WeightedBound:
+    """The scan's bound on rounded residuals."""
+
+    is_joint: bool
+    is_logistic: bool
+
+    def subtracts_pairs(self, order: int) -> bool:
+        return False
+
+    def flags(self, table: Callable[[], LaneTable], known: Known) -> ir.Value:
+        prefix = Side(*((known.of_prefix + k).splat(FLOAT_LANES) for k in range(2)))
+        last = Side(*((known.of_last + k * COLUMNS).vector(FLOAT_LANES) for k in range(2)))
+        limits = Limits.at(known.limits)
+        weights, sums = np.moveaxis(as_floats(table()), -1, 0)
+        if self.is_logistic:
+            weights = weights * limits.weight_unit
+        sums = sums * limits.residual_unit
+        return may_reach(weights, sums, prefix, last, limits, self.is_joint, self.is_logistic).as_mask()

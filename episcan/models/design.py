@@ -21,6 +21,9 @@ from episcan.kernels.tables import rank_planes
 from episcan.models.statistics import STATISTICS, Statistic
 from episcan.wording import option
 
+_COST_BANDS = 1, 2, 4, 8, 16, 32, 60, 100, 150, 220, 310, 420
+"""Bounds on the thousandths of the samples that a SNP makes the screen add. In a band, neighbours stay together."""
+
 
 @dataclass(frozen=True, eq=False)
 class ScanDesign:
@@ -43,7 +46,8 @@ class ScanDesign:
         every = np.ones(data.n_snps, bool)
         first = every if set1 is None else data.index.flags(set1, "set1")
         second = first if order == 1 else every if set2 is None else data.index.flags(set2, "set2")
-        space = SetSpace.of(order, -data.counts.sum(1)[:, :MISSING].max(1), first, second)
+        carriers = data.n_samples - data.counts.sum(1)[:, :MISSING].max(1)
+        space = SetSpace.of(order, np.searchsorted(_COST_BANDS, carriers * 1_000 // data.n_samples), first, second)
         if not space.size():
             raise DataError(f"There are no {UNITS[order]} to test among the {len(space.snps):,} SNPs left.")
         sets_id = "all" if (first & second).all() else short_id(*sorted([first, second], key=np.ndarray.tobytes))
@@ -75,6 +79,14 @@ class ScanDesign:
             ranks.append(np.full((len(pooled), 1), MISSING))
         return np.concatenate(ranks, axis=1).astype(np.uint8)
 
+    @property
+    def has_missing(self) -> bool:
+        return self.ranking.shape[1] > MISSING
+
+    def mask_sizes(self, snps: NDArray[np.int64]) -> NDArray[np.int64]:
+        """How many samples [SNP, rank] have each of `ranking`'s codes."""
+        return np.take_along_axis(self.data.counts[snps].sum(1), self.ranking[snps], 1)
+
     def masks(self, snps: NDArray[np.int64], first_rank: int = 0) -> Words:
         """The samples [SNP, rank, word] that have each of `ranking`'s codes, from `first_rank` on."""
         codes = np.ascontiguousarray(self.ranking[snps, first_rank:])
@@ -84,11 +96,11 @@ class ScanDesign:
 
     def prefix_masks(self, prefixes: NDArray[np.int64]) -> Words:
         """The samples [prefix, cell, word] in each cell of the prefixes, then those with a missing call."""
-        if self.order == 2:
-            return self.masks(prefixes[:, 0])
         if self.order == 1:
             return np.stack([self.data.everyone, np.zeros_like(self.data.everyone)])[None, : self.ranking.shape[1] - 2]
         snps, places = np.unique(prefixes.T.ravel(), return_inverse=True)
-        first, second = self.masks(snps)[places.reshape(2, -1)]
-        cells = (first[:, :3, None] & second[:, None, :3]).reshape(len(prefixes), 9, -1)
-        return np.concatenate([cells, first[:, 3:] | second[:, 3:]], axis=1)
+        joined, *others = self.masks(snps)[places.reshape(self.order - 1, -1)]
+        for position, masks in enumerate(others, 1):
+            cells = (joined[:, : 3**position, None] & masks[:, None, :3]).reshape(len(prefixes), -1, masks.shape[2])
+            joined = np.concatenate([cells, joined[:, 3**position :] | masks[:, 3:]], axis=1)
+        return joined

@@ -14,7 +14,7 @@ def space_of(order, n_snps, n_first):
     return SetSpace.of(order, np.zeros(n_snps, int), first, first if order == 1 else np.ones(n_snps, bool))
 
 
-@given(st.integers(1, 3), st.integers(3, 24), st.integers(1, 24), st.integers(1, 30), st.integers(1, 5))
+@given(st.integers(1, 4), st.integers(4, 24), st.integers(1, 24), st.integers(1, 30), st.integers(1, 5))
 def test_shards_hold_every_set_once(order, n_snps, n_first, count, side):
     space, found = space_of(order, n_snps, n_first), []
     for shard in (Shard(number, count) for number in range(1, count + 1)):
@@ -32,7 +32,17 @@ def test_shards_hold_every_set_once(order, n_snps, n_first, count, side):
 
 @pytest.mark.parametrize(
     ("order", "n_snps", "n_first"),
-    [(1, 1000, 1000), (2, 1000, 1000), (2, 50_000, 50_000), (2, 5000, 1), (2, 5000, 100), (3, 200, 200), (3, 900, 2)],
+    [
+        (1, 1000, 1000),
+        (2, 1000, 1000),
+        (2, 50_000, 50_000),
+        (2, 5000, 1),
+        (2, 5000, 100),
+        (3, 200, 200),
+        (3, 900, 2),
+        (4, 100, 100),
+        (2, 300_000, 300_000),
+    ],
 )
 def test_64_shards_are_of_one_size(order, n_snps, n_first):
     space = space_of(order, n_snps, n_first)

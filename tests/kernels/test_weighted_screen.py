@@ -76,5 +76,5 @@ def test_rounding_is_unbiased_and_within_a_step():
     residuals = np.full(20_000, 0.123)
     residuals[:100] = np.linspace(-5, 5, 100)
     rounding = Rounding.of(residuals, np.ones(20_000))
-    errors = rounding.classes.values[rounding.classes.of_sample, 1] * rounding.classes.units[1] - residuals
+    errors = rounding.classes.values[rounding.classes.of_sample, 1] * rounding.units[1] - residuals
     assert abs(errors.mean()) < 0.003 and 0.01 < np.abs(errors).max() < rounding.margin / 3

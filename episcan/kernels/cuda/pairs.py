@@ -10,22 +10,18 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from operator import sub
 
-import numpy as np
 from llvmlite import ir
-from numpy.typing import NDArray
 
 from episcan.kernels.bounds import (
     CHORD_SIZE,
     LaneTable,
     as_table,
-    fill_chord,
     has_chord_bound,
     may_pass,
     quadratic_bound,
 )
 from episcan.kernels.cuda.layout import FRAGMENT_WORDS, GROUP, HALF_STEP_WORDS, TOTALS_WORDS, word_in_fragments
 from episcan.kernels.cuda.ptx import OLDEST_TARGET, TENSOR_TARGET, WARP, Kernel, Place
-from episcan.kernels.jit import kernel as cpu_kernel
 from episcan.kernels.lanes import FLOAT, INDEX, INT32, Lanes, Variable
 
 NARROW_LIMIT = 1 << 15
@@ -87,13 +83,6 @@ class Variant:
         """Twice the rows need fewer loads for each count, where the counts leave registers for it."""
         row_groups = 2 if self.planes == 2 and not self.wide else 1
         return BlockShape(row_groups, 2, 4, 1 if self.wide and self.planes == 3 else 2)
-
-
-@cpu_kernel
-def fill_chords(counts: NDArray[np.int64], out: NDArray[np.float32]) -> None:
-    """Fill the flat `out` with the chord of each of `counts` [cell, class]."""
-    for cell in range(len(counts)):
-        fill_chord(float(counts[cell, 1]), float(counts[cell, 0] + counts[cell, 1]), out, cell * CHORD_SIZE)
 
 
 class _Side:

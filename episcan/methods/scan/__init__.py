@@ -1,1 +1,1 @@
-"""The exhaustive scan of single SNPs, pairs and triples, and its permutations."""
+"""The exhaustive scan of sets of one to four SNPs, and its permutations."""

@@ -17,7 +17,7 @@ from episcan.engine.space import Tile
 from episcan.inference.shuffling import SCHEME, shuffled_study
 from episcan.models.base import NullScreen, ScanScreen, TraitModel
 from episcan.models.design import ScanDesign
-from episcan.models.statistics import LRT
+from episcan.models.screen.permutations import scan_floors
 from episcan.stats import Floats
 
 
@@ -113,8 +113,7 @@ class ShuffledGenotypesJob(NullJob):
         model, design, screen = prepare() if is_whole_scan else self._traits.get((batch, self.design), prepare)
 
         def floors() -> NDArray[np.float32]:
-            own, lrt = (np.inf, maxima[0]) if design.statistic == LRT else (maxima[0], np.inf)
-            return model.screening(design).floors([own, lrt, maxima[0]])
+            return model.screening(design).floors(scan_floors(design, maxima[0]))
 
         for sets in screen.candidates(sets_tile, floors):
             maxima[0] = max(maxima[0], model.test(sets, design.statistic).scores.max())

@@ -17,8 +17,8 @@ from episcan.kernels.search.evaluate import PackedStudy
 from episcan.kernels.tables import Sets
 from episcan.models.design import ScanDesign
 from episcan.models.registry import model_of
+from episcan.models.screen.stripes import scan_footprint
 from episcan.models.statistics import INFORMATION
-from episcan.models.stripes import scan_footprint
 from episcan.stats import Floats, chi2_critical
 
 Starts = list[Sets]

@@ -1,8 +1,10 @@
-"""Screening tiles on the CPU."""
+"""Screening tiles of cases and controls on the CPU."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,65 +12,65 @@ from numpy.typing import NDArray
 from episcan.data.genotypes import pack_bits
 from episcan.engine.memo import Memo
 from episcan.engine.space import Tile
-from episcan.kernels.adder import COLUMNS
-from episcan.kernels.bounds import INTERACTION
-from episcan.kernels.lanes import FLOAT_LANES
-from episcan.kernels.null_screen import PREFIX_BLOCK, count_margins, null_kernel
+from episcan.kernels import null_screen
+from episcan.kernels.adder import COLUMNS, ROW_STEP, STRIDE, TOTALS_PER_VECTOR
+from episcan.kernels.bounds import INTERACTION, CountBound, chords, has_chord_bound, unneeded_allowances
+from episcan.kernels.null_screen import CELL_FACTS, PREFIX_BLOCK, Limits, Lists, Margins, Work
 from episcan.kernels.packing import Words
-from episcan.kernels.panels import STRIDE, Totals, aligned_zeros, empty_panels, fill_panel, total_type
-from episcan.kernels.scan_screen import PREFIX_CELL_SIZE, list_prefixes, scan_kernel
+from episcan.kernels.panels import aligned_zeros, panels_of, total_type
+from episcan.kernels.row_lists import SPARE_ROWS, word_spans
 from episcan.kernels.tables import Sets
 from episcan.models.base import Floors
 from episcan.models.design import ScanDesign
-from episcan.models.stripes import resume, scan_tile_shape, snps_by_panel, stripe_panels
+from episcan.models.screen.classes import StatusClasses
+from episcan.models.screen.permutations import ScanEachPermutation
+from episcan.models.screen.stripes import Stripes, resume, scan_tile_shape
+from episcan.models.screen.tiles import TileCounter
 
 _CANDIDATES = 1 << 11
-_GROUP_LISTS = 192
-"""So many sample lists share each pass over a panel: enough to reuse it, few enough for their totals to stay cached."""
 
 
 @dataclass(frozen=True, eq=False)
 class CpuScanScreen:
     """Finds, in a tile, a superset of the SNP sets that reach the floors."""
 
-    design: ScanDesign
-    _stripes: Memo[tuple[Words, Totals]] = field(default_factory=Memo)
+    counter: TileCounter
+
+    @classmethod
+    def of(cls, design: ScanDesign) -> Self:
+        return cls.with_cases(Stripes(design), pack_bits(design.data.classes[1:]))
+
+    @classmethod
+    def with_cases(cls, stripes: Stripes, cases: Words) -> Self:
+        """The screen for other labels, which are packed as [1, word]."""
+        return cls(TileCounter(stripes, StatusClasses(np.concatenate([stripes.design.data.everyone & ~cases, cases]))))
 
     @property
     def tile_shape(self) -> tuple[int, int]:
-        return scan_tile_shape(self.design)
-
-    def _stripe(self, columns: range) -> tuple[Words, Totals]:
-        """The columns' panels and class totals."""
-        design, data, panels = self.design, self.design.data, stripe_panels(self.design, columns)
-        totals = aligned_zeros((len(panels), 2, 3, STRIDE), total_type(max(data.n_cases, data.n_controls)))
-        for index, held in enumerate(snps_by_panel(design, columns)):
-            ranked = np.take_along_axis(data.counts[held], design.ranking[held, None, 1:], axis=2)
-            totals[index, :, : panels.shape[2], COLUMNS - len(held) : COLUMNS] = ranked.transpose(1, 2, 0)
-        return panels, totals
+        return scan_tile_shape(self.counter.stripes.design)
 
     def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
-        design = self.design
-        (prefixes, first_columns), lasts = design.space.prefixes(tile), design.space.last_snps(tile.columns)
+        design = self.counter.stripes.design
         if design.order == 1:
-            yield lasts[:, None]
+            yield design.space.last_snps(tile.columns)[:, None]
             return
-        panels, totals = self._stripes.get(tile.columns, lambda: self._stripe(tile.columns))
-        masks = np.ascontiguousarray(design.prefix_masks(prefixes)[:, 1:])
-        cells = np.empty((len(prefixes), 3 ** (design.order - 1), PREFIX_CELL_SIZE), np.float32)
-        conditional = design.statistic.screen == INTERACTION
-        lists = list_prefixes(panels, masks, pack_bits(design.data.classes), conditional, cells)
-        group = _GROUP_LISTS // (2 * cells.shape[1])
-        counts = aligned_zeros((group, 2 * masks.shape[1], panels.shape[2], STRIDE), totals.dtype)
-        kernel = scan_kernel(design.order, design.statistic.screen)
+        prepared, bound = self.counter.prepare(tile), CountBound(design.statistic.screen)
+        cells = prepared.state.prefixes.cells
+        counts = np.empty((2, len(cells), cells.shape[2] + 1), np.float32)
+        counts[0], counts[1] = design.data.n_controls, design.data.n_cases
+        if bound.screen == INTERACTION:
+            counts[:, :, :-1] = cells.transpose(1, 0, 2)
+        size = bound.chord_size(design.order)
+        of_prefix = chords(counts[0], counts[1], size).reshape(len(cells), -1) if size else counts[0, :, :0].copy()
+        facts = of_prefix, np.empty((len(prepared.lasts), 0), np.float32)
+        allowances = unneeded_allowances(design.data.n_samples)
+        for rows, columns in prepared.screen(bound, *facts, lambda: np.append(floors(), allowances), _CANDIDATES):
+            yield np.column_stack([prepared.prefixes[rows], prepared.lasts[columns]])
 
-        unused = -len(lasts) % COLUMNS
 
-        def screen(step: int, found: Sets) -> tuple[int, int]:
-            return kernel(panels, totals, *lists, cells, first_columns + unused, floors(), counts, step, found)
-
-        for found in resume(screen, np.empty((_CANDIDATES + group * COLUMNS, 2), np.int64)):
-            yield np.column_stack([prefixes[found[:, 0]], lasts[found[:, 1] - unused]])
+def scan_each_permutation(design: ScanDesign) -> ScanEachPermutation:
+    """The screen for so few permutations that they would leave most of a panel's lanes empty."""
+    return ScanEachPermutation(design, partial(CpuScanScreen.with_cases, Stripes(design)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,41 +89,53 @@ class CpuNullScreen:
     def tile_shape(self) -> tuple[int, int]:
         cost = (self.design.data.n_samples + 3000) * 3 ** (self.design.order - 2)
         # In a smaller tile, counting the margins would rival counting the sets.
-        side = max(3, round(math.sqrt(2e8 / cost) / PREFIX_BLOCK)) * PREFIX_BLOCK
+        side = max(3, round(math.sqrt(4e8 / cost) / PREFIX_BLOCK)) * PREFIX_BLOCK
         return side, side
 
-    @staticmethod
-    def _transposed(cases: Words) -> Words:
-        panels = empty_panels(len(cases), 1, cases.shape[1])
-        for index, panel in enumerate(panels):
-            fill_panel(cases[index * COLUMNS : (index + 1) * COLUMNS, None], 0, panel)
-        return panels
+    def _room_for_lists(self) -> Lists:
+        """Room for the lists of a block of prefixes with one last SNP. Those of one set share no sample."""
+        data, count = self.design.data, PREFIX_BLOCK * (3**self.design.order + 3)
+        spans = word_spans(data.everyone)
+        rows = np.empty(PREFIX_BLOCK * data.n_samples + count * len(spans) * ROW_STEP + SPARE_ROWS, np.uint32)
+        return Lists(spans, rows, np.empty((count, len(spans) - 1, 2), np.int64))
 
     def candidates(
         self, tile: Tile, batch: range, cases: Words, floors: Floors
     ) -> Iterator[tuple[Sets, NDArray[np.int64]]]:
         """Batches of SNP sets, each with its row of `cases`: the packed labels of the permutations in `batch`."""
-        design, data = self.design, self.design.data
+        design, data, cells = self.design, self.design.data, 3**self.design.order
         (prefixes, first_columns), lasts = design.space.prefixes(tile), design.space.last_snps(tile.columns)
-        panels, dtype = self._panels.get(batch, lambda: self._transposed(cases)), total_type(data.n_cases)
+        in_order = np.argsort(first_columns, kind="stable")
+        prefixes, first_columns = prefixes[in_order], first_columns[in_order]
+        panels, dtype = self._panels.get(batch, lambda: panels_of(cases)), total_type(data.n_cases)
+        lists = self._room_for_lists()
 
-        def with_margins(masks: Words) -> tuple[Words, NDArray[np.uint32], Totals]:
-            sizes = np.empty(masks.shape[:2], np.uint32)
+        def margins_of(masks: Words) -> Margins:
             totals = aligned_zeros((len(masks), len(panels), masks.shape[1], STRIDE), dtype)
-            count_margins(panels, masks, data.n_samples, sizes, totals)
-            return masks, sizes, totals
+            margins = Margins(masks.ravel(), np.empty(masks.shape[:2], np.int32), totals)
+            null_screen.count_margins(panels, lists, margins)
+            return margins
 
-        sides = with_margins(design.prefix_masks(prefixes)), with_margins(design.masks(lasts, first_rank=1))
-        counts = aligned_zeros((PREFIX_BLOCK, 3**design.order, STRIDE), dtype)
-        kernel = null_kernel(design.order, design.statistic.screen)
-        whole_vectors = np.full(-(-len(cases) // FLOAT_LANES) * FLOAT_LANES, np.inf, np.float32)
+        sides = margins_of(design.prefix_masks(prefixes)), margins_of(design.masks(lasts, first_rank=1))
+        work = Work(
+            np.zeros((2 * cells + 2, PREFIX_BLOCK), np.int32),
+            np.empty((cells, CELL_FACTS, PREFIX_BLOCK), np.float32),
+            np.empty((cells, 2, PREFIX_BLOCK), np.int32),
+            aligned_zeros((cells, STRIDE), dtype),
+        )
+        chord, screen_name = chords(data.n_controls, data.n_cases), design.statistic.screen
+        scale = (
+            null_screen.whole_number_scale(data.n_samples, chord) if has_chord_bound(screen_name, design.order) else 0
+        )
+        kernel = null_screen.null_kernel(design.order, screen_name, design.has_missing, scale > 0)
+        study, padded_floors = np.append(chord, np.float32(scale)), np.full(len(panels) * COLUMNS, 1e30, np.float32)
+        lanes = -(-len(cases) // TOTALS_PER_VECTOR) * TOTALS_PER_VECTOR
 
         def screen(step: int, found: Sets) -> tuple[int, int]:
-            whole_vectors[: len(cases)] = floors()
-            return kernel(
-                panels, data.n_samples, data.n_cases, *sides, first_columns, whole_vectors, counts, step, found
-            )
+            padded_floors[: len(cases)] = floors()
+            limits = Limits(study, padded_floors[:lanes], null_screen.scaled_floors(padded_floors, scale, cells))
+            return kernel(panels, lists, *sides, first_columns, work, limits, step, found)
 
-        for found in resume(screen, np.empty(((PREFIX_BLOCK + 2) * len(whole_vectors), 3), np.int64)):
+        for found in resume(screen, np.empty(((PREFIX_BLOCK + 2) * lanes, 3), np.int64)):
             real = found[found[:, 2] < len(cases)]
             yield np.column_stack([prefixes[real[:, 0]], lasts[real[:, 1]]]), real[:, 2]

@@ -5,11 +5,12 @@ import logging
 from episcan.engine.resources import default_threads
 from episcan.errors import UsageError
 from episcan.kernels.cuda.card import CardError, NoCardError, open_card
-from episcan.models.binary.cost import expected_seconds
-from episcan.models.binary.cpu import CpuNullScreen, CpuScanScreen
+from episcan.models.binary.cost import are_few, expected_seconds
+from episcan.models.binary.cpu import CpuNullScreen, CpuScanScreen, scan_each_permutation
 from episcan.models.binary.gpu import GpuNullScreen, GpuScanScreen, variant_of
 from episcan.models.binary.gpu_check import check_card
 from episcan.models.design import ScanDesign
+from episcan.models.screen.permutations import ScanEachPermutation
 from episcan.wording import option
 
 AUTO_USES_GPU = False
@@ -24,7 +25,7 @@ _START_UP_SECONDS = 2.0
 _UPLOAD_SECONDS_A_CALL = 1e-9
 
 ScanScreen = CpuScanScreen | GpuScanScreen
-NullScreen = CpuNullScreen | GpuNullScreen
+NullScreen = CpuNullScreen | ScanEachPermutation | GpuNullScreen
 
 _log = logging.getLogger("episcan")
 
@@ -48,9 +49,10 @@ def _uses_gpu(design: ScanDesign, device: str, cpu_seconds: float) -> bool:
         raise UsageError(f"There is no device {device!r}. Choose from auto, cpu, cuda.")
     if device == "cpu" or (device == "auto" and not (AUTO_USES_GPU and repays_start_up(design, cpu_seconds))):
         return False
-    if design.order == 3 and device != "auto":
+    if design.order > 2 and device != "auto":
         raise UsageError(
-            f"{option('device', 'cuda')} screens pairs only. Use {option('device', 'cpu')} for {option('order', 3)}."
+            f"{option('device', 'cuda')} screens pairs only. Use {option('device', 'cpu')} for "
+            f"{option('order', design.order)}."
         )
     if design.order != 2:
         if device == "cuda":
@@ -77,9 +79,11 @@ def _uses_gpu(design: ScanDesign, device: str, cpu_seconds: float) -> bool:
 
 def scan_screen(design: ScanDesign, device: str, threads: int | None = None) -> ScanScreen:
     seconds = expected_seconds(design, 0) / (threads or default_threads())
-    return GpuScanScreen(design) if _uses_gpu(design, device, seconds) else CpuScanScreen(design)
+    return GpuScanScreen(design) if _uses_gpu(design, device, seconds) else CpuScanScreen.of(design)
 
 
 def null_screen(design: ScanDesign, permutations: int, device: str, threads: int | None = None) -> NullScreen:
     seconds = (expected_seconds(design, permutations) - expected_seconds(design, 0)) / (threads or default_threads())
-    return GpuNullScreen(design) if _uses_gpu(design, device, seconds) else CpuNullScreen(design)
+    if _uses_gpu(design, device, seconds):
+        return GpuNullScreen(design)
+    return scan_each_permutation(design) if are_few(design, permutations) else CpuNullScreen(design)

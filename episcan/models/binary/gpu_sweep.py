@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.engine.space import Tile
-from episcan.kernels.bounds import CHORD_SIZE
+from episcan.kernels.bounds import CHORD_SIZE, chords
 from episcan.kernels.cuda.card import Buffer, Card
 from episcan.kernels.cuda.layout import BLOCK_SNPS, PACK_PARAMETERS, STEP_SAMPLES, TOTALS_WORDS, pack_ptx
-from episcan.kernels.cuda.pairs import SCREEN_PARAMETERS, Variant, fill_chords, screen_ptx
+from episcan.kernels.cuda.pairs import SCREEN_PARAMETERS, Variant, screen_ptx
 from episcan.kernels.packing import Words
 from episcan.models.binary.gpu_upload import Upload
 from episcan.models.design import ScanDesign
@@ -86,9 +86,8 @@ class Sweeper:
         counts[:] = data.n_controls, data.n_cases
         if conditional:
             counts[:] = np.take_along_axis(data.counts[snps], design.ranking[snps, None, :3], 2).transpose(0, 2, 1)
-        chords = np.empty(held * 3 * CHORD_SIZE, np.float32)
-        fill_chords(counts.reshape(-1, 2), chords)
-        return Uploaded(held, source.finish(), self.card.upload(source.slots(snps)), self.card.upload(chords))
+        of_cells = chords(counts[..., 0], counts[..., 1]).ravel()
+        return Uploaded(held, source.finish(), self.card.upload(source.slots(snps)), self.card.upload(of_cells))
 
     def pack(self, snps: Uploaded, cases: Words) -> Packed:
         """Sort the samples by each row of `cases`, all of which flag as many cases as the data has."""

@@ -32,8 +32,8 @@ from episcan.models.binary.placement import place_null, place_scan
 from episcan.models.binary.regression import ROUGH_TOLERANCE, Regression, RegressionTests
 from episcan.models.binary.tables import TableTests, count_tables, score_tables
 from episcan.models.design import ScanDesign
+from episcan.models.screen.stripes import scan_footprint
 from episcan.models.statistics import Statistic
-from episcan.models.stripes import scan_footprint
 from episcan.models.weighted.screening import WeightedScreening
 from episcan.stats import Floats
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from episcan.kernels.adder import MOST_ROWS
 from episcan.kernels.packing import Integers
-from episcan.kernels.weighted_screen import Classes
+from episcan.models.screen.classes import ValueClasses
 from episcan.stats import Floats
 
 CHANCE_OF_A_MISS = 1e-9
 
-_FLOAT_ERROR_A_SAMPLE = 5e-7
-"""What float32 sums can lose, in a cell that is derived from the margins."""
+_FLOAT_ERROR = 1e-3
+"""The cells' sums are exact whole numbers, so only the bound's own arithmetic can lose anything."""
 _SEED = 0x5EED0FE815CA9
 """Unlike any seed that a simulated trait is likely to have."""
 _LARGEST_SUM = (1 << 15) - 1
@@ -50,7 +50,9 @@ def _stretches(sizes: Integers, largest: Integers) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Rounding:
-    classes: Classes
+    classes: ValueClasses
+    units: tuple[float, float]
+    """What 1 stands for in a class's weight, and in its residual."""
     margin: float
     """With all but CHANCE_OF_A_MISS, the root of a set's sum of squares is within this of its unrounded value."""
 
@@ -61,7 +63,7 @@ class Rounding:
         # Rounded at random, the errors have mean zero whatever the genotypes are, and Hoeffding's bound holds.
         draws = np.random.default_rng(_SEED).random(n)
         levels, level_of = np.unique(np.floor(residuals / step + draws).astype(np.int64), return_inverse=True)
-        margin = step / 2 * math.sqrt(2 * math.log(2 / CHANCE_OF_A_MISS)) + _FLOAT_ERROR_A_SAMPLE * n
+        margin = step / 2 * math.sqrt(2 * math.log(2 / CHANCE_OF_A_MISS)) + _FLOAT_ERROR
         by_level, sizes = np.argsort(level_of, kind="stable"), np.bincount(level_of)
         weight_unit = 1.0 if np.ptp(weights) == 0 else 1 / _WEIGHT_STEPS
         values = np.column_stack(
@@ -73,8 +75,7 @@ class Rounding:
         is_first = place % np.minimum(MOST_ROWS, _LARGEST_SUM // largest).repeat(sizes) == 0
         of_sample, level_of_class = np.empty(n, np.uint32), level_of[by_level[is_first]]
         of_sample[by_level] = np.cumsum(is_first) - 1
-        stretches, units = (
-            _stretches(np.bincount(of_sample), largest[level_of_class]),
-            np.array([weight_unit, step], np.float32),
+        stretches = _stretches(np.bincount(of_sample), largest[level_of_class])
+        return cls(
+            ValueClasses(of_sample, values[level_of_class].astype(np.int16), stretches), (weight_unit, step), margin
         )
-        return cls(Classes(of_sample, values[level_of_class].astype(np.int16), units, stretches), margin)

@@ -3,34 +3,32 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episcan.engine.memo import Memo
 from episcan.engine.space import Tile
-from episcan.kernels.adder import COLUMNS
 from episcan.kernels.bit_products import Singles
 from episcan.kernels.genotype_sums import in_pairs, sum_by_genotype, sum_by_mask
 from episcan.kernels.lanes import FLOAT_LANES
-from episcan.kernels.packing import Integers, Words
-from episcan.kernels.panels import aligned_zeros
+from episcan.kernels.packing import Words
 from episcan.kernels.tables import Sets
-from episcan.kernels.weighted_screen import list_by_class, table_kernel, weighted_kernel
-from episcan.models.base import Floors, Residuals
+from episcan.kernels.weighted_bounds import WeightedBound
+from episcan.kernels.weighted_screen import table_kernel
+from episcan.models.base import Floors, Residuals, TraitModel
 from episcan.models.batches import with_planes
 from episcan.models.cell_scores import cell_sums
 from episcan.models.design import ScanDesign
 from episcan.models.linear_algebra import orthogonal_basis
-from episcan.models.stripes import resume, scan_tile_shape, snps_by_panel, stripe_panels
+from episcan.models.screen.stripes import Stripes, scan_tile_shape, snps_by_panel
+from episcan.models.screen.tiles import TileCounter
 from episcan.models.weighted.rounding import Rounding
 from episcan.stats import Floats
 
-_FIRST_CANDIDATES, _CANDIDATES = 1 << 9, 1 << 14
-_GROUP_CELLS = 48
-"""So many cells of prefixes share each pass over a panel."""
+_CANDIDATES = 1 << 14
 _SETS_A_BATCH = 512
 """The floors rise as batches are scored, which spares the later ones."""
 _UNROUNDED_MARGIN = 1e-3
@@ -40,14 +38,13 @@ _UNROUNDED_MARGIN = 1e-3
 class Columns:
     """What the screen needs of the genotypes and covariates. The permutations of a trait share it."""
 
-    design: ScanDesign
+    stripes: Stripes
     terms: Floats
-    _stripes: Memo[tuple[Words, Words]] = field(default_factory=Memo)
     _overlaps: Memo[Floats] = field(default_factory=Memo)
 
     @property
-    def has_missing(self) -> bool:
-        return self.design.ranking.shape[1] > 3
+    def design(self) -> ScanDesign:
+        return self.stripes.design
 
     @property
     def overlaps(self) -> Floats:
@@ -67,15 +64,6 @@ class Columns:
             shares[snps[block]] = (squares / np.maximum(data.counts[snps[block]].sum(1), 1)).sum(1) / data.n_samples
         return np.maximum(shares - 3 * basis.shape[1] / data.n_samples, 0)
 
-    def stripe(self, columns: range) -> tuple[Words, Words]:
-        """The panels of some columns, and their masks [column, 1 or 0, word] of missing calls."""
-
-        def build() -> tuple[Words, Words]:
-            missing = [self.design.masks(held, first_rank=3) for held in snps_by_panel(self.design, columns)]
-            return stripe_panels(self.design, columns), np.concatenate(missing)
-
-        return self._stripes.get(columns, build)
-
 
 @dataclass(frozen=True, eq=False)
 class WeightedScreen:
@@ -86,6 +74,10 @@ class WeightedScreen:
     """Those of the model with the covariates alone."""
     is_logistic: bool
     _last_sides: Memo[Singles] = field(default_factory=Memo)
+
+    @classmethod
+    def of(cls, columns: Columns, is_logistic: bool, model: TraitModel) -> Self:
+        return cls(columns, model.null_residuals, is_logistic)
 
     @property
     def tile_shape(self) -> tuple[int, int]:
@@ -106,6 +98,14 @@ class WeightedScreen:
         return Rounding.of(*self._values.T)
 
     @cached_property
+    def _squares(self) -> Floats:
+        return self._values[:, 0] ** 2
+
+    @cached_property
+    def _counter(self) -> TileCounter:
+        return TileCounter(self.columns.stripes, self._rounding.classes)
+
+    @cached_property
     def _study_limits(self) -> tuple[float, ...]:
         (scores, weights), terms = self._values.T, len(self.columns.terms)
         chance_slack = (terms + 4 * math.sqrt(terms) + 4) / len(scores) if terms else 0
@@ -116,7 +116,7 @@ class WeightedScreen:
 
     def _limits(self, floors: Floors, margin: float) -> Singles:
         """The array of `Limits`."""
-        return np.array([max(floors()[2], 0), margin, *self._study_limits], np.float32)
+        return np.array([max(floors()[2], 0), margin, *self._study_limits, *self._rounding.units], np.float32)
 
     @property
     def _kind(self) -> tuple[int, bool, bool]:
@@ -124,43 +124,26 @@ class WeightedScreen:
         return design.order, design.order == 1 or not design.statistic.tests_interaction, self.is_logistic
 
     def _sides(self, snps: Sets, missing: Words) -> Singles:
-        """The `Side` of each row of `snps`, from its masks [row, 1 or 0, word] of missing calls."""
+        """The `Side` of each row of `snps`, from its mask of missing calls, which has no words if there are none."""
         squares = np.zeros(len(snps))
-        if missing.size:
-            sum_by_mask(np.ascontiguousarray(missing[:, 0]), self._values[:, 0] ** 2, squares)
+        sum_by_mask(np.ascontiguousarray(missing), self._squares, squares)
         return np.column_stack([squares, np.sqrt(self.columns.overlaps[snps].sum(1).clip(0, 1))]).astype(np.float32)
 
     def candidates(self, tile: Tile, floors: Floors) -> Iterator[Sets]:
         design = self.columns.design
-        (prefixes, first_columns), lasts = design.space.prefixes(tile), design.space.last_snps(tile.columns)
         if design.order == 1:
             for snps in snps_by_panel(design, tile.columns):
-                sides = self._sides(snps[:, None], design.masks(snps, first_rank=3))
+                sides = self._sides(snps[:, None], np.bitwise_or.reduce(design.masks(snps, first_rank=3), 1))
                 yield from self._unrounded(snps[:, None], np.column_stack([0 * sides, sides]), floors)
             return
-        (panels, missing), masks = self.columns.stripe(tile.columns), design.prefix_masks(prefixes)
-        cells, unused, classes = 3 ** (design.order - 1), -len(lasts) % COLUMNS, self._rounding.classes
-        prefix_sides = self._sides(prefixes, masks[:, cells:])
-        last_sides = self._last_sides.get(tile.columns, lambda: self._sides(lasts[:, None], missing))
-        by_panel = np.pad(last_sides, ((unused, 0), (0, 0))).reshape(-1, COLUMNS, 2).transpose(0, 2, 1).copy()
-        everyone, lists = (
-            list_by_class(panels, np.ascontiguousarray(own).reshape(-1, masks.shape[2]), classes)
-            for own in (design.data.everyone, masks[:, 1:])
-        )
-        group = _GROUP_CELLS // cells
-        sums = aligned_zeros((group + 1, masks.shape[1] - 1, panels.shape[2], 2, COLUMNS), np.float32)
-        narrow = aligned_zeros((2 * COLUMNS,), np.int16)
-        kernel = weighted_kernel(*self._kind, self.columns.has_missing)
-        known = panels, classes, everyone, lists, prefix_sides, by_panel, first_columns + unused
-
-        def screen(step: int, found: Sets) -> tuple[int, int]:
-            limits = self._limits(floors, self._rounding.margin)
-            room = found if limits[0] else found[: _FIRST_CANDIDATES + group * COLUMNS]
-            return kernel(*known, limits, sums[1:], sums[0], narrow, step, room)
-
-        for found in resume(screen, np.empty((_CANDIDATES + group * COLUMNS, 2), np.int64)):
+        prepared = self._counter.prepare(tile)
+        prefixes, lasts, missing = prepared.prefixes, prepared.lasts, self.columns.stripes[tile.columns].missing
+        prefix_sides = self._sides(prefixes, prepared.terms.uncalled())
+        last_sides = self._last_sides.get(tile.columns, lambda: self._sides(lasts[:, None], missing[-len(lasts) :]))
+        bound, limits = WeightedBound(*self._kind[1:]), partial(self._limits, floors, self._rounding.margin)
+        for found in prepared.screen(bound, prefix_sides, last_sides, limits, _CANDIDATES):
             # Sets that share a prefix share much of the work.
-            rows, columns = (found[np.argsort(found[:, 0], kind="stable")] - [0, unused]).T
+            rows, columns = np.array(found)[:, np.argsort(found[0], kind="stable")]
             sides = np.column_stack([prefix_sides[rows], last_sides[columns]])
             yield from self._unrounded(np.column_stack([prefixes[rows], lasts[columns]]), sides, floors)
 
@@ -182,22 +165,3 @@ class WeightedScreen:
         flags = np.empty(blocks.shape[:2], bool)
         table_kernel(*self._kind)(blocks.transpose(0, 2, 1).copy(), limits, flags)
         return flags.ravel()[: len(facts)]
-
-
-@dataclass(frozen=True, eq=False)
-class WeightedNullScreen:
-    """Each permutation is a scan of its own, on the same panels."""
-
-    columns: Columns
-    is_logistic: bool
-    batch_size: int = 1
-
-    @property
-    def tile_shape(self) -> tuple[int, int]:
-        return scan_tile_shape(self.columns.design)
-
-    def candidates(self, tile: Tile, _: range, model: Any, floors: Floors) -> Iterator[tuple[Sets, Integers]]:
-        """`model` is that of the resampled trait."""
-        screen = WeightedScreen(self.columns, model.null_residuals, self.is_logistic)
-        for sets in screen.candidates(tile, lambda: floors().repeat(3)):
-            yield sets, np.zeros(len(sets), np.int64)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from episcan.engine.runner import Runner
 from episcan.kernels.bounds import screening_floors
 from episcan.models.base import NullScreen, ScanScreen, TraitModel
 from episcan.models.design import ScanDesign
-from episcan.models.stripes import scan_footprint
-from episcan.models.weighted.screen import Columns, WeightedNullScreen, WeightedScreen
+from episcan.models.screen.permutations import ScanEachPermutation
+from episcan.models.screen.stripes import Stripes, scan_footprint
+from episcan.models.weighted.screen import Columns, WeightedScreen
 
 # Nanoseconds a set on one core: a fixed part, and a part for each sample.
-_COST = {1: (2000.0, 1.0), 2: (12.0, 0.005), 3: (60.0, 0.02)}
+_COST = {1: (2000.0, 1.0), 2: (12.0, 0.005), 3: (60.0, 0.008), 4: (700.0, 0.05)}
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,13 @@ class WeightedScreening:
             logging.getLogger("episcan").warning(
                 "The GPU takes only cases and controls without covariates, so this runs on the CPU."
             )
-        return Columns(self.design, self.model.terms)
+        return Columns(Stripes(self.design), self.model.terms)
 
     def for_scan(self, runner: Runner) -> ScanScreen:
-        return WeightedScreen(self._columns(runner), self.model.null_residuals, self.is_logistic)
+        return WeightedScreen.of(self._columns(runner), self.is_logistic, self.model)
 
     def for_permutations(self, permutations: int, runner: Runner) -> NullScreen:
-        return WeightedNullScreen(self._columns(runner), self.is_logistic)
+        return ScanEachPermutation(self.design, partial(WeightedScreen.of, self._columns(runner), self.is_logistic))
 
     def floors(self, scores: Any) -> NDArray[np.float32]:
         return screening_floors(self.design.statistic.screen, scores, 100)
@@ -46,9 +48,9 @@ class WeightedScreening:
         return self.design.n_tests * (1 + permutations) * (fixed + each * self.design.data.n_samples) * 1e-9
 
     def scan_footprint(self) -> Footprint:
-        """The masks of missing calls add a third to the stripes, and the lists are twice as wide."""
+        """The lists are made twice: as a whole, and then by class."""
         plain = scan_footprint(self.design)
-        return Footprint(plain.shared * 4 // 3, 2 * plain.per_thread)
+        return Footprint(plain.shared, 2 * plain.per_thread)
 
     def null_footprint(self, permutations: int) -> Footprint:
         return self.scan_footprint()

@@ -85,6 +85,13 @@ def test_the_screens_lose_nothing(order, n_snps, stat, shape, main_effects):
     assert rows_of(result) == sorted(sets, key=lambda snps: (-expected[snps], snps))[:40]
 
 
+@pytest.mark.parametrize("stat", ["ii", "joint"])
+def test_sets_of_four_equal_the_reference(stat):
+    codes, status = random_study(4, 7, 900, missing=0.02)
+    result = episcan.ii_scan(study(codes, status), order=4, stat=stat, top=6, runner=ONE_THREAD)
+    assert_best(result, reference.scores(codes, status, reference.all_sets(7, 4), stat), stat, 6)
+
+
 def test_several_panels_stripes_and_threads_give_one_result(monkeypatch):
     data = study(*random_study(1, 1100, 150, missing=0.02))
     sets = np.column_stack(np.triu_indices(1100, 1))
@@ -124,7 +131,7 @@ def test_flipping_alleles_and_shuffling_samples_changes_nothing(shape):
 members = st.sets(st.integers(0, 8), min_size=1)
 
 
-@given(st.sampled_from([2, 3]), members, st.none() | members)
+@given(st.sampled_from([2, 3, 4]), members, st.none() | members)
 def test_sets_hold_each_combination_once(order, first, second):
     codes, status = random_study(3, 9, 120, missing=0.05)
     sets = reference.all_sets(9, order, first, second)

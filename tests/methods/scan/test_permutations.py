@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import episcan
 from episcan.data.genotypes import unpack_bits
 from episcan.kernels.shuffle import shuffled_cases
-from episcan.models.binary import cpu
+from episcan.models.binary import cpu, device
 from tests.reference import scan as reference
 from tests.reference.scan import random_study, study
 
@@ -41,7 +41,20 @@ def test_each_maximum_is_that_of_a_plain_scan(order, n_snps, stat, shape):
     np.testing.assert_allclose(null.maxima[[0, 1, 8, 10]], expected, atol=1.1e-6, rtol=0)
 
 
-def test_sets_strata_and_more_than_65535_cases():
+@pytest.mark.parametrize(
+    ("order", "n_snps", "n_samples", "missing"),
+    [(2, 60, 300, 0), (2, 60, 3_000, 0.02), (2, 30, 9_000, 0.02), (3, 14, 300, 0.02)],
+)
+def test_a_scan_for_each_permutation_and_panels_of_them_give_one_null(monkeypatch, order, n_snps, n_samples, missing):
+    data, maxima = study(*random_study(3, n_snps, n_samples, missing, case_share=0.4)), []
+    for are_few in True, False:
+        monkeypatch.setattr(device, "are_few", lambda *_, answer=are_few: answer)
+        maxima.append(episcan.permute(data, 40, order=order).maxima)
+    np.testing.assert_array_equal(*maxima)
+
+
+def test_sets_strata_and_more_than_65535_cases(monkeypatch):
+    monkeypatch.setattr(device, "are_few", lambda *_: False)
     codes, status = random_study(1, 12, 90_000, missing=0.01, case_share=0.8)
     strata, options = np.arange(90_000) % 3, {"set1": [0, 1, 5], "set2": [1, 5, 7, 8, 9]}
     null = episcan.permute(study(codes, status), 2, within=strata, **options)

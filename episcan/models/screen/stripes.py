@@ -1,9 +1,12 @@
 """What the CPU's screens share: the shape of their tiles, the panels of a stripe of columns, and resuming a kernel."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from episcan.engine.memo import Memo
 from episcan.engine.resources import Footprint
 from episcan.kernels.adder import COLUMNS
 from episcan.kernels.packing import Integers, Words
@@ -21,9 +24,10 @@ def scan_tile_shape(design: ScanDesign) -> tuple[int, int]:
     """Prefixes and columns. The panels of a stripe of columns are built once, for all its tiles."""
     n = design.data.n_samples
     panels = min(max(_STRIPE_BYTES // (n * 3 * COLUMNS // 8), 4), 128)
-    # Triples have many prefixes to few columns, so their tiles need more to outweigh a tile's fixed costs.
-    prefixes = min(max((1 << 22) // n, 32), 2048 if design.order == 3 else 512)
-    return prefixes, panels * COLUMNS
+    if design.order <= 2:
+        return min(max((1 << 22) // n // 32 * 32, 32), 512), panels * COLUMNS
+    # Larger sets have many prefixes to few columns, and their prefixes share sums, so their tiles take more.
+    return min(max((1 << 25) // n, 128), 8192 if design.order == 3 else 2048), panels * COLUMNS
 
 
 def snps_by_panel(design: ScanDesign, columns: range) -> list[Integers]:
@@ -32,11 +36,32 @@ def snps_by_panel(design: ScanDesign, columns: range) -> list[Integers]:
     return np.split(snps, range(len(snps) % COLUMNS or COLUMNS, len(snps), COLUMNS))
 
 
-def stripe_panels(design: ScanDesign, columns: range) -> Words:
-    panels = empty_panels(len(columns), design.ranking.shape[1] - 1, len(design.data.everyone))
-    for held, panel in zip(snps_by_panel(design, columns), panels, strict=True):
-        fill_panel(design.masks(held, first_rank=1), COLUMNS - len(held), panel)
-    return panels
+class Stripe(NamedTuple):
+    panels: Words
+    missing: Words
+    """The masks [column, word] of missing calls, with the unused lanes. They have no words if no call is missing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stripes:
+    """The stripes that tiles are at work on. They depend on the genotypes alone, so permutations share them."""
+
+    design: ScanDesign
+    _built: Memo[Stripe] = field(default_factory=Memo)
+
+    def __getitem__(self, columns: range) -> Stripe:
+        return self._built.get(columns, lambda: self._build(columns))
+
+    def _build(self, columns: range) -> Stripe:
+        design, words = self.design, len(self.design.data.everyone)
+        panels = empty_panels(len(columns), 2 + design.has_missing, words)
+        missing = np.zeros((len(panels), COLUMNS, words if design.has_missing else 0), np.uint64)
+        for held, panel, uncalled in zip(snps_by_panel(design, columns), panels, missing, strict=True):
+            masks = design.masks(held, first_rank=1)
+            fill_panel(masks, COLUMNS - len(held), panel)
+            if design.has_missing:
+                uncalled[COLUMNS - len(held) :] = masks[:, 2]
+        return Stripe(panels, missing.reshape(len(panels) * COLUMNS, missing.shape[2]))
 
 
 def resume(screen: Callable[[int, Sets], tuple[int, int]], found: Sets) -> Iterator[Sets]:
@@ -52,9 +77,10 @@ def scan_footprint(design: ScanDesign) -> Footprint:
     """Stripes of columns, which threads share, and each thread's prefixes and candidates."""
     plane, n_snps = design.data.n_samples // 8 + 8, len(design.space.snps)
     prefixes, columns = scan_tile_shape(design)
-    planes = design.ranking.shape[1] - 1
+    planes = 2 + 2 * design.has_missing
     # Two stripes are kept, and a third can be in use while the next is built.
     held = min(3 * columns, -(-n_snps // COLUMNS) * COLUMNS) * planes + min(COLUMNS, n_snps) * (2 + planes)
     stripes = held * plane if design.order > 1 else 0
-    listed = min(prefixes, design.n_tests) * (3 ** (design.order - 1) * 3 + 12) * plane
+    # A listed sample takes 32 times the room of its bit. A pair's prefix lists up to half of them, and others fewer.
+    listed = min(prefixes, design.n_tests) * (24 if design.order <= 2 else 16) * plane
     return Footprint(KERNEL_BYTES + stripes, THREAD_BYTES + listed + min(n_snps * 2 * plane, 32 << 20))

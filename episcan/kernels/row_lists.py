@@ -1,0 +1,194 @@
+"""The lists of a panel's rows that the adders sum: the samples of a mask, in segments that share a class."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from episcan.kernels.adder import LOOK_AHEAD, MOST_ROWS, ROW_STEP, ROW_WORDS
+from episcan.kernels.bits import ONE, lowest_bit, popcount
+from episcan.kernels.jit import bare_kernel, helper
+from episcan.kernels.lanes import HAS_BYTE_COMPRESS, INT32, Lanes, Memory
+from episcan.kernels.packing import Integers, Words
+
+SPARE_ROWS = 64 + ROW_STEP + LOOK_AHEAD
+"""Listing writes, and adding reads, up to so many entries past the last list."""
+SAMPLED_WORDS = 16
+BOTH_RUNS = 3
+
+_EARLIER_TERMS = 128
+
+Rows = NDArray[np.uint32]
+
+
+class RowLists(NamedTuple):
+    """The samples of some terms. A term is a set of samples whose values are to be summed against each column."""
+
+    rows: Rows
+    """Offsets into a plane of a panel, in words."""
+    segments: NDArray[np.int32]
+    """[segment, 4]: its start in `rows`, its size, its class, and a bit for each sum that it is the first to write."""
+    starts: Integers
+    """[term, stretch + 1]: the bounds of a term's segments in each stretch of classes."""
+    values: NDArray[np.int16]
+    """[class, 2]: what a sample adds to the two sums. Class 2c + 1 takes away what class 2c adds."""
+    totals: Integers
+    """[term, 2]: the two sums over all of a term's samples."""
+
+
+def word_spans(mask: Words) -> Integers:
+    """The bounds of runs of words, in each of which a mask has no more samples than the adders can count."""
+    filled = np.unpackbits(mask.view(np.uint8)).reshape(-1, 64).sum(1).cumsum() // (MOST_ROWS - 64)
+    return np.concatenate([[0], np.flatnonzero(np.diff(filled)) + 1, [len(mask)]])
+
+
+@intrinsic
+def _compress_word(_: Any, rows: Any, at: Any, word: Any, first_row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        out = Memory.of(context, builder, signature.args[0], args[0]) + args[1]
+        every_bit = Lanes(builder, ir.Constant(ir.VectorType(ir.IntType(8), 64), list(range(64))))
+        flags = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
+        bits = every_bit.call("llvm.x86.avx512.mask.compress.v64i8", every_bit.value, flags)
+        first_row = Lanes.splat(builder, args[3], 16)
+
+        def store(start: int) -> None:
+            offsets = bits.shuffled(range(start, start + 16)).widened(INT32) * ROW_WORDS + first_row
+            offsets.store((out + start).pointer)
+
+        store(0)
+        with builder.if_then(builder.icmp_unsigned(">", builder.ctpop(args[2]), args[2].type(16))):
+            for start in (16, 32, 48):
+                store(start)
+
+    return types.void(rows, types.uint64, types.uint64, types.uint32), emit
+
+
+@helper
+def append_rows(left: Words, left_at: int, right: Words, right_at: int, span: Any, rows: Rows, start: int) -> int:
+    """List from `start` the samples that two flat masks share in a `span` of words, and return their number.
+
+    The list is padded, so the next one begins at `start + padded(number)`.
+    """
+    at = np.uint64(start)
+    for w in range(span[0], span[1]):
+        word, first_row = left[np.uint64(left_at + w)] & right[np.uint64(right_at + w)], (w * 64 + 1) * ROW_WORDS
+        end = at + np.uint64(popcount(word))
+        if HAS_BYTE_COMPRESS:
+            _compress_word(rows, at, word, first_row)
+        else:
+            # Writing four at a time, past the end if need be, costs less than mispredicting each word's length.
+            while at < end:
+                for ahead in range(4):
+                    rows[at + np.uint64(ahead)] = first_row + lowest_bit(word) * ROW_WORDS
+                    word &= word - ONE
+                at += np.uint64(4)
+        at = end
+    for ahead in range(ROW_STEP):
+        rows[at + np.uint64(ahead)] = 0
+    return np.int64(at) - start  # type: ignore[return-value]
+
+
+@helper
+def padded(size: int) -> int:
+    return (size + ROW_STEP - 1) & -ROW_STEP
+
+
+@helper
+def _record(out: RowLists, segment: int, term: int, start: int, size: int, sample_class: int, fresh: int) -> None:
+    out.segments[segment, 0], out.segments[segment, 1] = start, size
+    out.segments[segment, 2], out.segments[segment, 3] = sample_class, fresh
+    out.totals[term, 0] += size * out.values[sample_class, 0]
+    out.totals[term, 1] += size * out.values[sample_class, 1]
+
+
+@bare_kernel
+def list_rows(
+    masks: Words, factors: Integers, parents: Integers, groups: Words, parts: Integers, scratch: Words, out: RowLists
+) -> None:
+    """List the samples that each term's `factors` [term, factor] share, which are rows of `masks`.
+
+    A term with a parent lists only the samples by which the two differ. Each of `parts` is a stretch with one class:
+    where its mask begins in the flat `groups`, its first and last word, and the sums that it is the first to write.
+    """
+    words, start, segment = masks.shape[1], 0, 0
+    for term in range(len(factors)):
+        parent = parents[term]
+        for factor in range(factors.shape[1]):
+            row = np.uint64(factors[term, factor])
+            for w in range(words):
+                scratch[w] = masks[row, w] & (scratch[w] if factor else masks[row, w])
+        if parent >= 0:
+            out.totals[term, 0], out.totals[term, 1] = out.totals[parent, 0], out.totals[parent, 1]
+            row = np.uint64(factors[parent, 0])
+            for w in range(words):
+                own, other = scratch[w], masks[row, w]
+                scratch[w], scratch[np.uint64(words + w)] = own & ~other, other & ~own
+        out.starts[term, 0] = segment
+        for part in range(len(parts)):
+            span, fresh = (parts[part, 1], parts[part, 2]), parts[part, 3]
+            for is_taken_away in range(1 + (parent >= 0)):
+                size = append_rows(scratch, is_taken_away * words, groups, parts[part, 0], span, out.rows, start)
+                if size or fresh:
+                    _record(out, segment, term, start, size, 2 * part + is_taken_away, fresh)
+                    start, segment, fresh = start + padded(size), segment + 1, 0
+            out.starts[term, part + 1] = segment
+
+
+@bare_kernel
+def split_by_class(
+    lists: RowLists, parents: Integers, of_row: Rows, stretches: Integers, ends: Integers, out: RowLists
+) -> None:
+    """Sort lists of a single class into the classes `of_row`, between which `stretches` are the bounds."""
+    start = segment = 0
+    for term in range(len(parents)):
+        parent, fresh = parents[term], BOTH_RUNS
+        if parent >= 0:
+            out.totals[term, 0], out.totals[term, 1] = out.totals[parent, 0], out.totals[parent, 1]
+        for own in range(len(ends)):
+            ends[own] = 0
+        for whole in range(lists.starts[term, 0], lists.starts[term, 1]):
+            first, is_taken_away = np.uint64(lists.segments[whole, 0]), np.uint64(lists.segments[whole, 2])
+            for at in range(first, first + np.uint64(lists.segments[whole, 1])):
+                ends[of_row[lists.rows[at] // np.uint32(ROW_WORDS)] + is_taken_away] += 1
+        out.starts[term, 0] = segment
+        for stretch in range(len(stretches) - 1):
+            for own in range(stretches[stretch], stretches[stretch + 1]):
+                size, ends[own] = ends[own], start
+                if size or (fresh and own + 1 == stretches[1]):
+                    _record(out, segment, term, start, size, own, fresh)
+                    for ahead in range(ROW_STEP):
+                        out.rows[start + size + ahead] = 0
+                    start, segment, fresh = start + padded(size), segment + 1, 0
+            out.starts[term, stretch + 1] = segment
+        for whole in range(lists.starts[term, 0], lists.starts[term, 1]):
+            first, is_taken_away = np.uint64(lists.segments[whole, 0]), np.uint64(lists.segments[whole, 2])
+            for at in range(first, first + np.uint64(lists.segments[whole, 1])):
+                place = of_row[lists.rows[at] // np.uint32(ROW_WORDS)] + is_taken_away
+                out.rows[np.uint64(ends[place])] = lists.rows[at]
+                ends[place] += 1
+
+
+@bare_kernel
+def find_similar(masks: Words, chosen: Integers, sampled: Words, allowed: Integers, out: Integers) -> None:
+    """For each of the `chosen` masks, find an earlier one that differs from it in fewer samples than are `allowed`.
+
+    A few `sampled` words of each pick the nearest, and only that one is compared in full. `out` gets its number.
+    """
+    for own in range(1, len(chosen)):
+        if allowed[own] <= 0:
+            continue
+        nearest, least = 0, 64 * SAMPLED_WORDS + 1
+        for other in range(own - _EARLIER_TERMS if own > _EARLIER_TERMS else 0, own):
+            distance = 0
+            for w in range(SAMPLED_WORDS):
+                distance += popcount(sampled[own, w] ^ sampled[np.uint64(other), w])
+            if distance <= least:
+                nearest, least = other, distance
+        distance, first, second = 0, np.uint64(chosen[own]), np.uint64(chosen[nearest])
+        for w in range(masks.shape[1]):
+            distance += popcount(masks[first, w] ^ masks[second, w])
+        if distance < allowed[own]:
+            out[own] = nearest

@@ -1,0 +1,110 @@
+"""Classes of samples that add the same two values to a genotype cell, and lists of samples in those classes."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episcan.data.genotypes import pack_bits, unpack_bits
+from episcan.kernels.adder import ROW_STEP
+from episcan.kernels.packing import Integers, Words
+from episcan.kernels.panels import total_type
+from episcan.kernels.row_lists import SPARE_ROWS, RowLists, list_rows, split_by_class, word_spans
+
+
+class Classes(Protocol):
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def sum_type(self) -> type:
+        """An integer type that holds any sum of their values."""
+
+    def lists(self, masks: Words, factors: Integers, parents: Integers, members: int) -> RowLists:
+        """The lists that `list_rows` describes, for terms that have at most `members` samples between them."""
+
+
+def empty_lists(terms: int, members: int, stretches: int, values: NDArray[np.integer]) -> RowLists:
+    """Room for the lists of some terms, in classes with these `values` [class, 2]."""
+    segments = min(members, terms * 2 * len(values)) + 2 * terms
+    return RowLists(
+        np.empty(members + segments * (ROW_STEP - 1) + SPARE_ROWS, np.uint32),
+        np.empty((segments, 4), np.int32),
+        np.empty((terms, stretches + 1), np.int64),
+        np.stack([values, -values], 1).reshape(-1, 2).astype(np.int16),
+        np.zeros((terms, 2), np.int64),
+    )
+
+
+def _listed(
+    masks: Words, factors: Integers, parents: Integers, groups: Words, parts: Integers, out: RowLists
+) -> RowLists:
+    list_rows(masks, factors, parents, groups.ravel(), parts, np.empty(2 * masks.shape[1], np.uint64), out)
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class StatusClasses:
+    """Controls and cases, each in as many classes as the adders need. The two sums count them."""
+
+    groups: Words
+    """The masks of the controls and of the cases."""
+
+    @cached_property
+    def _parts(self) -> Integers:
+        parts = []
+        for status, mask in enumerate(self.groups):
+            spans = word_spans(mask).tolist()
+            for first, stop in itertools.pairwise(spans):
+                parts.append((status * len(mask), first, stop, 1 << status if first == 0 else 0))
+        return np.array(parts)
+
+    @property
+    def count(self) -> int:
+        return len(self._parts)
+
+    @cached_property
+    def sum_type(self) -> type:
+        return total_type(int(unpack_bits(self.groups, 64 * self.groups.shape[1]).sum()))
+
+    def lists(self, masks: Words, factors: Integers, parents: Integers, members: int) -> RowLists:
+        values = np.eye(2, dtype=np.int16)[np.sign(self._parts[:, 0])]
+        out = empty_lists(len(factors), members, self.count, values)
+        return _listed(masks, factors, parents, self.groups, self._parts, out)
+
+
+@dataclass(frozen=True, eq=False)
+class ValueClasses:
+    """Samples with the same rounded weight and residual."""
+
+    of_sample: NDArray[np.uint32]
+    values: NDArray[np.int16]
+    """[class, 2]: the weight and the residual that its samples share."""
+    stretches: Integers
+    """The bounds of runs of classes whose sums fit in 16 bits, and whose samples stay in the second-level cache."""
+
+    @property
+    def count(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def sum_type(self) -> type:
+        added = self.values * np.bincount(self.of_sample)[:, None]
+        return total_type(int(max(np.maximum(added, 0).sum(0).max(), -np.minimum(added, 0).sum(0).min())))
+
+    @cached_property
+    def _of_row(self) -> NDArray[np.uint32]:
+        return np.append(0, 2 * self.of_sample).astype(np.uint32)
+
+    def lists(self, masks: Words, factors: Integers, parents: Integers, members: int) -> RowLists:
+        everyone, one_part = pack_bits(np.ones(len(self.of_sample), bool)), np.array([[0, 0, masks.shape[1], 0]])
+        whole = empty_lists(len(factors), members, 1, np.ones((1, 2), np.int16))
+        _listed(masks, factors, parents, everyone, one_part, whole)
+        out = empty_lists(
+            len(factors), int(whole.segments[: whole.starts[-1, -1], 1].sum()), len(self.stretches) - 1, self.values
+        )
+        split_by_class(whole, parents, self._of_row, 2 * self.stretches, np.empty(2 * self.count, np.int64), out)
+        return out
