@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from episcan.errors import UsageError
-from episcan.wording import option
+from episcan.wording import counted, option
 
 
 def check_alpha(alpha: float) -> None:
@@ -28,7 +28,9 @@ def check_significance(alpha: float, permutations: int, null: Sized | None, has_
     count = permutations if null is None else len(null)
     if count and 1 / (1 + count) > alpha:
         needed = math.ceil(min(1 / alpha, 1e18) - 1 - 1e-9)
-        raise UsageError(f"With {count:,} permutations no p can reach alpha {alpha:g}. Use at least {needed:,}.")
+        raise UsageError(
+            f"With {counted(count, 'permutation')} no p can reach alpha {alpha:g}. Use at least {needed:,}."
+        )
 
 
 def permutation_numbers(first: int, count: int) -> range:

@@ -16,3 +16,5 @@ LINKED_R2 = 0.1
 
 ADJUSTMENTS = AUTO, NO_ADJUSTMENT = "auto", "none"
 """Whether a quantitative trait is scanned less its background, or less the covariates alone."""
+
+FIGURE_FORMATS = ("svg", "pdf", "png")

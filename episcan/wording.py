@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 _FLAGS_UNLIKE_KEYWORDS = {"chromosomes": "chr", "covariates": "covar_name"}
+_IRREGULAR_PLURALS = {"search": "searches", "locus": "loci", "category": "categories"}
 _on_command_line = False
 
 
@@ -39,10 +40,30 @@ def option(keyword: str, value: object = None) -> str:
     return f"`{keyword}`" if value is None else f"`{keyword}={value!r}`"
 
 
+def singular(noun: str) -> str:
+    """The singular of a noun that is given in either form. Of several words, the last is the noun."""
+    for one, several in _IRREGULAR_PLURALS.items():
+        if noun.endswith((one, several)):
+            return noun.removesuffix(several).removesuffix(one) + one
+    return noun.removesuffix("s")
+
+
 def counted(number: int, noun: str) -> str:
     """The number with the noun, given in either form, in the singular or the plural."""
-    singular = noun.removesuffix("s")
-    return f"1 {singular}" if number == 1 else f"{number:,} {singular}s"
+    one = singular(noun)
+    start, space, last = one.rpartition(" ")
+    return f"1 {one}" if number == 1 else f"{number:,} {start}{space}{_IRREGULAR_PLURALS.get(last, last + 's')}"
+
+
+def agreeing(number: int, one: str, several: str) -> str:
+    """The number with the words that agree with it, as in "1 is" and "2 are"."""
+    return f"{number:,} {one if number == 1 else several}"
+
+
+def joined(parts: Iterable[str]) -> str:
+    """A list for a sentence: "a, b and c"."""
+    *others, last = list(parts) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def duration(seconds: float) -> str:

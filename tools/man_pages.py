@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from episcan.cli.help_groups import option_groups
 from episcan.cli.main import cli
 from episcan.version import __version__
 
@@ -36,7 +37,7 @@ def pages() -> dict[str, str]:
 
 def _page(context: click.Context, more_sections: dict[str, str], see_also: list[str]) -> str:
     command, title = context.command, context.command_path.replace(" ", "-")
-    records = (option.get_help_record(context) for option in command.get_params(context) if _is_option(option))
+    groups = option_groups(context)
     usage = " ".join(command.collect_usage_pieces(context))
     sections = {
         "NAME": _roff(f"{title} - {_summary(command)}"),
@@ -44,17 +45,13 @@ def _page(context: click.Context, more_sections: dict[str, str], see_also: list[
         "DESCRIPTION": "\n".join(
             _paragraphs(inspect.cleandoc(text)) for text in (command.help, command.epilog) if text
         ),
-        "OPTIONS": _definitions(filter(None, records)),
+        "OPTIONS": "\n".join(f".SS {_roff(group)}\n{_definitions(records)}" for group, records in groups.items()),
         **more_sections,
         "EXIT STATUS": _definitions(_EXIT_STATUS.items()),
         "SEE ALSO": ",\n".join(f".BR {_roff(name)} (1)" for name in see_also),
     }
     heading = f'.TH {_roff(title.upper())} 1 "" "episcan {__version__}" "episcan manual"\n.ad l\n.nh\n'
     return heading + "".join(f".SH {name}\n{text}\n" for name, text in sections.items())
-
-
-def _is_option(parameter: click.Parameter) -> bool:
-    return isinstance(parameter, click.Option)
 
 
 def _summary(command: click.Command) -> str:

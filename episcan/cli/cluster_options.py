@@ -98,10 +98,12 @@ def write_scan_result(run: Run, result: "ScanResult | Null", details: dict[str, 
     if getattr(result, "part", None) is None:
         run.write(null_table(result) if isinstance(result, Null) else result.table, result.details() | (details or {}))
         run.say(*result.summary())
+        if isinstance(result, Null):
+            run.say("To judge a scan or search by these permutations, give it this output as --null.")
         return
     from episcan.io.shard_file import part_chunks
     from episcan.workflows.merge import part_of
 
     part = replace(part_of(result), record=asdict(run.provenance()))
     run.write_bytes(part_chunks(part), {"shard": str(part.shard)})
-    run.say(f"Shard {part.shard} is done. `episcan merge` joins all {part.shard.count:,}.")
+    run.say(f"Shard {part.shard} is done. `episcan merge` makes the result once it has every shard.")

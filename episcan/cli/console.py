@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from episcan.wording import duration
+from episcan.wording import counted, duration
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_TO_MEASURE = 2.0
@@ -53,7 +53,7 @@ class Console(logging.Handler):
             self._job = (unit, total)
             if total and unit not in self._announced:
                 self._announced.add(unit)
-                self.say(f"Working through {total:,} {unit}.")
+                self.say(f"Working through {counted(total, unit)}.")
         if done >= total:
             self.end_progress()
         elif self._first is None:
@@ -73,7 +73,7 @@ class Console(logging.Handler):
         rate = (done - first[1]) / elapsed
         if self._last_line is None:
             self._last_line = now
-            self.say(f"Expected time for {total:,} {unit}: about {duration(elapsed + (total - done) / rate)}.")
+            self.say(f"Expected time for {counted(total, unit)}: about {duration(elapsed + (total - done) / rate)}.")
         if not self._terminal and now - self._last_line < _SECONDS_A_LOG_LINE:
             return
         from tqdm import tqdm

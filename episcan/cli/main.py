@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from episcan.cli.console import printable
+from episcan.cli.help_groups import GroupedCommand
 from episcan.cli.process import run_process
 from episcan.errors import EpiscanError, UsageError
 from episcan.version import __version__
@@ -68,6 +69,7 @@ class _Episcan(click.Group):
             return None
         command = importlib.import_module(f"episcan.cli.{cmd_name.replace('-', '_')}").command
         command.name, command.short_help = cmd_name, command.help.partition("\n")[0]
+        command.__class__ = GroupedCommand
         for parameter in command.params:
             if isinstance(parameter, click.Option):
                 parameter.__class__ = _Option
@@ -106,7 +108,9 @@ def cli() -> None:
 
     \b
     Example:
-      episcan ii-scan study.bed --top 20 -o pairs.tsv
+      episcan ii-scan chr*.vcf.gz --pheno traits.csv --maf 0.05 -o pairs.tsv
+      episcan follow-up pairs.tsv chr*.vcf.gz -o refitted.tsv
+      episcan report refitted.tsv chr*.vcf.gz -o report.html
     """
 
 

@@ -7,15 +7,22 @@ import click
 
 from episcan.cli.data_options import DataRequest, data_options
 from episcan.cli.inheritance import Inheritance, no_inherit_option
-from episcan.cli.options import InputFile
+from episcan.cli.options import CommaList, InputFile
 from episcan.cli.run import Run, run_options
+from episcan.defaults import FIGURE_FORMATS
 from episcan.io.provenance import provenance_path
 
 
 @click.command()
 @click.argument("results", type=InputFile())
 @click.option(
-    "--figures", type=click.Path(file_okay=False), metavar="DIR", help="Save each figure here as SVG and PDF."
+    "--figures", type=click.Path(file_okay=False), metavar="DIR", help="Save each figure here as SVG, PDF and PNG."
+)
+@click.option(
+    "--figure-formats",
+    type=CommaList(click.Choice(FIGURE_FORMATS)),
+    metavar="svg,pdf,png",
+    help="Save only these formats.",
 )
 @click.option("--covar", type=InputFile(), help="The file with the column of an exposure, or of --keep-if.")
 @click.option("--exposure", metavar="COLUMN", help="That column; by default, the one that RESULTS names.")
@@ -27,6 +34,7 @@ def command(
     data: DataRequest,
     run: Run,
     figures: str | None,
+    figure_formats: tuple[str, ...] | None,
     covar: str | None,
     exposure: str | None,
     no_inherit: bool,
@@ -46,6 +54,8 @@ def command(
     from episcan.io.samples.joining import with_sample_columns
     from episcan.workflows.report.api import report
 
+    if figure_formats and not figures:
+        raise click.UsageError("--figure-formats needs --figures, which names the folder.")
     run.check(inputs=[provenance_path(results)])
     dataset = None
     if data.path:
@@ -59,7 +69,7 @@ def command(
     made = report(dataset, read_results(results, dataset), exposure=exposure, runner=run.runner)
     if figures:
         Path(figures).mkdir(parents=True, exist_ok=True)
-        run.check(outputs=made.figure_paths(figures))
-        made.save_figures(figures)
+        run.check(outputs=made.figure_paths(figures, figure_formats or FIGURE_FORMATS))
+        made.save_figures(figures, figure_formats or FIGURE_FORMATS)
     run.write_bytes([made.html.encode(errors="backslashreplace")])
     run.say(made.headline)

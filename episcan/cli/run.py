@@ -67,9 +67,9 @@ class Run:
         """Say what was read, and keep it for FILE.json. The first dataset described is the command's own."""
         origin = dataset.origin
         self._origins.append(origin)
-        sizes = ", ".join(f"{size:,} {noun}" for noun, size in dataset.trait.sizes().items())
+        sizes = ", ".join(counted(size, noun) for noun, size in dataset.trait.sizes().items())
         groups = f" ({sizes})" if len(dataset.trait.sizes()) > 1 else ""
-        self._console.say(f"{counted(dataset.n_snps, 'SNP')} and {dataset.n_samples:,} samples{groups}.")
+        self._console.say(f"{counted(dataset.n_snps, 'SNP')} and {counted(dataset.n_samples, 'sample')}{groups}.")
         for note in origin.notes:
             self._console.say(note)
         for things, dropped in (("Samples", origin.dropped_samples), ("SNPs", origin.dropped_snps)):

@@ -10,6 +10,7 @@ from episcan.cli.run import Run, run_options
 from episcan.cli.study_options import MODELS_HELP, ODDS_RATIO_HELP, TAG_R2_HELP, resolve_models, study_options
 from episcan.errors import UsageError
 from episcan.simulate.design import DEFAULT_CASES, DEFAULT_H2, DEFAULT_MAF, StudyDesign, family_of
+from episcan.wording import counted
 
 _EFFECTS_NAMED = 10
 
@@ -71,7 +72,7 @@ def command(
     sizes = {"snps": study.n_snps, **({"samples": study.n_samples} if design.is_quantitative else study.trait.sizes())}
     write_study(study, run.out, file_format, provenance=run.provenance(sizes), runner=run.runner)
     joiner = " and" if design.is_quantitative else ","
-    run.say(f"Wrote {study.n_snps:,} SNPs{joiner} {study.trait.describe()} to {paths[0]}.")
+    run.say(f"Wrote {counted(study.n_snps, 'SNP')}{joiner} {study.trait.describe()} to {paths[0]}.")
     if study.covariates:
         run.say(f"Wrote each sample's {' and '.join(study.covariates)} to {paths[-3]}.")
     for planted in study.planted[:_EFFECTS_NAMED]:

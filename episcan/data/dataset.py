@@ -68,6 +68,8 @@ class Origin:
     dropped_samples: dict[str, int] = field(default_factory=dict)
     """How many were left out, by reason."""
     dropped_snps: dict[str, int] = field(default_factory=dict)
+    filters: tuple[str, ...] = ()
+    """What quality control was asked to leave out, whether or not there was any."""
 
     def __add__(self, later: "Origin") -> "Origin":
         return Origin(
@@ -75,6 +77,7 @@ class Origin:
             self.notes + later.notes,
             dict(Counter(self.dropped_samples) + Counter(later.dropped_samples)),
             dict(Counter(self.dropped_snps) + Counter(later.dropped_snps)),
+            self.filters + later.filters,
         )
 
 

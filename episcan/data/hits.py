@@ -31,6 +31,8 @@ class Record:
     alpha: float = DEFAULT_ALPHA
     permutations: int = 0
     """How many permutations the family-wise p values rest on; 0 for Bonferroni's correction."""
+    permuted: str = ""
+    """What each of those permutations did, in the words of a methods paragraph."""
     fingerprint: Fingerprint = field(default_factory=list)
     """Identifies the cohort in which the hits were found."""
 
@@ -58,7 +60,7 @@ class Record:
     """The `name` and `categories` of what each SNP was tested against; empty for tests among SNPs."""
     replication: bool = False
     scan: dict[str, Any] | None = None
-    """For a follow-up, the version, command and seed of the scan that its rows came from."""
+    """For a follow-up, the version, command, seed, covariates and method of the run that its rows came from."""
     samples_used: dict[str, str] = field(default_factory=dict)
     """For a follow-up, which samples of its genotype file it used."""
     trait_sd: float = 0.0

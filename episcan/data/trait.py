@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.factor import Factor
-from episcan.wording import listed
+from episcan.wording import counted, listed
 
 CONTROL, CASE, UNKNOWN = 0, 1, -1
 
@@ -45,7 +45,7 @@ class Trait(ABC):
 
     def describe(self) -> str:
         """The samples in a few words, as in "933 cases and 468 controls"."""
-        return " and ".join(f"{size:,} {noun}" for noun, size in self.sizes().items())
+        return " and ".join(counted(size, noun) for noun, size in self.sizes().items())
 
     def remark_on(self, covariate: Factor) -> str:
         """What a user should know about adjusting this trait for a categorical covariate, if anything."""

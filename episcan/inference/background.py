@@ -24,7 +24,7 @@ from episcan.models.linear.polygenic import polygenic_bytes
 from episcan.models.linear_algebra import orthogonal_basis, orthogonalise
 from episcan.models.statistics import Statistic
 from episcan.stats import Floats
-from episcan.wording import counted, option
+from episcan.wording import counted, joined, option
 
 _TYPICAL_PASSES, _NANOSECONDS_A_CALL = 3, 0.8
 _WORTH_A_MESSAGE = 0.5
@@ -170,4 +170,4 @@ def describe_background(details: dict[str, Any], leads: list[str], most_named: i
     parts.append(
         f"{counted(len(leads), 'lead SNP')} ({', '.join(leads[:most_named])}{more})" if leads else "no lead SNP"
     )
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return joined(parts)

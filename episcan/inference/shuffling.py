@@ -15,6 +15,8 @@ from episcan.data.genotypes import MISSING, Genotypes, pack_bed
 from episcan.inference.null import Null
 from episcan.kernels.packing import Integers
 from episcan.kernels.shuffle import reassign_calls, shuffled_samples
+from episcan.models.base import TraitModel
+from episcan.models.exposure.base import ExposureModel
 from episcan.stats import chi2_critical
 
 SCHEME = {"scheme": "genotypes"}
@@ -49,6 +51,26 @@ def warn_of_shuffled_labels(null: Null, data: Dataset, is_chi_square: bool = Fal
             "The null shuffled the labels, but the call rate depends on the phenotype, so its p values may be too "
             "small. Run `episcan permute` again."
         )
+
+
+def describe_permutations(design: dict[str, str], model: TraitModel | None, alike_in: str = "") -> str:
+    """What each permutation of a null with this `design` did, as the end of a sentence.
+
+    A scan gives the `model` that it resampled. A search gives none, and says what its own strata are `alike_in`.
+    """
+    if SCHEME.items() <= design.items():
+        action = "shuffled the genotypes among the samples, and left the phenotypes and the missing calls in place"
+    elif model and model.is_measured:
+        action = "shuffled the residuals of the scanned trait, and fitted the covariates again"
+    elif model and len(model.terms):
+        action = "drew the cases from the risks that the covariates gave, and kept their number"
+    else:
+        action = "shuffled the labels of cases and controls"
+    alike_in = "the exposure" if isinstance(model, ExposureModel) else alike_in
+    limits = [f"groups that were alike in {alike_in}"] if alike_in else []
+    if design.get("strata", "none") != "none":
+        limits.append("the given strata")
+    return f"{action}, within {' and '.join(limits)}" if limits else action
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,5 +59,5 @@ def conclusion(table: Table, found: NDArray[np.bool_], noun: str, effect: Effect
     evidence = f"p {best['p']:.2g}"
     if effect and math.isfinite(best[effect.column]):
         evidence += f", {effect.label} {best[effect.column]:.3g}"
-    lead_in = ":" if found.sum() == 1 else "; the strongest is"
-    return f"{counted(int(found.sum()), noun)}{lead_in} {names} ({evidence})."
+    opening = ":" if found.sum() == 1 else "; the strongest is"
+    return f"{counted(int(found.sum()), noun)}{opening} {names} ({evidence})."

@@ -17,6 +17,7 @@ from episcan.errors import DataError
 from episcan.io.bundle import DamagedError, ForeignFileError, bundle_chunks, parse_bundle
 from episcan.io.files import FilePath, whole_file
 from episcan.version import __version__
+from episcan.wording import counted
 
 KIND, FORMAT_VERSION = "checkpoint", 1
 
@@ -75,7 +76,7 @@ class Checkpoint:
         stored = self._stored.get(watched.key) if self._stored else None
         if stored and sum(size for _, size in islice(job.tiles(), stored.tiles)) == stored.done:
             watched.position = stored.copy()
-            _log.info(f"Resuming from {self._path}: {stored.done:,} of {job.size:,} {job.unit} are done.")
+            _log.info(f"Resuming from {self._path}: {stored.done:,} of {counted(job.size, job.unit)} done.")
         elif self._stored and not self._watched:
             _log.info(f"Not using {self._path}, which is of other data or options, or another device or version.")
         self._watched.append(watched)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Dataset, is_monomorphic
+from episcan.data.dataset import Dataset, Origin, is_monomorphic
 from episcan.data.genotypes import MISSING, Genotypes
 from episcan.errors import UsageError
 from episcan.io.sex_chromosome import SingleCopy
@@ -35,6 +35,16 @@ class Filters:
             raise UsageError(
                 f"{option('autosomes')} {self.autosomes} is out of range. Give the species' number of autosomes."
             )
+
+    def described(self) -> tuple[str, ...]:
+        """What each threshold leaves out, in the words of a methods paragraph."""
+        texts = (
+            ("samples that lacked over {:g} of their calls", self.mind),
+            ("SNPs that lacked over {:g} of their calls", self.geno),
+            ("SNPs with an exact Hardy-Weinberg p below {:g}", self.hwe),
+            ("SNPs with a minor allele frequency below {:g}", self.maf),
+        )
+        return tuple(text.format(value) for text, value in texts if value is not None)
 
 
 def control_quality(
@@ -68,12 +78,13 @@ def control_quality(
         reasons["monomorphic"] = is_monomorphic(counts)
     if filters.hwe is not None:
         p = hardy_weinberg_p(diploid_controls)
-        reasons[f"Hardy-Weinberg p below {filters.hwe:g} in controls ({option('hwe')})"] = p < filters.hwe
+        among = " in controls" if len(dataset.trait.groups) > 1 and not unknown.all() else ""
+        reasons[f"Hardy-Weinberg p below {filters.hwe:g}{among} ({option('hwe')})"] = p < filters.hwe
     if filters.maf is not None:
         reasons[f"minor allele frequency below {filters.maf:g} ({option('maf')})"] = (
             np.minimum(copies, alleles - copies) < (filters.maf - _ROUNDING) * alleles
         )
-    return dataset.without_snps(reasons)
+    return dataset.without_snps(reasons).noting(Origin(filters=filters.described()))
 
 
 def hardy_weinberg_p(counts: NDArray[np.integer]) -> NDArray[np.float64]:

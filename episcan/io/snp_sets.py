@@ -16,7 +16,7 @@ from episcan.errors import DataError, UsageError
 from episcan.io.delimited import Line, read_lines
 from episcan.io.files import FilePath
 from episcan.io.headings import CHROMOSOME, REGION, SNP_IN_LIST, is_heading
-from episcan.wording import listed, option, quoted
+from episcan.wording import counted, listed, option, quoted
 
 _POSITION = r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.00?)?|\d(?:\.\d+)?[eE]\+?(?:0?\d|1[0-4]))"
 _REGION = re.compile(rf'"?([^\s:,;"]+):{_POSITION} ?(?:-|\u2013|\.\.) ?{_POSITION}(?![^\s,;"])', re.ASCII)
@@ -118,11 +118,15 @@ def _find(entry: _List, dataset: Dataset, allow_empty: bool) -> tuple[NDArray[np
             f"{name} matches no SNP in use. It has {listed(entries, 3)}, and the data has {listed(snps.ids, 3)}. "
             "List SNP IDs as the data spells them, or regions such as 1:1000-2000."
         )
-    note = f"{name}: {np.count_nonzero(chosen):,} SNPs matched"
+    note = f"{name}: {counted(int(np.count_nonzero(chosen)), 'SNP')} matched"
     if absent:
-        note += f"; {len(absent):,} of its {len(ids):,} IDs are not among the SNPs in use ({listed(absent, 3)})"
+        verb = "is" if len(absent) == 1 else "are"
+        note += (
+            f"; {len(absent):,} of its {counted(len(ids), 'ID')} {verb} not among the SNPs in use ({listed(absent, 3)})"
+        )
     if empty_regions:
-        note += f"; {empty_regions:,} of its {len(regions):,} regions hold none"
+        verb = "holds" if empty_regions == 1 else "hold"
+        note += f"; {empty_regions:,} of its {counted(len(regions), 'region')} {verb} none"
     return np.flatnonzero(chosen), note + "."
 
 

@@ -65,7 +65,7 @@ class Adjustment:
                 _tell_of_codes(name, values[kept])
                 continue
             factor = _categories(name, values[kept])
-            blocks[f"{name} ({len(factor.levels)} categories)"] = factor.indicators()
+            blocks[f"{name} ({counted(len(factor.levels), 'category')})"] = factor.indicators()
             if remark := plain.data.trait.remark_on(factor):
                 _log.info(f"{name}: {remark}")
         for snp in data.whole.index.require(np.atleast_1d(condition).tolist(), option("condition")):

@@ -10,7 +10,7 @@ from episcan.errors import DataError, UsageError
 from episcan.kernels.bit_products import VECTORS, Singles
 from episcan.models.relationship import Relationship
 from episcan.stats import Floats
-from episcan.wording import option
+from episcan.wording import counted, option
 
 MOST_COMPONENTS = 50
 
@@ -45,7 +45,8 @@ def ancestry_components(data: Dataset, count: int, runner: Runner | None = None)
     basis, projected = _lanczos(relationship, start, runner)
     if len(basis) < count:
         raise DataError(
-            f"The data's {len(snps):,} common SNPs give {len(basis)} components, not {count}. Lower {option('pcs')}."
+            f"With {counted(len(snps), 'common SNP')}, the data gives {counted(len(basis), 'component')}, not "
+            f"{count}. Lower {option('pcs')}."
         )
     components = (np.linalg.eigh(projected)[1][:, ::-1][:, :count].T.astype(np.float32) @ basis).astype(np.float64)
     signs = np.sign(components[np.arange(count), np.abs(components).argmax(1)])

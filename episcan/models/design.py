@@ -19,7 +19,7 @@ from episcan.errors import DataError, UsageError
 from episcan.kernels.packing import Words
 from episcan.kernels.tables import rank_planes
 from episcan.models.statistics import STATISTICS, Statistic
-from episcan.wording import option
+from episcan.wording import counted, option
 
 _COST_BANDS = 1, 2, 4, 8, 16, 32, 60, 100, 150, 220, 310, 420
 """Bounds on the thousandths of the samples that a SNP makes the screen add. In a band, neighbours stay together."""
@@ -49,7 +49,7 @@ class ScanDesign:
         carriers = data.n_samples - data.counts.sum(1)[:, :MISSING].max(1)
         space = SetSpace.of(order, np.searchsorted(_COST_BANDS, carriers * 1_000 // data.n_samples), first, second)
         if not space.size():
-            raise DataError(f"There are no {UNITS[order]} to test among the {len(space.snps):,} SNPs left.")
+            raise DataError(f"There are no {UNITS[order]} to test among the {counted(len(space.snps), 'SNP')} left.")
         sets_id = "all" if (first & second).all() else short_id(*sorted([first, second], key=np.ndarray.tobytes))
         return cls(data, space, STATISTICS[stat], sets_id)
 

@@ -30,7 +30,7 @@ _RECORD_FIELDS = (
         name: name
         for name in ("alpha", "threshold", "lrt_threshold", "permutations", "covariates", "fingerprint", "calibration")
     }
-    | {"adjust": "adjust", "exposure": "exposure"}
+    | {"adjust": "adjust", "exposure": "exposure", "permuted": "permuted"}
 )
 """The fields of a scan's record that a shard stores, by their names in its header."""
 _NO_BACKGROUND: dict[str, Any] = {"leads": None, "background": {}}

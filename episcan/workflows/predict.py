@@ -73,7 +73,7 @@ class Prediction:
     def _sentences_of_rule(self, row: dict[str, Any]) -> list[str]:
         predictions, has_status = self.table[row["name"]], self.table["status"] != ""
         votes = Counter(predictions.tolist())
-        sentence = f"{row['name']} predicts {votes['case']:,} cases and {votes['control']:,} controls"
+        sentence = f"{row['name']} predicts {counted(votes['case'], 'case')} and {counted(votes['control'], 'control')}"
         sentence += f" among {counted(len(predictions), 'sample')}"
         sentence += f", and leaves {votes['']:,} undecided for want of a call." if votes[""] else "."
         if not has_status.any():
@@ -94,7 +94,7 @@ def _accuracy(row: dict[str, Any]) -> str:
         (row["tp"], row["tp"] + row["fn"], "cases"),
         (row["tn"], row["tn"] + row["fp"], "controls"),
     )
-    shares = [f"{right:,} of {size:,} {noun} ({right / size:.1%})" for right, size, noun in classes if size]
+    shares = [f"{right:,} of {counted(size, noun)} ({right / size:.1%})" for right, size, noun in classes if size]
     if not shares:
         return "No sample can be tested."
     sentence = f"Right in {' and '.join(shares)}"

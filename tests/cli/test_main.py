@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import episcan
 from episcan.cli.main import COMMANDS
+from episcan.cli.main import cli as group
 from tools import man_pages
 
 
@@ -33,6 +34,16 @@ def test_help_has_an_example_and_imports_nothing_heavy(cli_process, words):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_the_shared_options(cli, name):
     assert {"--out", "--threads", "--quiet"} <= set(cli(name, "--help").stdout.split())
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_gives_each_option_once_and_the_common_ones_first(cli, name):
+    text = cli(name, "--help").stdout
+    titles = re.findall(r"^(\w.*):$", text, re.MULTILINE)
+    assert (titles[0], titles[-1]) == ("Common options", "Running")
+    shown = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text.partition("Common options")[2], re.MULTILINE)
+    options = [option for option in group.get_command(None, name).params if not getattr(option, "hidden", True)]
+    assert sorted(shown) == sorted(["--help", *(option.opts[-1] for option in options)])
 
 
 @pytest.mark.parametrize(("typed", "offered"), [("ii", "plain,ii-scan"), ("ii-scan --thr", "plain,--threads")])

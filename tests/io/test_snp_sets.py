@@ -38,7 +38,7 @@ def test_ucsc_intervals_leave_out_their_start(fileset, save):
 
 def test_what_matches_nothing_is_named(fileset, save):
     _, origin = read_snp_set(save("rs1 rs77\n2:1-9000\n"), read_dataset(fileset))
-    assert "1 of its 2 IDs are not among the SNPs in use ('rs77'); 1 of its 1 regions hold none" in origin.notes[0]
+    assert "1 of its 2 IDs is not among the SNPs in use ('rs77'); 1 of its 1 region holds none" in origin.notes[0]
 
 
 @pytest.mark.parametrize(

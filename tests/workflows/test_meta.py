@@ -260,7 +260,7 @@ def test_the_report_draws_forest_plots_without_data(follow, two, cli, tmp_path):
     assert "1 significant pair in 2 cohorts" in text and "<b>" not in text and "<i>" not in text
     shown = re.findall(r">([^<>]+)</text>", text)
     assert {"Additive", "AG \u00d7 AA", "Together", "1,200", "2,400"} <= set(shown)
-    assert {path.name for path in (tmp_path / "figures").iterdir()} == {"forest-1.svg", "forest-1.pdf"}
+    assert {path.name for path in (tmp_path / "figures").iterdir()} == {"forest-1.svg", "forest-1.pdf", "forest-1.png"}
     assert episcan.report(episcan.meta(paths)).headline == episcan.report(episcan.read_results(out)).headline
     assert "needs its data" in cli("report", paths[0], "-o", page).stderr
 

@@ -104,7 +104,7 @@ def test_the_summary_accounts_for_every_sample():
     predicted, tested, right = result.summary()
     assert "4 cases and 3 controls among 8 samples, and leaves 1 undecided" in predicted
     assert "on the 4 with" in tested and "2 without a status, 1 undecided, 1 predicted despite" in tested
-    assert "1 of 1 cases (100.0%) and 2 of 3 controls" in right
+    assert "1 of 1 case (100.0%) and 2 of 3 controls" in right
 
 
 def test_groups_are_tested_apart_and_together():

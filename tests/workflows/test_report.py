@@ -88,10 +88,13 @@ def test_figures_are_saved_and_the_same_each_time(cli, study, tmp_path):
     assert pages[0] == pages[1]
     for fact in ("66 tests", "seed was 77", f"episcan {episcan.__version__}", "--maf 0.01", "1 lead SNP (rs5)"):
         assert fact in pages[0]
+    for fact in ("minor allele frequency below 0.01", "No covariates", "\u03bb was", "cannot rule out"):
+        assert fact in pages[0].partition("id=methods")[2]
     for name in figures(pages[0]):
         svg, pdf = (tmp_path / "a" / "in" / f"{name}.{suffix}" for suffix in ("svg", "pdf"))
         assert ElementTree.parse(svg).getroot().tag.endswith("svg")
         assert pdf.read_bytes().startswith(b"%PDF")
+        assert pdf.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
         assert pdf.read_bytes() == (tmp_path / "b" / "in" / pdf.name).read_bytes()
 
 
@@ -99,7 +102,7 @@ def test_figures_are_saved_and_the_same_each_time(cli, study, tmp_path):
     ("command", "expected", "figure"),
     [
         (("ii-scan", "--order", 1), "associated SNP among 12 SNPs: rs5", "risk-1"),
-        (("ii-scan", "--order", 3), "No interaction among 220 triples", "network"),
+        (("ii-scan", "--order", 3), "No interaction among 220 triples", "map"),
         (("ii-scan", "--stat", "mdr"), "One interaction among 66 pairs", "tail"),
         (("ii-scan", "--min-ii", 5), "The results leave it out", None),
         (("gearm", "--permutations", 19), "significant rule", "rules"),
@@ -176,3 +179,38 @@ def test_a_quantitative_trait_from_the_command_line(cli, study, tmp_path):
     page = make(cli, tmp_path, hits, *options[:3])
     assert "Mean by genotype" in page and "linear model" in page and "heritability" in page
     assert "logistic" not in page and "odds" not in page.lower()
+
+
+def test_a_null_study_has_no_network_and_says_what_that_means(study, tmp_path):
+    data = slow.dataset(study[1], np.roll(study[2], 1))
+    scan = episcan.ii_scan(data, permutations=19, within=np.arange(800) % 2)
+    report = episcan.report(data, scan)
+    assert scan.summary()[-2] == "No interaction found."
+    assert "does not mean" in scan.summary()[-1] and scan.summary()[-1] in unescape(report.html)
+    assert "network" not in figures(report.html)
+    assert "shuffled the labels of cases and controls, within the given strata" in report.html
+    report.save_figures(tmp_path, "png")
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(f"{name}.png" for name in figures(report.html))
+
+
+def test_interactions_are_counted_by_loci_first(study, tmp_path):
+    codes = study[1].copy()
+    codes[4, 40:] = codes[0, 40:]
+    data = episcan.read_dataset(write_fileset(tmp_path / "proxy", codes, study[2]))
+    scan = episcan.ii_scan(data)
+    assert episcan.report(data, scan).headline.startswith("Interaction at 1 pair of loci (2 pairs of SNPs) among 66")
+    assert "the 2 interactions lie at 1 pair of loci" in " ".join(episcan.follow_up(data, scan).summary())
+
+
+def test_a_row_above_the_threshold_that_does_not_pass_is_explained(study):
+    data = slow.dataset(study[1][:, :60], study[2][:60])
+    pair = [data.snps.ids[:2]]
+    (row,) = episcan.follow_up(data, pair, tests=1).table.rows()
+    # This alpha is too strict for the corrected p, but not for the plain chi-square's.
+    refit = episcan.follow_up(data, pair, tests=1, alpha=0.95 * row["p_fwer"])
+    assert refit.table["lrt"][0] > refit.record.lrt_threshold and refit.table["verdict"][0] != "interaction"
+    assert (
+        f"though its lrt is {row['lrt']:.2f}: its family-wise p is {row['p_fwer']:.3g}"
+        in episcan.report(data, refit).html
+    )
+    assert "1 row has an lrt above the threshold" in " ".join(refit.summary())

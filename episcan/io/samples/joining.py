@@ -17,7 +17,7 @@ from episcan.io.files import FilePath
 from episcan.io.headings import are_row_numbers, sample_id_columns
 from episcan.io.layout import SPACES, holds_data
 from episcan.stats import numbered
-from episcan.wording import listed, option, quoted
+from episcan.wording import counted, listed, option, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,8 @@ class Join:
     @property
     def origin(self) -> Origin:
         matched = np.count_nonzero(self.rows != ABSENT)
-        note = f"{self.table.name}: {matched:,} of {len(self.rows):,} samples matched by ID ({len(self.table):,} rows)."
+        samples, rows = counted(len(self.rows), "sample"), counted(len(self.table), "row")
+        note = f"{self.table.name}: {matched:,} of {samples} matched by ID ({rows})."
         return Origin(self.table.checksums, (note,))
 
 

@@ -28,7 +28,7 @@ from episcan.inference.calibration import calibration
 from episcan.inference.judge import Judge, Standard
 from episcan.inference.null import Null, strata_numbers
 from episcan.inference.null_shard import null_from
-from episcan.inference.shuffling import has_uneven_calls, warn_of_shuffled_labels
+from episcan.inference.shuffling import describe_permutations, has_uneven_calls, warn_of_shuffled_labels
 from episcan.inference.verdicts import BEST_FIRST
 from episcan.methods.scan.exposure import ExposureLike
 from episcan.methods.scan.judging import judge_pending, scan_table
@@ -217,6 +217,7 @@ def ii_scan(
         tests=design.n_tests,
         alpha=alpha,
         permutations=len(null or ()),
+        permuted=describe_permutations(null.design, plan.model) if null else "",
         adjust=plan.adjust,
     )
     standard = Standard.of(plan.model, order, record, null)

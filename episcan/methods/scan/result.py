@@ -1,6 +1,7 @@
 """A scan's result: the rows with all their columns, and what a reader needs to interpret them."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from episcan.data.hits import UNITS, Hits, Record, ids_by_row, snp_columns
 from episcan.data.table import Columns, Table
 from episcan.engine.job import Part, State
 from episcan.inference.background import describe_background
+from episcan.inference.conclusions import near_misses, nothing_found, verdict_sentences
 from episcan.inference.judge import Judge
 from episcan.inference.verdicts import BEST_FIRST, Verdict, conclusion, count_verdicts
 from episcan.kernels.tables import Sets
@@ -19,7 +21,7 @@ from episcan.models.base import SetTests, TraitModel
 from episcan.models.exposure.base import ExposureModel
 from episcan.models.statistics import INFORMATION, JOINT_TEST, STATISTICS
 from episcan.stats import p_from_log10p
-from episcan.wording import counted, listed, option, quoted, tally
+from episcan.wording import agreeing, counted, listed, option, quoted, tally
 
 THRESHOLD_FIELDS = ("statistic", "tests", "alpha", "threshold", "lrt_threshold", "permutations", "leads")
 """The fields of a record that say what standard its rows were held to."""
@@ -56,13 +58,16 @@ class ScanResult(Hits):
         """The result in a few sentences."""
         record, sought = self.record, Verdict.sought(self.order, self.exposure)
         sentences = [*self._threshold_sentences(), *study_sentences(record, self.order)]
-        sentences.append(f"Verdicts of {counted(len(self), 'row')}: {tally(self.verdict_counts) or 'none'}.")
+        sentences.append(rows_sentence(self.table))
         if record.cut:
-            sentences.append(f"Passing, but not among the rows: {tally(record.cut)}.")
-        sentences += scale_sentences(self.verdict_counts[Verdict.SCALE.label] + record.cut.get(Verdict.SCALE.label, 0))
+            sentences.append(f"Other {UNITS[self.order]} pass too, but are not among the rows: {tally(record.cut)}.")
+        counts = Counter(self.verdict_counts) + Counter(record.cut)
+        sentences += verdict_sentences(counts, sought) + near_miss_sentences(self.table, record)
         found, unlisted = self.table["verdict"] == sought.label, record.cut.get(sought.label, 0)
         if found.any() or not unlisted:
             sentences.append(conclusion(self.table, found, sought.noun))
+        if not counts[sought.label]:
+            sentences.append(nothing_found(record, self.order, counts, record.tests))
         return sentences + unlisted_sentences(record, sought, found.any())
 
     def _threshold_sentences(self) -> list[str]:
@@ -77,7 +82,7 @@ class ScanResult(Hits):
             remarks = [f"The threshold of lrt is {record.lrt_threshold:.4g}."]
         if not math.isfinite(threshold):
             column, threshold = "lrt", record.lrt_threshold
-        basis = f"{record.permutations:,} permutations" if record.permutations else "Bonferroni"
+        basis = counted(record.permutations, "permutation") if record.permutations else "Bonferroni"
         tested = f"Tested {counted(record.tests, UNITS[self.order])}{against_exposure(record)}"
         return [f"{tested}; the threshold of {column} is {threshold:.4g} ({basis}, alpha {record.alpha:g}).", *remarks]
 
@@ -94,7 +99,9 @@ def against_exposure(record: Record) -> str:
 def shared_details(record: Record) -> dict[str, Any]:
     """The entries that FILE.json of a scan and of a follow-up both end with."""
     optional = [
-        name for name in ("unlisted", "covariates", "adjust", "exposure", "background") if getattr(record, name)
+        name
+        for name in ("permuted", "unlisted", "covariates", "adjust", "exposure", "background")
+        if getattr(record, name)
     ]
     return (
         record.entries(*optional)
@@ -116,12 +123,18 @@ def study_sentences(record: Record, order: int) -> list[str]:
     return sentences
 
 
-def scale_sentences(count: int) -> list[str]:
-    if not count:
+def rows_sentence(table: Table) -> str:
+    """How many rows there are, with each verdict."""
+    verdicts = tally(count_verdicts(table["verdict"]))
+    return f"The result has {counted(len(table), 'row')}{': ' if verdicts else ''}{verdicts}."
+
+
+def near_miss_sentences(table: Table, record: Record) -> list[str]:
+    if not (count := len(near_misses(table, record))):
         return []
     return [
-        f"The verdict scale ({counted(count, 'set')}) is not counted as an interaction: such a set fails on the "
-        "trait's normal scores. Outliers and skew cause that, and so do some real pathways."
+        f"{agreeing(count, 'row has', 'rows have')} an lrt above the threshold without passing, because each test is "
+        "first corrected for the size of its sample."
     ]
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from episcan.data.hits import Hits
 from episcan.data.rules import Rule
 from episcan.data.table import Table
+from episcan.inference.conclusions import NO_RULE_FOUND
 from episcan.inference.verdicts import Verdict, count_verdicts
 from episcan.wording import counted
 
@@ -48,7 +49,7 @@ class SearchResult(Hits):
     def details(self) -> dict[str, Any]:
         """What FILE.json says of this search."""
         details = self.record.entries("method") | {"as_published": self.record.options["as_published"]}
-        details |= self.record.entries("options", "alpha", "permutations")
+        details |= self.record.entries("options", "alpha", "permutations", "permuted")
         details |= {"significant": int(self.significant.sum()), "cv_accuracy": self.cv_accuracy}
         details |= {"verdicts": count_verdicts(self.table["verdict"]), "scanned_orders": self.scanned_orders}
         details |= {"searched_samples": self.searched_samples}
@@ -66,9 +67,12 @@ class SearchResult(Hits):
     def summary(self) -> list[str]:
         """The result in a few lines, of which the first says whether anything is significant."""
         if not self.rules:
-            return ["The search found no rule that tells cases from controls.", *self.notes]
+            return ["The search found no rule that tells cases from controls.", NO_RULE_FOUND, *self.notes]
         best, (first_line, *lines) = next(self.table.rows()), self.rules[0].lines()
-        sentences = [self._significance(best), *self._interaction(best), f"Best rule: {first_line}"]
+        sentences = [self._significance(best), *self._interaction(best)]
+        if self.record.permutations and not self.significant.any():
+            sentences.append(NO_RULE_FOUND)
+        sentences.append(f"Best rule: {first_line}")
         sentences += [f"           {line}" for line in lines]
         if "complement" in best:
             sentences.append(f"Its complement: {best['complement']}")
@@ -86,7 +90,7 @@ class SearchResult(Hits):
             outcome = f"Significant at {self.record.alpha:g}: {count:,} of {counted(len(self.rules), 'rule')}"
         else:
             outcome = f"No rule is significant at {self.record.alpha:g}"
-        evidence = f"p_search {best['p_search']:.3g}, from {self.record.permutations:,} shuffled searches"
+        evidence = f"p_search {best['p_search']:.3g}, from {counted(self.record.permutations, 'shuffled search')}"
         return f"{outcome} (the best has {evidence})."
 
     def _interaction(self, best: dict[str, Any]) -> list[str]:

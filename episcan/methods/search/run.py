@@ -16,7 +16,7 @@ from episcan.data.table import Columns, Table
 from episcan.defaults import DEFAULT_ALPHA, DEFAULT_SEARCH_PERMUTATIONS, DEFAULT_SEED
 from episcan.engine.runner import Runner
 from episcan.inference.null import Null
-from episcan.inference.shuffling import warn_of_shuffled_labels
+from episcan.inference.shuffling import describe_permutations, warn_of_shuffled_labels
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.evaluate import GENOTYPES, PREDICTS, SNP_SHIFT, PackedStudy
 from episcan.methods.search.base import Found, Search, snps_of, terms_of
@@ -148,6 +148,10 @@ class SearchRun(Generic[SomeSearch]):
         columns |= measures | association(counts, pad_chi2) | {"p_search": p_search} | self._verdict_columns(sets)
         ranking = list(dict.fromkeys(snp for snps in sets for snp in snps))
         record = Record(method=search.name, options=search.options(), alpha=self._alpha, permutations=permutations)
+        if permutations:
+            design = self._null.design if self._null else self._shuffles.describe()
+            alike_in = "" if self._confounding.strata is None else "the risk that covariates, sex and ancestry predict"
+            record = replace(record, permuted=describe_permutations(design, None, alike_in))
         covariates = self._confounding.adjustment.details()
         return SearchResult(
             table=Table(columns, {"score": ".6f"}),

@@ -168,7 +168,7 @@ def follow_up(
         snps=ids_by_row(table.columns),
         record=replace(
             record,
-            scan=hits.source_run,
+            scan=_scan_behind(hits),
             adjust=adjust,
             fingerprint=cohort_fingerprint(data),
             samples_used=samples_used(data),
@@ -179,6 +179,13 @@ def follow_up(
         model=model,
         genes=genes_at,
     )
+
+
+def _scan_behind(hits: Hits) -> dict[str, Any]:
+    """The run that chose the rows, and what it was adjusted for, which need not be what the refit is."""
+    if hits.record.scan is not None or not hits.source_run:
+        return hits.source_run
+    return hits.source_run | {"covariates": hits.record.covariates.get("names", []), "method": hits.record.method}
 
 
 def _check_options(hits: Hits, tests: int | None, alpha: float | None, replication: bool) -> None:

@@ -16,7 +16,7 @@ from episcan.models.adjustment import Adjustment
 from episcan.models.exposure.base import ExposureModel
 from episcan.models.registry import model_of
 from episcan.models.statistics import LRT
-from episcan.wording import listed, option
+from episcan.wording import counted, listed, option
 
 _log = logging.getLogger("episcan")
 
@@ -26,7 +26,7 @@ def scan_record(data: Dataset, hits: Hits, tests: int | None, alpha: float | Non
     record = hits.record
     n_tests = record.tests or tests or max(math.comb(data.n_snps, hits.order), 1)
     if tests not in (None, n_tests):
-        _log.warning(f"The results' record gives {n_tests:,} tests, which overrides {option('tests')}.")
+        _log.warning(f"The results' record gives {counted(n_tests, 'test')}, which overrides {option('tests')}.")
     if record.permutations and alpha not in (None, record.alpha):
         raise UsageError(
             f"The results' permutation threshold is for alpha {record.alpha:g}. Leave out {option('alpha')}."

@@ -10,20 +10,22 @@ from numpy.typing import NDArray
 from episcan.data.hits import UNITS, Hits
 from episcan.data.table import Columns, Table
 from episcan.inference.clumping import best_first
+from episcan.inference.conclusions import counted_loci, nothing_found, verdict_sentences
 from episcan.inference.judge import FORMATS
 from episcan.inference.verdicts import Verdict, conclusion, count_verdicts
 from episcan.kernels.tables import Sets, cell_genotypes
 from episcan.methods.scan.result import (
     THRESHOLD_FIELDS,
     against_exposure,
-    scale_sentences,
+    near_miss_sentences,
+    rows_sentence,
     shared_details,
     study_sentences,
     unlisted_sentences,
 )
 from episcan.models.base import TraitModel
 from episcan.models.exposure.base import ExposureModel
-from episcan.wording import counted, tally
+from episcan.wording import agreeing, counted
 
 _NETWORK_COLUMNS = {
     "source": object,
@@ -109,21 +111,24 @@ class FollowUpResult(Hits):
         """The result in a few sentences."""
         table, record, sought = self.table, self.record, Verdict.sought(self.order, self.exposure)
         sentences = [
-            f"Refitted {len(self.tested):,} of {len(table):,} {UNITS[self.order]}{against_exposure(record)}; "
+            f"Refitted {len(self.tested):,} of {counted(len(table), UNITS[self.order])}{against_exposure(record)}; "
             f"the threshold of lrt is {record.lrt_threshold:.4g} ({counted(record.tests, 'test')}, alpha "
             f"{record.alpha:g}).",
             *study_sentences(record, self.order),
-            f"Verdicts: {tally(count_verdicts(table['verdict'])) or 'none'}.",
+            rows_sentence(table),
         ]
-        sentences += scale_sentences(count_verdicts(table["verdict"])[Verdict.SCALE.label])
-        if len(table):
-            clumps = count_verdicts(table["verdict"][table["is_index"]])
-            sentences.append(f"Clumps of rows in LD, by the verdict of their best row: {tally(clumps) or 'none'}.")
-        if noted := np.count_nonzero(table["note"] != ""):
-            sentences.append(f"Rows with a note: {noted:,}.")
+        counts = count_verdicts(table["verdict"])
+        sentences += verdict_sentences(counts, sought) + near_miss_sentences(table, record)
+        if noted := int(np.count_nonzero(table["note"] != "")):
+            sentences.append(f"{agreeing(noted, 'row has', 'rows have')} a remark in the column note.")
         noun, found = sought.noun, table["verdict"] == sought.label
         if record.replication:
             noun, found = f"replicated {noun}", table["replicated"]
+        if found.sum() > 1:
+            loci = counted_loci(len(np.unique(table["locus"][found])), self.order)
+            sentences.append(f"SNPs in LD count as one locus, so the {counted(int(found.sum()), noun)} lie at {loci}.")
         if found.any() or not record.unlisted:
             sentences.append(conclusion(table, found, noun, self.model.effect))
+        if not found.any() and not record.unlisted and len(self.tested):
+            sentences.append(nothing_found(record, self.order, counts, record.tests))
         return sentences + unlisted_sentences(record, sought, found.any())

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.data.hits import UNITS, Hits
-from episcan.inference.verdicts import Verdict, conclusion
+from episcan.inference.conclusions import nothing_found
+from episcan.inference.verdicts import Verdict, conclusion, count_verdicts
 from episcan.models.base import EffectScale
-from episcan.wording import counted
+from episcan.wording import agreeing, counted
 
 SIGNIFICANT = "significant"
 """The joint test passes, and nothing marks the row as an artefact. Without genotypes, no more can be checked."""
@@ -33,9 +34,9 @@ def heterogeneity_sentence(hits: Hits, times: str = " x ") -> str:
     if not differing:
         return "No row shows heterogeneity."
     clearest = int(np.nanargmin(p))
-    lead_in = ":" if differing == 1 else "; the clearest is"
+    opening = ":" if differing == 1 else "; the clearest is"
     named = f"{times.join(hits.snps[clearest])} (p of heterogeneity {p[clearest]:.2g})"
-    return f"The cohorts differ in {counted(int(differing), 'row')}{lead_in} {named}."
+    return f"The cohorts differ in {counted(int(differing), 'row')}{opening} {named}."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,15 +52,21 @@ class MetaResult(Hits):
     def summary(self) -> list[str]:
         """The result in a few sentences."""
         table, record, unit = self.table, self.record, UNITS[self.order]
-        in_all = np.count_nonzero(table["cohorts"] == len(record.cohorts))
+        in_all = int(np.count_nonzero(table["cohorts"] == len(record.cohorts)))
         sentences = [
-            f"Joined {counted(len(table), unit)} of {len(record.cohorts):,} cohorts; all of them count in {in_all:,}.",
+            f"Joined {counted(len(table), unit)} from {counted(len(record.cohorts), 'cohort')}; "
+            f"{agreeing(in_all, 'has', 'have')} results from every cohort.",
             f"The threshold of p is {record.alpha / record.tests:.3g} ({counted(record.tests, 'test')}, alpha "
             f"{record.alpha:g}).",
         ]
-        if noted := np.count_nonzero(table["note"] != ""):
-            sentences.append(f"Rows with a note: {noted:,}.")
-        if artefacts := np.count_nonzero(np.isin(table["verdict"], ARTEFACTS)):
-            sentences.append(f"Rows that pass, but are marked as artefacts: {artefacts:,}.")
+        if noted := int(np.count_nonzero(table["note"] != "")):
+            sentences.append(f"{agreeing(noted, 'row has', 'rows have')} a remark in the column note.")
+        if artefacts := int(np.count_nonzero(np.isin(table["verdict"], ARTEFACTS))):
+            sentences.append(
+                f"Of the rows that pass, {agreeing(artefacts, 'has', 'have')} a verdict that gives another explanation."
+            )
         found = conclusion(table, table["verdict"] == SIGNIFICANT, f"significant {unit[:-1]}", self.effect)
-        return [*sentences, heterogeneity_sentence(self), found]
+        sentences += [heterogeneity_sentence(self), found]
+        if SIGNIFICANT not in table["verdict"]:
+            sentences.append(nothing_found(record, self.order, count_verdicts(table["verdict"]), record.tests))
+        return sentences

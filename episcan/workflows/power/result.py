@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from episcan.data.table import Columns, Table
 from episcan.simulate.design import StudyDesign
 from episcan.stats import Z_95, Floats
-from episcan.wording import option
+from episcan.wording import counted, option
 from episcan.workflows.power.grid import setting_of, sizes_of
 from episcan.workflows.power.job import Score
 
 NONCENTRAL, SIMULATION = "noncentral", "simulation"
 
 _SUMMARISED = {
-    "past the threshold": "power_significant",
-    "expected": "power_expected",
+    "effects past the threshold": "power_significant",
+    "expected from theory": "power_expected",
     "ranked first": "power",
-    "false positives": "false_positives",
+    "studies with a false positive": "false_positives",
 }
 _SIZES_NAMED = 10
 
@@ -103,8 +103,9 @@ def _needed_size(row: dict[str, Any], design: StudyDesign) -> str:
         return f"{start} is out of reach.{advice}"
     way = "the noncentral chi-square" if row["size_from"] == NONCENTRAL else "simulation"
     return (
-        f"{start} needs {sizes_of(design)}, by {way}. At that size, {row['replicates']:,} replicates give "
-        f"{row['power_significant']:.0%} ({row['significant_ci_low']:.0%} to {row['significant_ci_high']:.0%})."
+        f"{start} needs {sizes_of(design)}, by {way}. At that size, the power in "
+        f"{counted(row['replicates'], 'replicate')} is {row['power_significant']:.0%} "
+        f"({row['significant_ci_low']:.0%} to {row['significant_ci_high']:.0%})."
     )
 
 

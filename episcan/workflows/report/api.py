@@ -1,7 +1,7 @@
 """The report, as a Python call."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,8 +9,10 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from episcan.checks import check_choice
 from episcan.data.dataset import Dataset
 from episcan.data.hits import Hits
+from episcan.defaults import FIGURE_FORMATS
 from episcan.engine.runner import Runner
 from episcan.errors import UsageError
 from episcan.io.files import FilePath, whole_file
@@ -33,8 +35,6 @@ from episcan.workflows.report.tail_plot import draw_tail
 
 MOST_RISK_PLOTS = 120
 
-_FORMATS = ("svg", "pdf")
-
 
 @dataclass(frozen=True, eq=False)
 class Report:
@@ -49,14 +49,18 @@ class Report:
         """One page that needs no other file and no network."""
         return self._page(self._svgs)
 
-    def figure_paths(self, folder: FilePath) -> list[Path]:
-        return [Path(folder, f"{name}.{suffix}") for name in self._drawings for suffix in _FORMATS]
+    def figure_paths(self, folder: FilePath, formats: str | Sequence[str] = FIGURE_FORMATS) -> list[Path]:
+        suffixes = formats.split(",") if isinstance(formats, str) else formats
+        for suffix in suffixes:
+            check_choice("formats", suffix, FIGURE_FORMATS)
+        return [Path(folder, f"{name}.{suffix}") for name in self._drawings for suffix in suffixes]
 
-    def save_figures(self, folder: FilePath) -> None:
-        """Write each figure into `folder`, which is made if need be, as SVG and as PDF."""
+    def save_figures(self, folder: FilePath, formats: str | Sequence[str] = FIGURE_FORMATS) -> None:
+        """Write each figure into `folder`, which is made if need be, as SVG, PDF and PNG, or in just some `formats`."""
+        paths = self.figure_paths(folder, formats)
         Path(folder).mkdir(parents=True, exist_ok=True)
-        for path in self.figure_paths(folder):
-            content = self._svgs[path.stem] if path.suffix == ".svg" else self._render(path.stem, "pdf")
+        for path in paths:
+            content = self._svgs[path.stem] if path.suffix == ".svg" else self._render(path.stem, path.suffix[1:])
             with whole_file(path) as file:
                 file.write(content)
 
@@ -77,7 +81,7 @@ def _drawings(findings: Findings) -> Iterator[tuple[str, Callable[[], Figure]]]:
         yield "rules", partial(draw_rules, findings)
     elif findings.calibration:
         yield "tail", partial(draw_tail, findings)
-    if len(findings.pairs(findings.featured)[0]):
+    if findings.found.any() and len(findings.pairs(findings.featured)[0]):
         yield "network", partial(draw_network, findings)
     if findings.hits.exposure and not findings.with_exposure:
         return

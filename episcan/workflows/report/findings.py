@@ -11,9 +11,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from episcan.data.dataset import Dataset
+from episcan.data.dataset import Dataset, Origin
 from episcan.data.fingerprint import is_same_cohort
 from episcan.data.hits import UNITS, Hits
+from episcan.data.provenance import Provenance
 from episcan.data.snp_index import ABSENT
 from episcan.data.table import Table
 from episcan.defaults import LINKED_R2
@@ -77,8 +78,10 @@ class Findings:
     """The rows that were tested and whose SNPs are in the data, with at least `verdict` and `log10p`."""
     sets: list[tuple[int, ...]]
     best_rows: list[int]
-    """The best row of each clump, best first; of a search, every rule."""
+    """The index row of each clump, best first; of a search, every rule."""
     clump_sizes: list[int]
+    clumps: NDArray[Any]
+    """The number of each row's clump."""
     with_exposure: ExposureModel | None = None
     """For rows that were tested against an exposure, its model without covariates, if the data has its values."""
 
@@ -109,7 +112,14 @@ class Findings:
         best_rows = ranked[firsts[in_order]].tolist()
         with_exposure = None if named is None else _exposure_model(data, named, is_required=exposure is not None)
         return cls(
-            data, hits, rows, list(map(tuple, sets.tolist())), best_rows, sizes[in_order].tolist(), with_exposure
+            data,
+            hits,
+            rows,
+            list(map(tuple, sets.tolist())),
+            best_rows,
+            sizes[in_order].tolist(),
+            clumps,
+            with_exposure,
         )
 
     @classmethod
@@ -126,7 +136,8 @@ class Findings:
         own = {"interaction_verdict": hits.table.columns.get("verdict", np.full(len(hits), "", object))}
         columns = hits.table.columns | own | {"verdict": verdicts.astype(object), "log10p": log10p}
         rows = Table(columns).take(np.array(usable, int))
-        return cls(data, hits, rows, [located[row] for row in usable], list(range(len(rows))), [1] * len(rows))
+        each = np.arange(len(rows))
+        return cls(data, hits, rows, [located[row] for row in usable], each.tolist(), [1] * len(rows), each)
 
     @cached_property
     def model(self) -> TraitModel:
@@ -163,6 +174,24 @@ class Findings:
     def n_tests(self) -> int:
         """The scan's number of tests or, if that was not recorded, that of a scan of all the data."""
         return self.hits.record.tests or max(math.comb(self.data.n_snps, self.hits.order), 1)
+
+    @property
+    def account(self) -> Provenance | Origin:
+        """What says which samples and SNPs were left out: the results' record or, if there is none, the data."""
+        provenance = self.hits.provenance
+        return provenance if provenance and provenance.command else self.data.origin
+
+    @cached_property
+    def found(self) -> NDArray[np.bool_]:
+        """Flags for the rows that are what the analysis looked for."""
+        if "replicated" in self.rows.columns:
+            return np.char.lower(self.rows["replicated"].astype(str)) == "true"
+        sought = SIGNIFICANT if self.is_search else Verdict.sought(self.hits.order, self.hits.exposure).label
+        return self.rows["verdict"] == sought
+
+    def count_loci(self, rows: NDArray[np.bool_]) -> int:
+        """How many clumps the flagged rows lie in."""
+        return len(np.unique(self.clumps[rows]))
 
     @cached_property
     def passing(self) -> list[int]:

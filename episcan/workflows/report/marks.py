@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
+from episcan.inference.conclusions import MEANINGS
+from episcan.inference.verdicts import Verdict
 from episcan.stats import Floats
 from episcan.workflows.figure_style import PALETTE
 from episcan.workflows.report.findings import SIGNIFICANT, UNTESTED
@@ -29,18 +31,16 @@ class Mark(NamedTuple):
 
 # Shapes differ as well as colours, for print and for colour-blind readers. Earlier marks are drawn on top.
 MARKS = {
-    "interaction": Mark(PALETTE[1], "o", 6.5, "passes the threshold and survives every check"),
+    "interaction": Mark(PALETTE[1], "o", 6.5, MEANINGS[Verdict.INTERACTION]),
     SIGNIFICANT: Mark(PALETTE[1], "o", 6.5, "beats what the same search finds in shuffled data"),
-    "associated": Mark(PALETTE[2], "D", 4, "associated with the phenotype, which does not make it an interaction"),
-    "scale": Mark(PALETTE[3], "P", 4.5, "passes on the trait's own scale, but not on its normal scores"),
-    "inflated": Mark(PALETTE[5], "X", 4.5, "one of its members scores high with any partner, as among relatives"),
-    "linked": Mark(
-        PALETTE[6], "v", 4.5, "the SNPs lie close or are in LD, so a haplotype cannot be told from an interaction"
-    ),
-    "phantom": Mark(PALETTE[0], "^", 3.2, "disappears once lead SNPs, sex, ancestry or a smaller set are in the model"),
-    "main-effects": Mark(PALETTE[4], "s", 2.8, "a high score that the SNPs' separate effects explain"),
-    "not-significant": Mark(_GREY, ".", 4, "does not pass the threshold"),
-    UNTESTED: Mark(_GREY, "x", 4, "the search was run without permutations"),
+    "associated": Mark(PALETTE[2], "D", 4, MEANINGS[Verdict.ASSOCIATED]),
+    "scale": Mark(PALETTE[3], "P", 4.5, MEANINGS[Verdict.SCALE]),
+    "inflated": Mark(PALETTE[5], "X", 4.5, MEANINGS[Verdict.INFLATED]),
+    "linked": Mark(PALETTE[6], "v", 4.5, MEANINGS[Verdict.LINKED]),
+    "phantom": Mark(PALETTE[0], "^", 3.2, MEANINGS[Verdict.PHANTOM]),
+    "main-effects": Mark(PALETTE[4], "s", 2.8, MEANINGS[Verdict.MAIN_EFFECTS]),
+    "not-significant": Mark(_GREY, ".", 4, MEANINGS[Verdict.NOT_SIGNIFICANT]),
+    UNTESTED: Mark(_GREY, "x", 4, "comes from a search that ran without permutations"),
 }
 
 

@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+from episcan.data.hits import Hits
+from episcan.data.provenance import Provenance
 from episcan.data.snps import Snps
+from episcan.inference.verdicts import Verdict
 from episcan.io.rules.file import parse_rule
 from episcan.wording import tally
 from episcan.workflows.report.findings import Findings
 from episcan.workflows.report.marks import MARKS, p_text
+from episcan.workflows.report.methods import methods
 from episcan.workflows.report.network_plot import MOST_EDGES
-from episcan.workflows.report.sentences import headline, methods
+from episcan.workflows.report.sentences import headline, meaning_of_nothing, threshold_notes
 from episcan.workflows.report.templates import (
     FEWEST_ROWS,
     MOST_ROWS,
@@ -22,8 +26,7 @@ from episcan.workflows.report.templates import (
 
 
 def _study(findings: Findings) -> dict[str, Any]:
-    data, provenance = findings.data, findings.hits.provenance
-    source = provenance if provenance and provenance.command else data.origin
+    data, source = findings.data, findings.account
     rows = [[noun.capitalize(), f"{size:,}"] for noun, size in data.trait.sizes().items()]
     rows.append(["SNPs", f"{data.n_snps:,}"])
     for things, dropped in (("Samples", source.dropped_samples), ("SNPs", source.dropped_snps)):
@@ -38,8 +41,22 @@ def _verdicts(findings: Findings) -> dict[str, Any]:
         notes.append(f"Counted here, but not among the rows of the results: {tally(cut)}.")
     if lacking := len(findings.hits) - len(findings.rows):
         notes.append(f"Rows not shown, because they were not tested or their SNPs are not in the data: {lacking:,}.")
-    rows = [[name, f"{counts[name]:,}", mark.meaning] for name, mark in MARKS.items() if counts[name]]
-    return {"verdict_rows": rows, "left_out": notes}
+    names, unit = [name for name in MARKS if counts[name]], findings.unit[0].upper() + findings.unit[1:]
+    columns = {"Verdict": names}
+    if not findings.is_search:
+        loci = (findings.count_loci(findings.rows["verdict"] == name) for name in names)
+        is_single = findings.hits.order == 1
+        columns["Loci" if is_single else f"{unit} of loci"] = [f"{count:,}" if count else NONE for count in loci]
+        unit = unit if is_single else f"{unit} of SNPs"
+        notes.append("SNPs in LD count as one locus.")
+        if counts[Verdict.PHANTOM.label]:
+            notes.append("Phantoms with one explanation count once.")
+    columns |= {unit: [f"{counts[name]:,}" for name in names], "Such a row": [MARKS[name].meaning for name in names]}
+    return {
+        "verdict_header": list(columns),
+        "verdict_rows": list(zip(*columns.values(), strict=True)),
+        "left_out": notes,
+    }
 
 
 def _place(snps: Snps, snp: int) -> str:
@@ -71,17 +88,24 @@ def _best_columns(findings: Findings, shown: list[int]) -> dict[str, list[str]]:
     places = [[_place(snps, snp) for snp in findings.sets[row]] for row in shown]
     columns |= {"SNPs": list(map(findings.name_of, shown)), "Genes": texts(*(f"gene{k}" for k in numbered))}
     columns["Place"] = [" \u00d7 ".join(place) for place in places] if any(snps.chromosomes) else []
-    columns |= {"Rows": [f"{size:,}" for size in findings.clump_sizes[: len(shown)]], "lrt": numbers("lrt", ".1f")}
-    columns |= {"Given the background": numbers("lrt_adjusted", ".1f"), "Inflation": numbers("inflation", ".2f")}
+    columns |= {"Rows": [f"{size:,}" for size in findings.clump_sizes[: len(shown)]], "lrt": numbers("lrt", ".2f")}
+    columns |= {"Given the background": numbers("lrt_adjusted", ".2f"), "Inflation": numbers("inflation", ".2f")}
     columns |= {"p": list(map(p_text, rows["log10p"].tolist())), f"{effect.label.capitalize()} (95% CI)": effects}
     columns |= {"Counted alleles": texts(*(f"allele{k}" for k in numbered)), "Direction": texts("direction")}
     return columns | {"Verdict": texts("verdict"), "Explained by": texts("explained_by")}
 
 
 def _best_rows(findings: Findings) -> dict[str, Any]:
-    """The table of the clumps' best rows, or of a search's rules."""
+    """The table of the clumps' index rows, or of a search's rules."""
     shown = findings.best_rows[: min(max(len(findings.passing), FEWEST_ROWS), MOST_ROWS)]
     return best_table(_best_columns(findings, shown) if shown else {})
+
+
+def _commands(hits: Hits) -> list[str]:
+    """The commands behind the results, with the options that the last one inherited."""
+    own = hits.provenance or Provenance()
+    last = " ".join(filter(None, [own.command, str(own.details.get("inherited", ""))]))
+    return [(hits.record.scan or {}).get("command", ""), own.details.get("shard_command", ""), last]
 
 
 def page(findings: Findings, svgs: Mapping[str, bytes]) -> str:
@@ -92,7 +116,9 @@ def page(findings: Findings, svgs: Mapping[str, bytes]) -> str:
         "name": hits.name,
         "headline": headline(findings),
         "methods": methods(findings),
-        "commands": [(hits.record.scan or {}).get("command"), hits.provenance and hits.provenance.command],
+        "meaning": meaning_of_nothing(findings),
+        "threshold_notes": threshold_notes(findings),
+        "commands": _commands(hits),
         "grid_names": [name for name in svgs if name.startswith("risk")],
         "most_edges": MOST_EDGES,
     }

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from episcan.wording import counted
 from episcan.workflows.report.findings import Findings
 
 _BAND = "#dcdcdc"
@@ -20,7 +21,7 @@ def draw_tail(findings: Findings) -> Figure:
     axes = figure.add_axes((0.12, 0.08, 0.84, 0.84), xlabel="Expected \u2212log10 p", ylabel="Observed \u2212log10 p")
     axes.fill_between(expected, low, high, color=_BAND, linewidth=0, label="95% range of chance")
     axes.plot(expected, expected, color="black", linewidth=0.8, label="chance")
-    label = f"{size:,} sampled {findings.unit}, \u03bb = {sample['lambda']:.2f}"
+    label = f"{counted(size, f'sampled {findings.unit}')}, \u03bb = {sample['lambda']:.2f}"
     axes.plot(expected, observed, "o", color="#333333", markersize=3.5, label=label)
     axes.set(xlim=(0, None), ylim=(0, None))
     figure.legend(loc="upper center", ncols=3)
