@@ -46,6 +46,12 @@ def test_adjusted_scans_give_the_single_runs_bytes(cluster, is_measured):
     assert adjusted_scan(is_measured, Runner(scheduler=cluster.address)) == adjusted_scan(is_measured, Runner(1))
 
 
+def test_a_scan_against_an_exposure_gives_the_single_runs_bytes(cli, demo, cluster):
+    arguments = ("ii-scan", demo, "--exposure", "sex", "--permutations", 19)
+    result = cli(*arguments, "--scheduler", cluster.address)
+    assert (result.exit_code, result.stdout) == (0, cli(*arguments).stdout)
+
+
 @pytest.mark.parametrize("cards", [[True, False], [True, True]])
 @pytest.mark.parametrize("arguments", [["ii-scan"], ["permute", "-n", 40]])
 def test_workers_that_turn_out_to_have_no_card_use_their_cpu(cli, demo, cluster, arguments, cards, monkeypatch):

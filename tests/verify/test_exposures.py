@@ -112,8 +112,21 @@ def test_permutations_hold_the_level(design, is_measured):
     rng, rejected = np.random.default_rng(20), 0
     for seed in range(100):
         calls, exposure, predictor, spread = design(rng)
-        data = study_of(rng, calls[:, :300], predictor, is_measured, spread)
-        null = permute(data, 19, exposure=exposure, seed=seed, runner=Runner(1))
-        rejected += ii_scan(data, exposure=exposure, null=null, top=1, diagnostics=False).table["p_fwer"][0] <= 0.05
+        data = study_of(rng, calls, predictor, is_measured, spread)
+        options = {"exposure": exposure, "set1": np.arange(200), "runner": Runner(1)}
+        null = permute(data, 19, seed=seed, **options)
+        rejected += ii_scan(data, null=null, top=1, diagnostics=False, **options).table["p_fwer"][0] <= 0.05
     print(f"\npermutations, {design.__name__}: {rejected} of 100")
     assert rejected <= 11
+
+
+@pytest.mark.parametrize("design", [plain, ancestry, skewed_exposure, small_group, rare_alleles])
+def test_no_likelihood_ratio_that_matters_exceeds_its_bound(design):
+    rng = np.random.default_rng(21)
+    for _ in range(5):
+        data, exposure = planted(rng, design, is_measured=False)
+        model, sets = (
+            ii_scan(data, exposure=exposure, top=1, diagnostics=False).judge.model,
+            np.arange(data.n_snps)[:, None],
+        )
+        assert (model.test(sets).lrt <= np.maximum(model.upper_bounds(sets), 6)).all()

@@ -24,7 +24,7 @@ _NEGLIGIBLE_LEVERAGE = 0.02
 _MOST_LEVERAGE, _MOST_OF_A_SNP = 0.6, 0.25
 """From here on the terms often separate the carriers, and no chi-square describes the test."""
 _MOST_REMEMBERED = 5_000
-_SLACK, _SLACK_OF_LEVERAGE = 0.35, 2.5
+_SLACK, _SLACK_OF_LEVERAGE, _SLACK_OF_SPARSITY = 0.3, 2.5, 3.5
 """They scale how far the root of the likelihood ratio may exceed that of the score test, and were set by simulation."""
 
 
@@ -76,7 +76,9 @@ class BinaryExposureModel(ExposureModel, BinaryModel):
         """
         (_, multipliers, df, _), weights = self.basis, np.maximum(self.null_residuals.weights, 1e-12)
         squares = np.linalg.qr(self._columns.by_sample[:, : len(self.basis.rows)])[0] ** 2
-        of_contrasts = squares[:, multipliers - df : multipliers].sum(1)
+        # A sample that the base terms fit closely, as in a long tail of the exposure, has less part in any test.
+        of_contrasts = squares[:, multipliers - df : multipliers].sum(1) * (1 - squares.sum(1))
+        of_contrasts *= df / max(of_contrasts.sum(), 1e-300)
         parts = of_contrasts / (4 * weights * max(df, 1))
         return parts @ squares.sum(1), parts @ of_contrasts / 2, parts @ squares[:, : multipliers - df].sum(1)
 
@@ -128,7 +130,8 @@ class BinaryExposureModel(ExposureModel, BinaryModel):
         fits, counts = self._fit(sets, self._columns.fit)
         leverages, score = self._leverages(counts), (fits.corners[:, -1] ** 2).sum(1)
         of_all_terms = np.maximum(fits.deviances[:, 0] - fits.deviances[:, 2], 0)
-        slack = (_SLACK + _SLACK_OF_LEVERAGE * leverages.total) * np.sqrt(leverages.of_interaction)
+        sparsity = np.sqrt(leverages.of_interaction)
+        slack = sparsity * (_SLACK + _SLACK_OF_LEVERAGE * leverages.total + _SLACK_OF_SPARSITY * sparsity)
         bounds = (np.sqrt(score) + slack * (of_all_terms + 1)) ** 2 * leverages.factors
         return np.where(leverages.are_testable, bounds, 0)
 

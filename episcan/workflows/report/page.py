@@ -75,7 +75,9 @@ def _best_columns(findings: Findings, shown: list[int]) -> dict[str, list[str]]:
         cells = zip(*(rows[name].tolist() for name in names if name in rows.columns), strict=True)
         return [" \u00d7 ".join(str(cell or NONE) for cell in row) for row in cells]
 
-    effects = interval_texts(*(numbers(name, ".3g") for name in (effect.column, "ci_low", "ci_high")))
+    # The odds ratio for one unit of a measured exposure can be very near 1.
+    digits = ".5g" if findings.hits.exposure else ".3g"
+    effects = interval_texts(*(numbers(name, digits) for name in (effect.column, "ci_low", "ci_high")))
     columns = {"#": [str(number + 1) for number in range(len(shown))]}
     if findings.is_search:
         columns["Rule"] = ["\n".join(parse_rule(rule).lines()) for rule in rows["rule"].tolist()]

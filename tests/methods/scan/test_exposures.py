@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2
 
 import episcan
-from episcan import DataError, Dataset, Runner, Shard, UsageError, ii_scan, permute
+from episcan import Checkpoint, DataError, Dataset, Runner, Shard, UsageError, ii_scan, permute
 from episcan.data.exposure import Exposure
 from tests.reference.exposures import PLANTED, genotypes_of, statsmodels_test, study_of
 
@@ -136,6 +136,38 @@ def test_an_effect_in_one_sex_is_no_interaction_with_what_that_sex_is_exposed_to
     row = rows_of(scan(data, exposure, adjust="none"))[PLANTED]
     assert (row["verdict"], row["explained_by"]) == ("phantom", "sex")
     assert interactions(scan(data, "sex")) == interactions(scan(data, is_male)) == {PLANTED}
+
+
+@BOTH_TRAITS
+def test_x_is_tested_beside_an_exposure_whose_effect_depends_on_sex(is_measured):
+    rng = np.random.default_rng(9)
+    calls, is_male = genotypes_of(rng, 2_000, 40)
+    calls = np.where(is_male[:, None], 2 * (rng.random(calls.shape) < 0.4), calls)
+    exposure = is_male + rng.normal(size=2_000)
+    data = study_of(rng, calls, exposure * (is_male - 0.5 + 0.5 * (calls[:, 0] - 0.8)), is_measured)
+    data = replace(data, includes_x=True, samples=replace(data.samples, columns={"sex": np.array(["F", "M"])[is_male]}))
+    table = scan(data, exposure, adjust="none").table
+    assert table["snp1"][table["p_fwer"] < 0.05].tolist() == [PLANTED]
+    assert (scan(data, "sex").table["df"] == 1).all()
+
+
+def test_a_resumed_scan_with_permutations_gives_the_same_rows(tmp_path):
+    data, exposure, _ = planted_study(False, 400, 30)
+    options, steps = {"exposure": exposure, "permutations": 19}, []
+
+    def stop_halfway(unit, done, total):
+        if done > total / 2:
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError), Checkpoint(tmp_path / "run.ckpt") as checkpoint:
+        try:
+            ii_scan(data, **options, runner=Runner(1, stop_halfway, checkpoint=checkpoint))
+        finally:
+            checkpoint.save()
+    with Checkpoint(tmp_path / "run.ckpt") as checkpoint:
+        resumed = ii_scan(data, **options, runner=Runner(1, lambda *step: steps.append(step), checkpoint=checkpoint))
+    np.testing.assert_equal(resumed.table.columns, ii_scan(data, **options, runner=ONE).table.columns)
+    assert sum(unit.startswith("shuffled") for unit, _, _ in steps) == 10
 
 
 def test_outliers_among_a_few_carriers_make_no_interaction():
