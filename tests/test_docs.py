@@ -61,6 +61,11 @@ def test_the_readme_shows_real_output(tmp_path):
     assert "snp42" in (tmp_path / "report.html").read_text()
 
 
+def test_the_page_on_exposures(tmp_path):
+    run_script(code_blocks((ROOT / "docs/exposures.md").read_text())[0][1], tmp_path)
+    assert "One interaction among 500 SNPs" in (tmp_path / "report.html").read_text()
+
+
 def test_the_python_page(tmp_path, monkeypatch, capsys):
     (tmp_path / "test_data").symlink_to(ROOT / "test_data")
     monkeypatch.chdir(tmp_path)
