@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from episcan.data.dataset import Dataset
 from episcan.data.fingerprint import Fingerprint
@@ -83,6 +84,15 @@ class Record:
         return entries
 
 
+class AdjustedFor(NamedTuple):
+    """The arguments that an analysis in memory was adjusted with. A follow-up of the same `data` inherits them."""
+
+    data: Dataset | None = None
+    covariates: Mapping[str, ArrayLike] | None = None
+    condition: str | Sequence[str] = ()
+    pcs: int = 0
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Hits:
     """Sets of SNPs of any order, each a row of a table, with the record of how they were found."""
@@ -95,6 +105,7 @@ class Hits:
     """None if it is not known what made the hits, as for a file without its FILE.json."""
     name: str = "the results"
     """What messages call the hits."""
+    adjusted_for: AdjustedFor = field(default_factory=AdjustedFor, repr=False)
 
     def __len__(self) -> int:
         return len(self.snps)

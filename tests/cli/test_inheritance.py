@@ -103,6 +103,15 @@ def test_files_are_found_from_elsewhere_and_must_be_unchanged(cli, scanned, tabl
     assert cli("follow-up", "hits.tsv", "study", "--pheno", "traits.csv").stdout == expected
 
 
+def test_python_inherits_the_covariates_of_the_same_dataset(table):
+    data = episcan.read_dataset("study", pheno="traits.csv", pheno_name="disease", case="ill")
+    scan = episcan.ii_scan(data, covariates={"age": table["age"]}, condition="rs5", top=2)
+    again = episcan.follow_up(data, episcan.follow_up(data, scan))
+    assert again.table["lrt"].tolist() == scan.table["lrt"].tolist()
+    assert episcan.follow_up(data, scan, covariates={}).record.covariates["names"] == ["rs5 (genotypes)"]
+    assert not episcan.follow_up(data.select(samples=np.arange(SIZE) > 9), scan).record.covariates
+
+
 @pytest.mark.parametrize("command", ["merge", "dbmpso", "exposure"])
 def test_every_kind_of_result_passes_its_options_on(cli, table, command):
     if command == "merge":

@@ -15,7 +15,7 @@ from episcan.checks import check_choice, check_significance, permutation_numbers
 from episcan.data.arrays import short_id
 from episcan.data.dataset import Dataset
 from episcan.data.fingerprint import cohort_fingerprint
-from episcan.data.hits import Record
+from episcan.data.hits import AdjustedFor, Record
 from episcan.data.snp_index import SnpSet
 from episcan.data.table import Table
 from episcan.defaults import AUTO, DEFAULT_ALPHA, DEFAULT_ORDER, DEFAULT_PERMUTATIONS, DEFAULT_SEED, DEFAULT_STATISTIC
@@ -238,7 +238,8 @@ def ii_scan(
     if diagnostics:
         record = replace(record, calibration=calibration(judge.model, order), fingerprint=cohort_fingerprint(data))
     part = None if shard is None else _scan_part(job, rows, table, allowed, least_bits)
-    return shown_result(table, rows, retention.shown(rows) & allowed, record, judge=judge, part=part)
+    shown, adjusted_for = retention.shown(rows) & allowed, AdjustedFor(data, covariates, condition, pcs)
+    return shown_result(table, rows, shown, record, judge=judge, part=part, adjusted_for=adjusted_for)
 
 
 def adjust_scan(scan: ScanResult, adjustment: Adjustment, runner: Runner | None = None) -> ScanResult:

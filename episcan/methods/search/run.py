@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from episcan.checks import check_significance
 from episcan.data.dataset import Dataset
 from episcan.data.fingerprint import cohort_fingerprint
-from episcan.data.hits import UNITS, Record
+from episcan.data.hits import UNITS, AdjustedFor, Record
 from episcan.data.rules import CLASSES, Condition, Locus, Rule, quote
 from episcan.data.table import Columns, Table
 from episcan.defaults import DEFAULT_ALPHA, DEFAULT_SEARCH_PERMUTATIONS, DEFAULT_SEED
@@ -91,6 +91,7 @@ class SearchRun(Generic[SomeSearch]):
             permutations = DEFAULT_SEARCH_PERMUTATIONS if null is None else 0
         check_significance(alpha, permutations, null, within is not None)
         self._confounding = Confounding.of(data, covariates, not search.as_published, condition, pcs)
+        self._adjusted_for = AdjustedFor(data, covariates, condition, pcs)
         self._most_permutations, self._shuffles = (
             permutations,
             Shuffles.of(search, data, seed, within, self._confounding),
@@ -157,6 +158,7 @@ class SearchRun(Generic[SomeSearch]):
             table=Table(columns, {"score": ".6f"}),
             snps=[rule.snps for rule in rules],
             record=replace(record, fingerprint=fingerprint, covariates=covariates, searched_snps=self._data.n_snps),
+            adjusted_for=self._adjusted_for,
             rules=rules,
             sets=sets,
             ranking=ranking,

@@ -103,5 +103,5 @@ def mean_grid(regression: LeastSquares, snps: tuple[int, ...]) -> CellGrid:
         ],
         # One sample at the overall mean keeps a cell of one or two samples from taking full colour.
         shades=np.nan_to_num(means - regression.mean) * sizes / (sizes + 1) / regression.scale,
-        legend=f"mean ({regression.mean:,.{decimals}f} overall); 95% interval; samples",
+        legend=f"mean ({regression.mean:z,.{decimals}f} overall); 95% interval; samples",
     )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from episcan.checks import check_alpha
 from episcan.data.dataset import Dataset
 from episcan.data.fingerprint import cohort_fingerprint, samples_used
-from episcan.data.hits import UNITS, Hits, ids_by_row, snp_columns
+from episcan.data.hits import UNITS, AdjustedFor, Hits, ids_by_row, snp_columns
 from episcan.data.snp_index import ABSENT
 from episcan.data.table import Columns, Table
 from episcan.defaults import AUTO, LINKED_R2
@@ -73,8 +73,8 @@ def follow_up(
     *,
     exposure: ExposureLike | None = None,
     covariates: Mapping[str, ArrayLike] | None = None,
-    condition: str | Sequence[str] = (),
-    pcs: int = 0,
+    condition: str | Sequence[str] | None = None,
+    pcs: int | None = None,
     order: int | None = None,
     tests: int | None = None,
     alpha: float | None = None,
@@ -88,12 +88,17 @@ def follow_up(
     `results` is a scan's or a follow-up's result, what `read_results` returns, or pairs of SNP IDs. The threshold is
     that of their scan; if they do not say, of `tests` tests or of all sets of `data`. With `replication`, `data` is a
     new cohort and only the rows tried count. `Adjustment.of` describes `covariates`, `condition` and `pcs`.
+    Each that is None is inherited from a result that was made in memory from the same `data`.
     Of a search's result, the rows are the sets of `order` SNPs within its rules; `sets_of_rules` gives the default.
     Rows of a scan against an exposure are tested against it again. `exposure` gives it, as for `ii_scan`, where the
     data has it under another name or not at all, or where `results` are a list of SNPs.
     """
     hits, runner = as_hits(results), runner or Runner()
     exposure = exposure_of(hits, exposure)
+    earlier_terms = hits.adjusted_for if hits.adjusted_for.data is data and not replication else AdjustedFor()
+    covariates = earlier_terms.covariates if covariates is None else covariates
+    condition = earlier_terms.condition if condition is None else condition
+    pcs = earlier_terms.pcs if pcs is None else pcs
     if not hits.order:
         hits = sets_of_rules(hits, data, order)
     elif order not in (None, hits.order):
@@ -174,6 +179,7 @@ def follow_up(
             samples_used=samples_used(data),
             trait_sd=float(data.trait.values.std()) * model.is_measured,
         ),
+        adjusted_for=AdjustedFor(data, covariates, condition, pcs),
         tested=tested,
         sets=sets,
         model=model,

@@ -1,6 +1,7 @@
 """The report's methods paragraph, which a paper can start from."""
 
 import math
+import re
 from importlib.metadata import version
 
 from episcan.defaults import AUTO
@@ -13,6 +14,8 @@ from episcan.wording import counted, joined, singular, tally
 from episcan.workflows.report.findings import UNTESTED, Findings
 
 _LEADS_NAMED = 12
+_FLAG = re.compile(r" \([-`]+\w+`?\)$")
+"""The option that a reason for leaving something out ends with, which a paper has no use for."""
 _HIGH_LAMBDA, _SETS_FOR_LAMBDA = 1.1, 1_000
 """In fewer sets, chance alone often gives a lambda that is this high."""
 
@@ -23,7 +26,7 @@ def methods(findings: Findings) -> str:
     if provenance and run.get("episcan_version") not in (None, provenance.episcan_version):
         tool += f" (the scan with {run['episcan_version']})"
     sentences = _quality_control(findings)
-    sentences.append(f"That left {counted(data.n_snps, 'SNP')} in {data.trait.describe()}.")
+    sentences.append(f"We analysed {counted(data.n_snps, 'SNP')} in {data.trait.describe()}.")
     if findings.is_search:
         sentences += _search(findings, tool)
     else:
@@ -45,9 +48,9 @@ def _quality_control(findings: Findings) -> list[str]:
         sentences.append("episcan applied no threshold of call rate, allele frequency or Hardy-Weinberg equilibrium.")
     lost = []
     for noun, dropped in (("sample", account.dropped_samples), ("SNP", account.dropped_snps)):
-        counts = {reason: count for reason, count in dropped.items() if isinstance(count, int) and count}
-        lost.append(f"{counted(sum(counts.values()), noun)} ({tally(counts, '; ')})" if counts else f"no {noun}")
-    return [*sentences, f"In all, we left out {joined(lost)}."]
+        if counts := {_FLAG.sub("", why): count for why, count in dropped.items() if isinstance(count, int) and count}:
+            lost.append(f"{counted(sum(counts.values()), noun)} ({tally(counts, '; ')})")
+    return [*sentences, f"In all, we left out {joined(lost)}." if lost else "No sample or SNP was left out."]
 
 
 def _names(covariates: object) -> str:
@@ -107,21 +110,21 @@ def _test(findings: Findings) -> list[str]:
     terms = f"allele count \u00d7 {exposure}" if exposure else "genotype" if findings.hits.order == 1 else "interaction"
     sentences = [
         f"The p values come from the likelihood-ratio test of the {terms} terms in {findings.description}. "
-        "Each test used the samples that were called at all its SNPs, and no call was imputed."
+        "Each test compared the models with and without those terms, in the samples that were called at all its SNPs."
     ]
     if exposure:
         sentences.append(
             "Both models held the SNP's genotypes, the exposure (as a cubic spline, if it is a measurement), and each "
             "covariate's products with the exposure and with the allele count."
         )
-    if names := _names(record.covariates.get("names")):
-        lost = record.covariates.get("samples_left_out")
-        left_out = (
-            f", which left out {counted(lost, 'sample')} with a missing value" if isinstance(lost, int) and lost else ""
-        )
-        sentences.append(f"Both models were adjusted for {names}{left_out}.")
+    names, lost = record.covariates.get("names"), record.covariates.get("samples_left_out")
+    # The exposure stands first among the covariates.
+    if names := _names(names[1:] if exposure and isinstance(names, list) else names):
+        sentences.append(f"Both models were adjusted for {names}.")
     elif findings.hits.provenance:
         sentences.append("No covariates were given.")
+    if isinstance(lost, int) and lost:
+        sentences.append(f"For want of a value of one of those terms, the tests left out {counted(lost, 'sample')}.")
     if record.adjust == AUTO and not exposure:
         sentences.append(f"The trait was tested after subtraction of its fitted background: {_background(findings)}.")
     return sentences
