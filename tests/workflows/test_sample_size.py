@@ -175,7 +175,7 @@ def test_the_time_is_stated_first_and_weeks_need_force(cli, monkeypatch):
     monkeypatch.setattr(Estimator, "estimate", stop)
     options = ("power", "--model", "xor", "--threads", 1, "--snps")
     assert all(
-        text in cli(*options, 100_000).stderr for text in ("Expected time: about", " h on", "--tests", "Started")
+        text in cli(*options, 100_000).stderr for text in ("Expected time: about", "on 1 thread", "--tests", "Started")
     )
     refused = cli(*options, 2_000_000)
     assert (refused.exit_code, "days" in refused.stderr, "Started" in refused.stderr) == (2, True, False)

@@ -42,14 +42,15 @@ def _quality_control(findings: Findings) -> list[str]:
     account, filters = findings.account, findings.data.origin.filters
     is_own = account.dropped_snps == findings.data.origin.dropped_snps
     sentences = []
-    if filters:
+    if filters and is_own:
         sentences.append(f"Quality control was set to exclude {joined(filters)}.")
     elif is_own and findings.data.origin.checksums:
         sentences.append("episcan applied no threshold of call rate, allele frequency or Hardy-Weinberg equilibrium.")
     lost = []
     for noun, dropped in (("sample", account.dropped_samples), ("SNP", account.dropped_snps)):
         if counts := {_FLAG.sub("", why): count for why, count in dropped.items() if isinstance(count, int) and count}:
-            lost.append(f"{counted(sum(counts.values()), noun)} ({tally(counts, '; ')})")
+            reasons = tally(counts, "; ") if len(counts) > 1 else next(iter(counts))
+            lost.append(f"{counted(sum(counts.values()), noun)} ({reasons})")
     return [*sentences, f"In all, we left out {joined(lost)}." if lost else "No sample or SNP was left out."]
 
 
@@ -166,7 +167,8 @@ def _checks(findings: Findings) -> list[str]:
     record, unit, exposure = findings.hits.record, findings.unit, findings.hits.exposure
     is_measured, sentences = findings.model.is_measured, []
     if record.background or record.leads:
-        held = "that background" if record.adjust == AUTO and not exposure else _background(findings)
+        is_named = record.adjust == AUTO and not exposure
+        held = "that background" if is_named else f"the fitted background, which held {_background(findings)}"
         sentences.append(f"Any {singular(unit)} that passed was tested again given {held}.")
     if exposure:
         sentences.append(

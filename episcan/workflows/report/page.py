@@ -89,7 +89,7 @@ def _best_columns(findings: Findings, shown: list[int]) -> dict[str, list[str]]:
         return columns | {"Held-out accuracy": numbers("cv_accuracy", ".3f")}
     places = [[_place(snps, snp) for snp in findings.sets[row]] for row in shown]
     columns |= {"SNPs": list(map(findings.name_of, shown)), "Genes": texts(*(f"gene{k}" for k in numbered))}
-    columns["Place"] = [" \u00d7 ".join(place) for place in places] if any(snps.chromosomes) else []
+    columns["Place"] = ["\u00a0\u00d7 ".join(place) for place in places] if any(snps.chromosomes) else []
     columns |= {"Rows": [f"{size:,}" for size in findings.clump_sizes[: len(shown)]], "lrt": numbers("lrt", ".2f")}
     columns |= {"Given the background": numbers("lrt_adjusted", ".2f"), "Inflation": numbers("inflation", ".2f")}
     columns |= {"p": list(map(p_text, rows["log10p"].tolist())), f"{effect.label.capitalize()} (95% CI)": effects}

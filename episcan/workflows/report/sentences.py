@@ -100,11 +100,13 @@ def threshold_notes(findings: Findings) -> list[str]:
             f"That is its value in a very large sample. Each row is judged by {correction}, which asks a little more "
             "of it where samples or carriers are few."
         )
-    for row in sorted(misses, key=lambda row: -rows["lrt"][row])[:_MISSES_NAMED]:
+    # The rows that the page's table shows are named first.
+    places = {row: place for place, row in enumerate(findings.best_rows)}
+    for row in sorted(misses, key=lambda row: (places.get(row, len(places)), -rows["lrt"][row]))[:_MISSES_NAMED]:
         is_known = "p_fwer" in rows.columns and STATISTICS[record.statistic].tests_interaction
         p_fwer = as_number(str(rows["p_fwer"][row])) if is_known else None
         evidence = f": its family-wise p is {p_fwer:.3g}, above {record.alpha:g}" if p_fwer else ""
-        notes.append(f"So {findings.name_of(row)} does not pass, though its lrt is {rows['lrt'][row]:.2f}{evidence}.")
+        notes.append(f"{findings.name_of(row)} does not pass, though its lrt is {rows['lrt'][row]:.2f}{evidence}.")
     if len(misses) > _MISSES_NAMED:
         notes.append(f"The same holds for {counted(len(misses) - _MISSES_NAMED, 'more row')}.")
     if (findings.found & (rows["lrt"] < record.lrt_threshold)).any():

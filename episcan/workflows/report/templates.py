@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 FEWEST_ROWS, MOST_ROWS = 10, 1_000
 NONE = "\u2013"
-_BLANKS = {NONE, " ", "\u00d7"}
+_BLANKS = {NONE, " ", "\u00a0", "\u00d7"}
 _CLASSES = {"Verdict": " class=verdict", "Significance": " class=verdict", "Rule": " class=rule", "SNPs": " class=snps"}
 _NUMBER = re.compile(r"[\d,.e+\- ()to]+|\u2013")
 

@@ -144,7 +144,7 @@ def test_what_top_leaves_out_is_counted_and_named():
         assert "1 interaction, not among the rows: s60 x s140" in result.summary()[-1]
         assert "No interaction" not in " ".join(result.summary())
     assert episcan.report(data, top).headline.startswith(
-        "1 interaction among 11,175 pairs. The results leave it out: s60"
+        "One interaction among 11,175 pairs. The results leave it out: s60"
     )
 
 
