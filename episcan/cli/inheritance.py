@@ -137,9 +137,15 @@ class Inheritance:
         for name in given.keys() & _DEPENDENTS.keys():
             if not self._is_as_recorded(name, given[name], recorded.get(name)):
                 outdated.update(_DEPENDENTS[name])
+        if "covar_name" in given and self._names_columns(recorded.get("covar", "")):
+            outdated.add("covar")
         if recorded.keys() & {"keep_if", "remove_if"} or self._record.details.get("exposure"):
             further = (*further, "covar")  # it may hold their columns
         return {name: recorded[name] for name in (*DATA_OPTIONS, *further) if name in recorded.keys() - outdated}
+
+    def _names_columns(self, covar: str) -> bool:
+        """Whether a recorded --covar listed columns of DATA, as it may, rather than a file or a stream."""
+        return covar not in self._record.input_checksums and covar != "-" and "/" not in covar
 
     def _is_as_recorded(self, name: str, given: Any, recorded: Any) -> bool:
         if name in _FILES:
@@ -151,8 +157,8 @@ class Inheritance:
         found = dict(options)
         for name in (name for name in options if name in _FILES):
             typed, checksum = options[name], self._record.input_checksums.get(options[name])
-            if name == "covar" and checksum is None and typed != "-" and "/" not in typed:
-                continue  # it names columns
+            if name == "covar" and self._names_columns(typed):
+                continue
             if path := next((path for path in self._places(Path(typed)) if _has_checksum(path, {checksum})), None):
                 found[name] = str(path)
                 continue

@@ -64,6 +64,12 @@ def test_given_options_win(cli, scanned):
     assert (inherited(alone), "are not those behind" in alone.stderr) == ("", True)
 
 
+def test_covariates_that_were_listed_by_column_are_inherited_or_replaced(cli, table):
+    cli("ii-scan", "study", *TRAIT, "--covar", "height", "--top", 1, "-o", "hits.tsv")
+    assert inherited(cli("follow-up", "hits.tsv", "study")).endswith("--covar height")
+    assert inherited(cli("follow-up", "hits.tsv", "study", "--covar-name", "height")) == " ".join(TRAIT)
+
+
 def test_only_the_records_cohort_inherits(cli, scanned, tmp_path):
     data = episcan.read_dataset("study")
     codes = data.genotypes.codes(range(10))
