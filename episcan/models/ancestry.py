@@ -1,5 +1,7 @@
 """Ancestry components: the leading eigenvectors of the samples' genetic relationship matrix (Price et al. 2006)."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,9 +20,9 @@ _MOST_SNPS = 20_000
 _LEAST_MAF = 0.01
 _SPARE_VECTORS = 8
 _PASSES = 8
-_SAMPLES_AT_ONCE = 2_048
+_KEPT_BYTES = 320 << 20
 _ROUNDING = 1e-5
-"""What single precision can leave of a vector that the basis spans, as a share of the lengths of all in its batch."""
+"""What rounding can make of an eigenvalue of zero, as a share of the largest."""
 
 
 def _evenly(values: NDArray[np.intp], most: int) -> NDArray[np.intp]:
@@ -39,63 +41,65 @@ def ancestry_components(data: Dataset, count: int, runner: Runner | None = None)
     means = (calls @ np.arange(3) / np.maximum(calls.sum(1), 1)).astype(np.float32)
     snps = _evenly(np.flatnonzero(np.minimum(means, 2 - means) >= 2 * _LEAST_MAF), _MOST_SNPS)
     means = means[snps].astype(np.float64)
-    relationship = Relationship(study.genotypes.select(snps), means, (means * (1 - means / 2)) ** -0.5)
+    scales = (means * (1 - means / 2)) ** -0.5
+    relationship = Relationship(study.genotypes.select(snps), means, scales, _KEPT_BYTES)
     # Starting from SNPs needs no random numbers, and a swap of alleles changes nothing.
-    start = relationship.rows(_evenly(np.arange(len(snps)), count + _SPARE_VECTORS))
-    basis, projected = _lanczos(relationship, start, runner)
-    if len(basis) < count:
+    first = _evenly(np.arange(len(snps)), count + _SPARE_VECTORS)
+    start = (first[:, None] == np.arange(len(snps))) * 1.0
+    # The larger space has many eigenvalues of zero, whose vectors would grow from rounding error and waste passes.
+    find = _among_samples if study.n_samples <= len(snps) else _among_snps
+    components = find(relationship, start, count, runner) if len(snps) else start
+    if len(components) < count:
         raise DataError(
-            f"With {counted(len(snps), 'common SNP')}, the data gives {counted(len(basis), 'component')}, not "
+            f"With {counted(len(snps), 'common SNP')}, the data gives {counted(len(components), 'component')}, not "
             f"{count}. Lower {option('pcs')}."
         )
-    components = (np.linalg.eigh(projected)[1][:, ::-1][:, :count].T.astype(np.float32) @ basis).astype(np.float64)
-    signs = np.sign(components[np.arange(count), np.abs(components).argmax(1)])
-    return components * (signs / np.linalg.norm(components, axis=1))[:, None]
+    for component in components:
+        component *= np.sign(component[np.abs(component).argmax()]) / np.linalg.norm(component)
+    return components
 
 
-def _lanczos(relationship: Relationship, start: Singles, runner: Runner) -> tuple[Singles, Floats]:
-    """An orthonormal basis of `start` and its first products, and the lower triangle of the matrix in that basis.
+def _among_samples(relationship: Relationship, start: Floats, count: int, runner: Runner) -> Floats:
+    """Up to `count` leading eigenvectors of Z'Z, from the scores of the loadings `start` [vector, SNP]."""
+    basis, products = _lanczos(lambda some: relationship.times(some, runner), _scores(relationship, start, runner))
+    return _nonzero_eigenvectors(basis @ products.T)[1][:count] @ basis
+
+
+def _among_snps(relationship: Relationship, start: Floats, count: int, runner: Runner) -> Floats:
+    """The same eigenvectors by way of their loadings, which in a biobank are far shorter."""
+    basis, products = _lanczos(lambda some: relationship.times_among_snps(some, runner), start)
+    sizes, directions = _nonzero_eigenvectors(basis @ products.T)
+    # These combinations of the basis have orthonormal scores.
+    steps = directions / np.sqrt(sizes)[:, None]
+    leading = np.linalg.eigh(steps @ (products @ products.T) @ steps.T)[1].T[::-1][:count]
+    return _scores(relationship, leading @ steps @ basis, runner)
+
+
+def _scores(relationship: Relationship, loadings: Floats, runner: Runner) -> Floats:
+    batches = (loadings[at : at + VECTORS].T for at in range(0, len(loadings), VECTORS))
+    return np.hstack([relationship.scores(batch, runner) for batch in batches]).T.astype(np.float64, order="C")
+
+
+def _nonzero_eigenvectors(matrix: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues beyond rounding error, largest first, and their vectors as rows."""
+    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+    useful = np.flatnonzero(values > _ROUNDING * values.max())[::-1]
+    return values[useful], vectors.T[useful]
+
+
+def _lanczos(multiply: Callable[[Floats], Singles], start: Floats) -> tuple[Floats, Floats]:
+    """Orthonormal rows that span `start` and its first products with a matrix, and the products of those rows.
 
     The vectors queue for their products, so that every pass over the genotypes takes as many as it can (Ruhe 1979).
     """
-    basis, powers = np.empty((_PASSES * len(start), start.shape[1]), np.float32), np.empty(0, np.int64)
-    projected, done = np.zeros((len(basis), len(basis))), 0
-    newest, of_newest = start, np.zeros(len(start), np.int64)
-    shares = np.empty((len(start), 0), np.float32)
-    while True:
-        if wanted := np.count_nonzero(of_newest < _PASSES):
-            fresh, adds = _new_directions(newest[:wanted], shares[:wanted], basis[: len(powers)])
-            basis[len(powers) : len(powers) + len(fresh)], powers = fresh, np.append(powers, of_newest[:wanted][adds])
-        if done == len(powers):
-            return basis[:done], projected[:done, :done]
-        # The matrix is banded in this basis.
-        band, batch = slice(max(done - len(start), 0), len(powers)), slice(done, min(done + VECTORS, len(powers)))
-        newest, of_newest, done = relationship.times(basis[batch].T, runner).T, powers[batch] + 1, batch.stop
-        projected[batch, band] = shares = newest @ basis[band].T
-
-
-def _new_directions(vectors: Singles, shares: Singles, basis: Singles) -> tuple[Singles, NDArray[np.bool_]]:
-    """What each of `vectors` adds to `basis` and to those before it, as orthonormal rows; and which add anything.
-
-    `shares` are their products with the last rows of the basis, and those with the others are rounding error.
-    """
-    rest, products = vectors.T - basis[len(basis) - shares.shape[1] :].T @ shares.T, np.zeros((len(vectors),) * 2)
-    for start in range(0, len(rest), _SAMPLES_AT_ONCE):
-        some = rest[start : start + _SAMPLES_AT_ONCE].astype(np.float64)
-        products += some.T @ some
-    squares = np.trace(products) + (shares.astype(np.float64) ** 2).sum()
-    steps, adds = _orthonormal_steps(products, _ROUNDING**2 * squares)
-    # A second round removes the rounding error that the first has magnified.
-    fresh = steps.astype(np.float32) @ rest.T
-    fresh -= fresh @ basis.T @ basis
-    return np.linalg.inv(np.linalg.cholesky(fresh @ fresh.T)) @ fresh, adds
-
-
-def _orthonormal_steps(products: Floats, least: float) -> tuple[Floats, NDArray[np.bool_]]:
-    """Gram and Schmidt's combinations of vectors with these `products`, for those that add a square above `least`."""
-    steps, adds = np.empty((0, len(products))), np.zeros(len(products), bool)
-    for number, unit in enumerate(np.eye(len(products))):
-        rest = unit - steps @ products[number] @ steps
-        if (square := rest @ products @ rest) > least:
-            steps, adds[number] = np.vstack([steps, rest / np.sqrt(square)]), True
-    return steps, adds
+    basis, products = np.zeros((2, min(_PASSES * len(start), start.shape[1]), start.shape[1]))
+    width = min(len(start), len(basis))
+    basis[:width], step = np.linalg.qr(start.T)[0].T, min(width, VECTORS)
+    for at in range(0, len(basis), step):
+        products[at : at + step] = multiply(basis[at : at + step].T).T
+        known, fresh = basis[: at + width], basis[at + width : at + width + step]
+        fresh[:] = products[at : at + len(fresh)]
+        # A second round removes the rounding error that the first has magnified.
+        for _ in range(2):
+            fresh[:] = np.linalg.qr((fresh - fresh @ known.T @ known).T)[0].T
+    return basis, products
