@@ -14,7 +14,7 @@ from episcan.stats import chi2_critical
 _MOST_SETS, _FEWEST_SETS = 2_000, 200
 _SNPS = 200
 _CALLS_FITTED = 100_000_000
-"""With covariates every set costs a regression, so large studies use fewer sets, and the largest rougher fits."""
+"""With covariates every set costs a regression, so large studies use fewer sets, and the largest rougher tests."""
 _RANKS_KEPT = 60
 
 

@@ -50,7 +50,7 @@ class SetTests(ABC):
 
     @property
     def rough(self) -> Self:
-        """The same tests, right to about four decimals if that is quicker."""
+        """The same tests, with an `lrt` that is only good enough for its distribution if that is quicker."""
         return self
 
     @property

@@ -12,6 +12,7 @@ from episcan.kernels.dense_logistic import DenseModel, Fits, indicator_terms
 from episcan.kernels.packing import Integers
 from episcan.kernels.tables import Sets
 from episcan.models.base import SetTests
+from episcan.models.binary.large_sample import approximate_lrt
 from episcan.models.binary.tables import TableTests
 from episcan.models.linear_algebra import orthogonal_basis
 from episcan.models.sex_terms import batches_to_fit, males_to_allow_for
@@ -70,6 +71,13 @@ class Regression:
         parts = [self._model.fit(*batch, terms, stages, tolerance, described, rough_variances) for batch in batches]
         return Fits(*map(np.concatenate, zip(*parts, strict=True))).from_term(first)
 
+    def approximate_lrt(self, sets: Sets) -> Floats:
+        """`approximate_lrt` of some sets; NaN throughout if the fits are quick already or need sex x each SNP."""
+        if self.is_male is not None or len(self._model.pattern_of):
+            return np.full(len(sets), np.nan)
+        table = self._model.table[1 : 1 + self._data.n_samples]
+        return approximate_lrt(self._data, sets, self.predictor, table.T[1:] * table[:, 0])
+
     def fit_last_covariate(self, tolerance: float) -> Fits:
         """The fit of the covariates alone, with the last one as its only term."""
         fits, scale = self._model.fit_covariates(tolerance), self._last_scale
@@ -86,7 +94,12 @@ class RegressionTests(TableTests):
 
     @property
     def rough(self) -> Self:
-        return replace(self, tolerance=ROUGH_TOLERANCE)
+        tests, lrt = replace(self, tolerance=ROUGH_TOLERANCE), rounded(self.regression.approximate_lrt(self.sets))
+        df = np.full(len(lrt), 2 ** self.sets.shape[1])
+        if (need_fits := np.isnan(lrt)).any():
+            lrt[need_fits], df[need_fits] = tests.take(need_fits)._lrt_and_df
+        vars(tests)["_lrt_and_df"] = lrt, df
+        return tests
 
     @cached_property
     def unadjusted(self) -> SetTests:

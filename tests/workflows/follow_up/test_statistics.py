@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import episcan
+from episcan.models.registry import model_of
+from episcan.models.statistics import LRT
 from tests.reference import follow_up as reference
 from tests.reference.follow_up import dataset, draw_status, dummies
 
@@ -142,6 +144,34 @@ def test_ancestry_components_are_the_singular_vectors(shape):
     codes[np.random.default_rng(0).random(codes.shape) < 0.03] = 3
     found = episcan.ancestry_components(dataset(codes, status), 3)
     assert np.abs(found @ reference.principal_components(codes, 3).T) == pytest.approx(np.eye(3), abs=5e-3)
+
+
+@pytest.mark.parametrize("shape", [(150, 400), (400, 150)])
+def test_components_in_the_noise_are_singular_vectors_too_in_a_small_study(shape):
+    codes, status, _ = reference.structured_study(3, *shape)
+    found = episcan.ancestry_components(dataset(codes, status), 20)
+    assert np.abs(found @ reference.principal_components(codes, 20).T) == pytest.approx(np.eye(20), abs=1e-3)
+
+
+@pytest.mark.parametrize(("copies", "n"), [(1, 300), (40, 300), (40, 100)])
+def test_repeated_snps_give_no_further_components(copies, n):
+    codes = np.tile(np.random.default_rng(0).binomial(2, 0.3, (5, n)).astype(np.uint8), (copies, 1))
+    with pytest.raises(episcan.DataError, match="5 components, not 6"):
+        episcan.ancestry_components(dataset(codes, np.arange(n) % 2 == 0), 6)
+
+
+@pytest.mark.parametrize("sets", [[[0], [3], [4]], [[0, 1], [0, 2], [2, 3], [1, 4]], [[0, 1, 2], [0, 1, 4]]])
+def test_the_rough_tests_of_a_large_study_are_close_to_the_fits(sets):
+    rng, n = np.random.default_rng(0), 40_000
+    ancestry, age = rng.normal(size=(2, n))
+    codes = rng.binomial(2, np.array([0.45] * 4 + [0.01])[:, None] * (1 + 0.3 * np.tanh(ancestry))).astype(np.uint8)
+    status = draw_status(rng, ancestry + age / 2 + 0.1 * codes.sum(0) + 0.05 * codes[0] * codes[1] - 1)
+    codes[rng.random(codes.shape) < 0.03] = 3
+    tests = model_of(dataset(codes, status)).with_terms(np.array([ancestry, age])).test(np.array(sets), LRT)
+    rough = tests.rough
+    assert rough.lrt == pytest.approx(tests.lrt, rel=0.05, abs=0.1) and np.array_equal(rough.df, tests.df)
+    # Only the set with the rare SNP is fitted.
+    assert np.isnan(tests.regression.approximate_lrt(tests.sets)).tolist() == [4 in row for row in sets]
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.1, 0.3, 0.7]))
