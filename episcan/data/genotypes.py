@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.errors import DataError
-from episcan.kernels.packing import Words, count_codes, split_planes
+from episcan.kernels.packing import Words, close_gaps, count_codes, split_planes
 
 MISSING = 3
 BED_MAGIC = b"\x6c\x1b\x01"
@@ -184,9 +184,11 @@ class Genotypes:
         for block in self._blocks(len(rows), _CACHED_PARTS):
             bed = self.source.read(rows[block])
             padded.view(np.uint8)[: len(bed), : bed.shape[1]] = bed
-            split_planes(
-                padded[: len(bed)], keep, has_gaps, np.zeros((6, len(keep)), np.uint64), np.empty_like(keep), out[block]
-            )
+            with_gaps = np.empty((len(bed), 2, len(keep)), np.uint64) if has_gaps else out[block]
+            split_planes(padded[: len(bed)], keep, with_gaps)
+            if has_gaps:
+                moves, closed = np.zeros((6, len(keep)), np.uint64), out[block].reshape(2 * len(bed), out.shape[2])
+                close_gaps(with_gaps.reshape(-1, len(keep)), keep, moves, closed)
         return out
 
     def codes(self, snps: Selection = EVERY) -> NDArray[np.uint8]:

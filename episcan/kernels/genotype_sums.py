@@ -11,7 +11,8 @@ from numba.extending import intrinsic
 from episcan.kernels.bits import ONE, lowest_bit
 from episcan.kernels.cholesky import factor, solve_lower, solve_upper
 from episcan.kernels.grouped_logistic import Design
-from episcan.kernels.jit import kernel
+from episcan.kernels.hints import keep_loops_plain
+from episcan.kernels.jit import bare_kernel, kernel
 from episcan.kernels.lanes import INDEX, Lanes, Memory, Variable, loop
 from episcan.kernels.packing import Integers, Words, with_code
 from episcan.kernels.panels import aligned_zeros
@@ -126,13 +127,17 @@ def sum_by_cell(planes: Words, sets: Sets, everyone: Words, pairs: Floats, out: 
                 out[row, 3 * prefix + code, 0], out[row, 3 * prefix + code, 1] = sums[2 * code], sums[2 * code + 1]
 
 
-@kernel
-def fit_cell_means(sums: Floats, design: Design, terms: int, left_over: Floats, df: Integers) -> None:
-    """Fit an intercept and the first `terms` of `design` to the cell means, by weighted least squares.
+@bare_kernel
+def fit_cell_means(
+    sums: Floats, design: Design, information: Floats, beta: Floats, left_over: Floats, df: Integers
+) -> None:
+    """Fit an intercept and the first terms of `design` to the cell means, by weighted least squares.
 
     `sums` [set, cell] holds a weighted sum and its weight. `left_over` gets each cell's mean less its fitted value.
+    `information` and `beta` are scratch, with a row for each coefficient.
     """
-    information, beta = np.empty((terms + 1, terms + 1)), np.empty(terms + 1)
+    keep_loops_plain()
+    terms = len(beta) - 1
     for row in range(len(sums)):
         for k in range(terms + 1):
             beta[k] = 0

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.kernels.hints import keep_loops_plain
-from episcan.kernels.jit import helper, kernel
+from episcan.kernels.jit import bare_kernel, helper
 from episcan.kernels.newton import factor_information, newton_solver
 from episcan.kernels.tables import Floats, Tables, cell_genotypes, order_of
 
@@ -65,19 +65,29 @@ def _evaluate(
 _solve = newton_solver(_evaluate, longest_step=10.0, longest_stride=1.0)
 
 
-@kernel
 def _test_tables(
     tables: Tables, terms: Design, lower_terms: int, tolerance: float, lrt: Floats, df: NDArray[np.int64]
 ) -> None:
-    keep_loops_plain()
     size = 1 + lower_terms
     design, counts = np.zeros((len(terms), terms.shape[1] + 1), np.uint32), np.empty((len(terms), 2))
-    beta, information, factored, step = (
-        np.empty(size),
-        np.empty((size + 1, size)),
-        np.empty((size, size)),
-        np.empty(size),
-    )
+    work = np.empty((size + 1, size)), np.empty((size, size)), np.empty(size)
+    _fit_tables(tables, terms, tolerance, design, counts, np.empty(size), work, lrt, df)
+
+
+@bare_kernel
+def _fit_tables(
+    tables: Tables,
+    terms: Design,
+    tolerance: float,
+    design: Design,
+    counts: Floats,
+    beta: Floats,
+    work: tuple[Floats, Floats, Floats],
+    lrt: Floats,
+    df: NDArray[np.int64],
+) -> None:
+    keep_loops_plain()
+    size, (information, factored, step) = len(beta), work
     for row in range(len(tables)):
         cells, saturated, n_controls, n_cases = np.int64(0), 0.0, 0.5, 0.5
         for cell in range(len(terms)):
@@ -96,7 +106,7 @@ def _test_tables(
         start = _evaluate((design, counts, cells), beta, information, np.False_)
         df[row], lrt[row] = cells - factor_information(information, size, factored, step), 0.0
         if df[row]:
-            least, last = _solve((design, counts, cells), size, tolerance, beta, start, (information, factored, step))
+            least, last = _solve((design, counts, cells), size, tolerance, beta, start, work)
             lrt[row] = max(0.0, (last[0] if math.isnan(least) else least) - saturated)
 
 

@@ -19,7 +19,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching, compiler, serialize
+from numba.core import caching, codegen, compiler, serialize
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,13 +29,29 @@ _KERNEL_IMPORT = re.compile(rb"^from episcan\.kernels\.([\w.]+) import", re.MULT
 _DIGEST_BYTES = 32
 
 
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """numba optimises each function and then, twice, the whole module. The first of these adds only time."""
+        module.data_layout = self._codegen._data_layout
+
+
+class _Compiler(compiler.Compiler):
+    def __init__(self, typing_context: Any, context: Any, _: Any, *others: Any) -> None:
+        library = _Library(context.codegen(), "episcan")
+        library.enable_object_caching()
+        super().__init__(typing_context, context, library, *others)
+
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
+
+
 def kernel(function: Function, variant: str = "", allocates: bool = True) -> Function:
     """Compile `function` on first use, without the GIL, and keep the machine code for later runs.
 
     A closure needs a `variant` that tells its specialisations apart.
     """
     function.__qualname__ += variant
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates)(function)
+    dispatcher = numba.njit(nogil=True, _nrt=allocates, **_OPTIONS)(function)
     dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
@@ -47,8 +63,7 @@ def bare_kernel(function: Function, variant: str = "") -> Function:
 
 def helper(function: Function) -> Function:
     """Mark a function that only kernels call. It is compiled, and cached, as part of them."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def cache_folder() -> Path:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.kernels.bits import ONE, ZERO, popcount
-from episcan.kernels.jit import helper, kernel
+from episcan.kernels.jit import bare_kernel, helper
 
 Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
@@ -20,9 +20,23 @@ def _even_bits(word: np.uint64) -> np.uint64:
     return (word | word >> np.uint64(16)) & np.uint64(0x00000000FFFFFFFF)
 
 
-@helper
-def _plan_squeeze(keep: Words, moves: Words) -> None:
-    """For each word, which bits shift down by 1, 2, 4, ... 32 places to close the gaps of `keep`."""
+@bare_kernel
+def split_planes(bed: Words, keep: Words, out: Words) -> None:
+    """Fill `out` [SNP, bit of the genotype code, word] from .bed rows, with zeros for the samples not in `keep`."""
+    for snp in range(len(bed)):
+        for bit in range(2):
+            for w in range(out.shape[2]):
+                first, second = bed[snp, 2 * w], bed[snp, 2 * w + 1]
+                # .bed codes 00, 01, 10, 11 mean two copies, missing, one copy and none.
+                first = ~(first >> ONE) if bit else first ^ first >> ONE
+                second = ~(second >> ONE) if bit else second ^ second >> ONE
+                out[snp, bit, w] = (_even_bits(first) | _even_bits(second) << np.uint64(32)) & keep[w]
+
+
+@bare_kernel
+def close_gaps(planes: Words, keep: Words, moves: Words, out: Words) -> None:
+    """Move the bits in `keep` of `planes` [plane, word] together, into the zeroed `out`. `moves` is zeroed scratch."""
+    # For each word, which bits shift down by 1, 2, 4, ... 32 places.
     for w in range(len(keep)):
         gaps = 0
         for bit in range(64):
@@ -32,43 +46,19 @@ def _plan_squeeze(keep: Words, moves: Words) -> None:
             for step in range(6):
                 if gaps >> step & 1:
                     moves[step, w] |= ONE << np.uint64(bit - (gaps & ((1 << step) - 1)))
-
-
-@helper
-def _squeeze(plane: Words, keep: Words, moves: Words, out: Words) -> None:
-    for step in range(6):
-        for w in range(len(keep)):
-            moving = plane[w] & moves[step, w]
-            plane[w] = plane[w] ^ moving | moving >> np.uint64(1 << step)
-    at = 0
-    for w in range(len(keep)):
-        size, offset = popcount(keep[w]), at & 63
-        if size:
-            out[at >> 6] |= plane[w] << np.uint64(offset)
-        if offset + size > 64:
-            out[(at >> 6) + 1] = plane[w] >> np.uint64(64 - offset)
-        at += size
-
-
-@kernel
-def split_planes(bed: Words, keep: Words, has_gaps: bool, moves: Words, plane: Words, out: Words) -> None:
-    """Fill the zeroed `out` [SNP, bit of the genotype code, word] from .bed rows, for the samples in `keep`."""
-    if has_gaps:
-        _plan_squeeze(keep, moves)
-    for snp in range(len(bed)):
-        row = bed[snp]
-        for bit in range(2):
+    for row in range(len(planes)):
+        for step in range(6):
             for w in range(len(keep)):
-                first, second = row[2 * w], row[2 * w + 1]
-                # .bed codes 00, 01, 10, 11 mean two copies, missing, one copy and none.
-                first = ~(first >> ONE) if bit else first ^ first >> ONE
-                second = ~(second >> ONE) if bit else second ^ second >> ONE
-                plane[w] = (_even_bits(first) | _even_bits(second) << np.uint64(32)) & keep[w]
-            if has_gaps:
-                _squeeze(plane, keep, moves, out[snp, bit])
-            else:
-                for w in range(out.shape[2]):
-                    out[snp, bit, w] = plane[w]
+                moving = planes[row, w] & moves[step, w]
+                planes[row, w] = planes[row, w] ^ moving | moving >> np.uint64(1 << step)
+        at = 0
+        for w in range(len(keep)):
+            size, offset = popcount(keep[w]), at & 63
+            if size:
+                out[row, at >> 6] |= planes[row, w] << np.uint64(offset)
+            if offset + size > 64:
+                out[row, (at >> 6) + 1] = planes[row, w] >> np.uint64(64 - offset)
+            at += size
 
 
 @helper
@@ -77,7 +67,7 @@ def with_code(low: np.uint64, high: np.uint64, code: int) -> np.uint64:
     return (low ^ (ZERO if code & 1 else ~ZERO)) & (high ^ (ZERO if code & 2 else ~ZERO))
 
 
-@kernel
+@bare_kernel
 def count_codes(planes: Words, groups: Words, out: NDArray[np.int32]) -> None:
     """Fill `out` [SNP, group, code] with the number of samples of each group that have each code."""
     for snp in range(len(planes)):

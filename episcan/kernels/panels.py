@@ -7,10 +7,14 @@ line. Sample i is row i + 1. Row 0 is all zeros, and pads the lists of rows.
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from episcan.kernels.adder import COLUMNS, ROW_WORDS, TOTAL_BITS, TOTALS_PER_VECTOR
+from episcan.kernels.hints import keep_loops_plain
 from episcan.kernels.jit import bare_kernel
+from episcan.kernels.lanes import Lanes, Memory, offsets_into
 from episcan.kernels.packing import Integers, Words
 
 Totals = NDArray[Any]
@@ -39,20 +43,33 @@ def empty_panels(columns: int, planes: int, words: int) -> Words:
     return aligned_zeros((-(-columns // COLUMNS), planes, words * 64 + 1, ROW_WORDS), np.uint64)
 
 
+@intrinsic
+def _exchange_bits(_: Any, arrays: Any, offsets: Any, shift: Any, mask: Any) -> Any:
+    """Exchange the bits of one row that lie `shift` above a mask with those of another row that lie in it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        low, high = Memory.each_of(context, builder, signature, args)
+        places, chosen = (Lanes.splat(builder, value, ROW_WORDS) for value in args[2:])
+        moved = (low.vector(ROW_WORDS) >> places ^ high.vector(ROW_WORDS)) & chosen
+        (low.vector(ROW_WORDS) ^ moved << places).store(low.pointer)
+        (high.vector(ROW_WORDS) ^ moved).store(high.pointer)
+
+    return types.void(arrays, offsets_into(arrays), types.int64, types.uint64), emit
+
+
 @bare_kernel
 def _transpose(columns: Words, places: Integers, rows: Words) -> None:
     """Fill the flat `rows` with 64 x 64 bit transpositions, after putting each of `columns` at its place in them."""
+    keep_loops_plain()
     for w in range(columns.shape[1]):
-        block = np.uint64((w * 64 + 1) * ROW_WORDS)
+        block = (w * 64 + 1) * ROW_WORDS
         for column in range(len(columns)):
-            rows[block + np.uint64(places[column])] = columns[column, w]
+            rows[np.uint64(block + places[column])] = columns[column, w]
         for step in range(6):
-            shift, span = np.uint64(1 << step), np.uint64(ROW_WORDS << step)
-            for first in range(block, block + np.uint64(COLUMNS), span + span):
-                for low in range(first, first + span):
-                    moved = (rows[low] >> shift ^ rows[low + span]) & _BLOCK_MASKS[step]
-                    rows[low] ^= moved << shift
-                    rows[low + span] ^= moved
+            shift, mask = 1 << step, _BLOCK_MASKS[step]
+            for number in range(32):
+                low = block + (number + (number & -shift)) * ROW_WORDS
+                _exchange_bits((rows, rows), (low, low + shift * ROW_WORDS), shift, mask)
 
 
 def fill_panel(columns: Words, first_lane: int, panel: Words) -> None:

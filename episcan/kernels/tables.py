@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episcan.kernels.bits import popcount
-from episcan.kernels.jit import kernel
+from episcan.kernels.hints import keep_loops_plain
+from episcan.kernels.jit import bare_kernel
 from episcan.kernels.packing import Words, with_code
 
 Tables = NDArray[np.int32]
@@ -21,7 +22,7 @@ Floats = NDArray[np.float64]
 _FIXED_POINT = 2.0**32
 
 
-@kernel
+@bare_kernel
 def rank_planes(planes: Words, ranking: NDArray[np.uint8], everyone: Words, out: Words) -> None:
     """Fill `out` [SNP, rank, word] with the samples that have the code `ranking` [SNP, rank]."""
     for snp in range(len(planes)):
@@ -31,13 +32,18 @@ def rank_planes(planes: Words, ranking: NDArray[np.uint8], everyone: Words, out:
                 out[snp, rank, w] = with_code(planes[snp, 0, w], planes[snp, 1, w], code) & everyone[w]
 
 
-@kernel
 def count_tables(
     planes: Words, sets: Sets, everyone: Words, cases: Words, labels: NDArray[np.int64], out: Tables
 ) -> None:
     """Count each set's samples that are called at all its SNPs, with the case flags in row `labels` of `cases`."""
+    _count_tables(planes, sets, everyone, cases, labels, np.empty_like(everyone), out)
+
+
+@bare_kernel
+def _count_tables(
+    planes: Words, sets: Sets, everyone: Words, cases: Words, labels: NDArray[np.int64], prefix: Words, out: Tables
+) -> None:
     order, words = sets.shape[1], len(everyone)
-    prefix = np.empty(words, np.uint64)
     for row in range(len(sets)):
         last, label = sets[row, order - 1], labels[row]
         for cell in range(out.shape[1] // 3):
@@ -59,7 +65,7 @@ def count_tables(
                 out[row, cell * 3 + code, 0], out[row, cell * 3 + code, 1] = size - n_cases, n_cases
 
 
-@kernel
+@bare_kernel
 def _fill_entropies(out: NDArray[np.int64]) -> None:
     for count in range(1, len(out)):
         out[count] = np.int64(count * math.log(count) * _FIXED_POINT + 0.5)
@@ -72,16 +78,17 @@ def _entropies(size: int) -> NDArray[np.int64]:
     return out
 
 
-@kernel
+@bare_kernel
 def _signed_information(
     tables: Tables,
     margins: NDArray[np.int64],
     signs: NDArray[np.int64],
     entropies: NDArray[np.int64],
+    pooled: NDArray[np.int64],
     out: NDArray[np.float64],
 ) -> None:
+    keep_loops_plain()
     cells = tables.shape[1]
-    pooled = np.zeros((cells, 2), np.int64)
     for row in range(len(tables)):
         total = 0
         for margin in range(len(margins)):
@@ -110,9 +117,9 @@ def _information(tables: Tables, signs: dict[tuple[int, ...], int]) -> NDArray[n
     genotypes = cell_genotypes(order_of(tables))
     margins = np.array([genotypes[:, list(kept)] @ 3 ** np.arange(len(kept)) for kept in signs], np.int64)
     largest = int(np.einsum("ijk->i", tables).max(initial=0))
-    out = np.empty(len(tables))
+    out, pooled = np.empty(len(tables)), np.zeros((tables.shape[1], 2), np.int64)
     _signed_information(
-        tables, margins, np.array(list(signs.values())), _entropies(max(4096, 1 << largest.bit_length())), out
+        tables, margins, np.array(list(signs.values())), _entropies(max(4096, 1 << largest.bit_length())), pooled, out
     )
     return out
 

@@ -37,7 +37,8 @@ def interaction_part(sums: Floats) -> tuple[Floats, Integers]:
     """
     design, lower_terms, _ = genotype_design(order_of(sums))  # type: ignore[arg-type]
     left_over, df = np.empty(sums.shape[:2]), np.empty(len(sums), np.int64)
-    fit_cell_means(np.ascontiguousarray(sums), design, lower_terms, left_over, df)
+    size = lower_terms + 1
+    fit_cell_means(np.ascontiguousarray(sums), design, np.empty((size, size)), np.empty(size), left_over, df)
     return left_over, df
 
 
