@@ -29,17 +29,34 @@ _KERNEL_IMPORT = re.compile(rb"^from episcan\.kernels\.([\w.]+) import", re.MULT
 _DIGEST_BYTES = 32
 
 
-class _Library(codegen.JITCodeLibrary):
+class _KernelLibrary(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """numba optimises each function and then, twice, the whole module. The first of these adds only time."""
+        """numba optimises each function and then the whole module. The first of these only takes time."""
         module.data_layout = self._codegen._data_layout
 
 
+class _HelperLibrary(_KernelLibrary):
+    """A helper is copied into each kernel that calls it, so it needs no optimising or machine code of its own."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
 class _Compiler(compiler.Compiler):
-    def __init__(self, typing_context: Any, context: Any, _: Any, *others: Any) -> None:
-        library = _Library(context.codegen(), "episcan")
+    def __init__(
+        self, typing_context: Any, context: Any, _: Any, args: Any, result: Any, flags: Any, *others: Any
+    ) -> None:
+        library = (_HelperLibrary if flags.no_cpython_wrapper else _KernelLibrary)(context.codegen(), "episcan")
         library.enable_object_caching()
-        super().__init__(typing_context, context, library, *others)
+        super().__init__(typing_context, context, library, args, result, flags, *others)
 
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
