@@ -19,6 +19,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba import types
 from numba.core import caching, codegen, compiler, serialize
 from numba.core.runtime import rtsys
 
@@ -78,9 +79,23 @@ def bare_kernel(function: Function, variant: str = "") -> Function:
     return kernel(function, variant, allocates=False)
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: bool) -> Function:
     """Mark a function that only kernels call. It is compiled, and cached, as part of them."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    # Otherwise numba compiles it again for every constant that it is called with.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda arguments, named: resolve(tuple(map(types.unliteral, arguments)), named)
+    return cast(Function, dispatcher)
+
+
+def bare_helper(function: Function) -> Function:
+    """A `helper` that makes no array, and so counts no references."""
+    return helper(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """A `bare_helper` that is too short to be worth a call."""
+    return helper(function, _nrt=False, forceinline=True)
 
 
 def cache_folder() -> Path:

@@ -27,7 +27,7 @@ from episcan.kernels.bounds import (
     has_chord_bound,
     may_pass,
 )
-from episcan.kernels.jit import bare_kernel, helper
+from episcan.kernels.jit import bare_helper, bare_kernel
 from episcan.kernels.lanes import FLOAT_LANES, INDEX, INT32, Lanes, Memory, forget_memory, loop, offsets_into
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import Totals
@@ -95,8 +95,8 @@ def scaled_floors(floors: Singles, scale: float, cells: int) -> NDArray[np.uint1
     return np.clip(roots**2 / (1 << 16) - cells, 0, (1 << 16) - 1).astype(np.uint16)
 
 
-@helper
-def _list_shared(left: Words, left_at: int, right: Words, right_at: int, lists: Lists, entry: int, start: Any) -> Any:
+@bare_helper
+def _list_shared(left: Words, left_at: int, right: Words, right_at: int, lists: Lists, entry: int, start: int) -> Any:
     """List, as number `entry`, the samples that two masks share. Returns their number and the next start."""
     members = 0
     for span in range(len(lists.spans) - 1):
@@ -108,8 +108,8 @@ def _list_shared(left: Words, left_at: int, right: Words, right_at: int, lists: 
     return members, start
 
 
-@helper
-def _count_cases(panels: Words, panel: int, lists: Lists, chosen: Any, out: Totals, out_at: Any) -> None:
+@bare_helper
+def _count_cases(panels: Words, panel: int, lists: Lists, chosen: Any, out: Totals, out_at: int) -> None:
     """Total a panel over some lists, given by the first and their number, into out[out_at:] as [list, STRIDE]."""
     matrix_at = panel * panels.shape[2] * ROW_WORDS
     for span in range(len(lists.spans) - 1):
@@ -125,7 +125,7 @@ def count_margins(panels: Words, lists: Lists, margins: Margins) -> None:
     """Fill the sizes and the cases of `margins` from its masks."""
     (items, count), words = margins.sizes.shape, lists.spans[len(lists.spans) - 1]
     for item in range(items):
-        start = np.int64(0)
+        start = 0
         for entry in range(count):
             at = (item * count + entry) * words
             margins.sizes[item, entry], start = _list_shared(margins.masks, at, margins.masks, at, lists, entry, start)
@@ -264,7 +264,7 @@ def null_kernel(order: int, screen: str, has_missing: bool, in_whole_numbers: bo
         for at in range(step, (len(first_columns) + PREFIX_BLOCK - 1) // PREFIX_BLOCK * columns):
             if n_found + PREFIX_BLOCK * len(limits.floors) > len(found):
                 return n_found, at
-            first, column, size, start = at // columns * PREFIX_BLOCK, at % columns, 0, np.int64(0)
+            first, column, size, start = at // columns * PREFIX_BLOCK, at % columns, 0, 0
             while size < PREFIX_BLOCK and first + size < len(first_columns) and first_columns[first + size] <= column:
                 for entry in range(n_lists):
                     prefix_at = ((first + size) * cells + 1 + entry // planes) * words
@@ -283,7 +283,7 @@ def null_kernel(order: int, screen: str, has_missing: bool, in_whole_numbers: bo
             for panel in range(len(panels)):
                 last_at, left = (column * len(panels) + panel) * planes * STRIDE, panel * COLUMNS
                 for member in range(size):
-                    _count_cases(panels, panel, lists, (member * n_lists, n_lists), work.cases, np.int64(0))
+                    _count_cases(panels, panel, lists, (member * n_lists, n_lists), work.cases, 0)
                     prefix_at = ((first + member) * len(panels) + panel) * cells * STRIDE
                     runs = np.uint64((1 << COLUMNS // TOTALS_PER_VECTOR) - 1)
                     if in_whole_numbers:

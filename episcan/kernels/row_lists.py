@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from episcan.kernels.adder import LOOK_AHEAD, MOST_ROWS, ROW_STEP, ROW_WORDS
 from episcan.kernels.bits import ONE, lowest_bit, popcount
 from episcan.kernels.hints import keep_loops_plain
-from episcan.kernels.jit import bare_kernel, helper
+from episcan.kernels.jit import bare_helper, bare_kernel
 from episcan.kernels.lanes import HAS_BYTE_COMPRESS, INT32, Lanes, Memory
 from episcan.kernels.packing import Integers, Words
 
@@ -67,7 +67,7 @@ def _compress_word(_: Any, rows: Any, at: Any, word: Any, first_row: Any) -> Any
     return types.void(rows, types.uint64, types.uint64, types.uint32), emit
 
 
-@helper
+@bare_helper
 def append_rows(left: Words, left_at: int, right: Words, right_at: int, span: Any, rows: Rows, start: Any) -> Any:
     """List from `start` the samples that two flat masks share in a `span` of words, and return their number.
 
@@ -92,13 +92,13 @@ def append_rows(left: Words, left_at: int, right: Words, right_at: int, span: An
     return np.int64(at) - start
 
 
-@helper
+@bare_helper
 def padded(size: int) -> int:
     return (size + ROW_STEP - 1) & -ROW_STEP
 
 
-@helper
-def _record(out: RowLists, segment: Any, term: int, start: Any, size: int, sample_class: int, fresh: Any) -> None:
+@bare_helper
+def _record(out: RowLists, segment: int, term: int, start: int, size: int, sample_class: int, fresh: int) -> None:
     out.segments[segment, 0], out.segments[segment, 1] = start, size
     out.segments[segment, 2], out.segments[segment, 3] = sample_class, fresh
     out.totals[term, 0] += size * out.values[sample_class, 0]
@@ -114,8 +114,7 @@ def list_rows(
     A term with a parent lists only the samples by which the two differ. Each of `parts` is a stretch with one class:
     where its mask begins in the flat `groups`, its first and last word, and the sums that it is the first to write.
     """
-    # Typed from the start, or the helpers would be compiled once more, for the literal zeros.
-    words, start, segment = masks.shape[1], np.intp(0), np.intp(0)
+    words, start, segment = masks.shape[1], 0, 0
     for term in range(len(factors)):
         parent = parents[term]
         for factor in range(factors.shape[1]):
@@ -135,7 +134,7 @@ def list_rows(
                 size = append_rows(scratch, is_taken_away * words, groups, parts[part, 0], span, out.rows, start)
                 if size or fresh:
                     _record(out, segment, term, start, size, 2 * part + is_taken_away, fresh)
-                    start, segment, fresh = start + padded(size), segment + 1, np.intp(0)
+                    start, segment, fresh = start + padded(size), segment + 1, 0
             out.starts[term, part + 1] = segment
 
 
@@ -145,9 +144,9 @@ def split_by_class(
 ) -> None:
     """Sort lists of a single class into the classes `of_row`, between which `stretches` are the bounds."""
     keep_loops_plain()
-    start = segment = np.intp(0)
+    start = segment = 0
     for term in range(len(parents)):
-        parent, fresh = parents[term], np.intp(BOTH_RUNS)
+        parent, fresh = parents[term], BOTH_RUNS
         if parent >= 0:
             out.totals[term, 0], out.totals[term, 1] = out.totals[parent, 0], out.totals[parent, 1]
         for own in range(len(ends)):
@@ -164,7 +163,7 @@ def split_by_class(
                     _record(out, segment, term, start, size, own, fresh)
                     for ahead in range(ROW_STEP):
                         out.rows[start + size + ahead] = 0
-                    start, segment, fresh = start + padded(size), segment + 1, np.intp(0)
+                    start, segment, fresh = start + padded(size), segment + 1, 0
             out.starts[term, stretch + 1] = segment
         for whole in range(lists.starts[term, 0], lists.starts[term, 1]):
             first, is_taken_away = np.uint64(lists.segments[whole, 0]), np.uint64(lists.segments[whole, 2])

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from episcan.kernels.adder import COLUMNS, ROW_WORDS, STRIDE, TOTALS_PER_VECTOR, weigh_rows
-from episcan.kernels.jit import bare_kernel, helper
+from episcan.kernels.jit import bare_helper, bare_kernel
 from episcan.kernels.lanes import INDEX, Lanes, Memory, loop, offsets_into
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import Totals
@@ -94,7 +94,7 @@ def _add_plane(_: Any, arrays: Any, offsets: Any, accumulate: Any, clear: Any) -
     return types.void(arrays, offsets_into(arrays), types.boolean, types.boolean), emit
 
 
-@helper
+@bare_helper
 def sum_terms(
     panels: Words,
     panel: int,
@@ -152,7 +152,7 @@ def _transpose_square(_: Any, arrays: Any, offsets: Any) -> Any:
     return types.void(arrays, offsets_into(arrays)), emit
 
 
-@helper
+@bare_helper
 def add_missing_calls(missing: MissingCalls, prefix: int, columns: tuple[int, int], narrow: Any, sums: Totals) -> None:
     """Fill the third plane for the group that begins at `prefix`, in a range of one panel's columns.
 

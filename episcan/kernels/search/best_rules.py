@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.jit import bare_helper, bare_kernel, inlined
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.evaluate import (
     OPENS_TERM,
@@ -13,7 +14,6 @@ from episcan.kernels.search.evaluate import (
     TESTS,
     copy_rule,
 )
-from episcan.kernels.search.jit import bare_helper, bare_kernel, inlined
 from episcan.kernels.shuffle import GOLDEN_STEP, scramble
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.jit import bare_kernel, inlined
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.best_rules import BestRules, floor, insert_rule
 from episcan.kernels.search.draws import below, random_bits, uniform
@@ -16,7 +17,6 @@ from episcan.kernels.search.evaluate import (
     TESTS,
     PackedStudy,
 )
-from episcan.kernels.search.jit import bare_kernel, inlined
 from episcan.kernels.search.scores import SUM_AND_PRODUCT, Objective, score_rule
 
 TIE_BREAK = 2.0**-40

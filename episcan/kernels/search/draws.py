@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from episcan.kernels.jit import inlined
 from episcan.kernels.packing import Words
-from episcan.kernels.search.jit import inlined
 from episcan.kernels.shuffle import GOLDEN_STEP, scramble
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.jit import bare_kernel, inlined
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.blocks import BLOCK_WORDS, Block, filled, load, ones, store, totals
-from episcan.kernels.search.jit import bare_kernel, inlined
 
 SIZE, PREDICTS, TESTS = 0, 1, 2
 GENOTYPES, OPENS_TERM, SNP_SHIFT = 7, 8, 4

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.jit import bare_kernel, inlined
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.best_rules import BestRules, floor, insert_rule
 from episcan.kernels.search.draws import below, random_bits, uniform
@@ -18,7 +19,6 @@ from episcan.kernels.search.evaluate import (
     PackedStudy,
     same_rule,
 )
-from episcan.kernels.search.jit import bare_kernel, inlined
 from episcan.kernels.search.scores import RULE_SET, Groups, Objective, score_rule, score_rule_set
 
 Codons = NDArray[np.uint32]

@@ -1,5 +1,6 @@
 """Local search on the best rules of each size: add the best test, or exchange one."""
 
+from episcan.kernels.jit import bare_helper, bare_kernel, inlined
 from episcan.kernels.packing import Integers
 from episcan.kernels.search.best_rules import BestRules, floor, insert_rule
 from episcan.kernels.search.blocks import BLOCK_WORDS, filled, load, store
@@ -17,7 +18,6 @@ from episcan.kernels.search.evaluate import (
     evaluate,
     names_snp,
 )
-from episcan.kernels.search.jit import bare_helper, bare_kernel, inlined
 from episcan.kernels.search.scores import (
     CHI_SQUARE,
     RULE_SET,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.jit import bare_helper, bare_kernel, inlined
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.blocks import BLOCK_WORDS, load, store
 from episcan.kernels.search.evaluate import (
@@ -19,7 +20,6 @@ from episcan.kernels.search.evaluate import (
     count_groups,
     tabulate,
 )
-from episcan.kernels.search.jit import bare_helper, bare_kernel, inlined
 
 PRODUCT, SUM_AND_PRODUCT, CHI_SQUARE, LIKELIHOOD_RATIO, RULE_SET = range(5)
 """GEARM's fitness, GABA's, Pearson's and the G statistic of the 2 x 2 table, and `rule_set_evidence`."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from episcan.kernels.jit import bare_kernel, inlined
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.search.draws import uniform
 from episcan.kernels.search.evaluate import (
@@ -18,7 +19,6 @@ from episcan.kernels.search.evaluate import (
     names_snp,
     same_rule,
 )
-from episcan.kernels.search.jit import bare_kernel, inlined
 from episcan.kernels.search.scores import CHI_SQUARE, Objective, score_rule
 
 Reals = NDArray[np.float64]
