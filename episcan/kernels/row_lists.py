@@ -21,6 +21,8 @@ SAMPLED_WORDS = 16
 BOTH_RUNS = 3
 
 _EARLIER_TERMS = 128
+ROWS_A_CLASS, ROWS_A_DIGIT = 38, 25
+"""So many rows could be added in the time that it takes to finish a segment."""
 
 Rows = NDArray[np.uint32]
 
@@ -38,6 +40,19 @@ class RowLists(NamedTuple):
     """[class, 2]: what a sample adds to the two sums. Class 2c + 1 takes away what class 2c adds."""
     totals: Integers
     """[term, 2]: the two sums over all of a term's samples."""
+
+
+class Coding(NamedTuple):
+    """Two ways to list samples that have many different values.
+
+    A sample is listed once in its class, or once for each signed binary digit of its values. The second way adds more
+    rows in fewer segments, which suits short lists. The digits are classes too, and come after the others.
+    """
+
+    of_row: Rows
+    stretches: Integers
+    digits: Integers
+    """For each class, how many digits it has, and then those."""
 
 
 def word_spans(mask: Words) -> Integers:
@@ -138,13 +153,28 @@ def list_rows(
             out.starts[term, part + 1] = segment
 
 
+@bare_helper
+def _are_digits_cheaper(coding: Coding, values: NDArray[np.int16], sizes: Integers) -> bool:
+    """Fill in the `sizes` of the digit classes from those of the others, and say whether they take less time to add."""
+    first_digit, cost, weights, residuals = len(coding.digits), 0, 0, 0
+    for own in range(first_digit):
+        size = sizes[own]
+        if size:
+            cost += size + ROWS_A_CLASS
+            weights, residuals = weights + size * abs(values[own, 0]), residuals + size * abs(values[own, 1])
+            for k in range(1, coding.digits[own, 0] + 1):
+                sizes[coding.digits[own, k]] += size
+    for own in range(first_digit, len(sizes)):
+        if sizes[own]:
+            cost -= sizes[own] + ROWS_A_DIGIT + (sizes[own] > MOST_ROWS) * (1 << 30)
+    return cost > 0 and weights < 1 << 15 and residuals < 1 << 15
+
+
 @bare_kernel
-def split_by_class(
-    lists: RowLists, parents: Integers, of_row: Rows, stretches: Integers, ends: Integers, out: RowLists
-) -> None:
-    """Sort lists of a single class into the classes `of_row`, between which `stretches` are the bounds."""
+def split_by_class(lists: RowLists, parents: Integers, coding: Coding, ends: Integers, out: RowLists) -> None:
+    """Sort lists of a single class into the classes of a `coding`, or else into its digits."""
     keep_loops_plain()
-    start = segment = 0
+    start, segment, stretches = 0, 0, coding.stretches
     for term in range(len(parents)):
         parent, fresh = parents[term], BOTH_RUNS
         if parent >= 0:
@@ -154,12 +184,18 @@ def split_by_class(
         for whole in range(lists.starts[term, 0], lists.starts[term, 1]):
             first, is_taken_away = np.uint64(lists.segments[whole, 0]), np.uint64(lists.segments[whole, 2])
             for at in range(first, first + np.uint64(lists.segments[whole, 1])):
-                ends[of_row[lists.rows[at] // np.uint32(ROW_WORDS)] + is_taken_away] += 1
-        out.starts[term, 0] = segment
+                ends[coding.of_row[lists.rows[at] // np.uint32(ROW_WORDS)] + is_taken_away] += 1
+        by_digits, out.starts[term, 0] = _are_digits_cheaper(coding, out.values, ends), segment
         for stretch in range(len(stretches) - 1):
-            for own in range(stretches[stretch], stretches[stretch + 1]):
+            # Digits are for short lists, which need only one stretch.
+            low, high = (
+                (len(coding.digits), len(ends) * (stretch == 0))
+                if by_digits
+                else (stretches[stretch], stretches[stretch + 1])
+            )
+            for own in range(low, high):
                 size, ends[own] = ends[own], start
-                if size or (fresh and own + 1 == stretches[1]):
+                if size or (fresh and own + 1 == high):
                     _record(out, segment, term, start, size, own, fresh)
                     for ahead in range(ROW_STEP):
                         out.rows[start + size + ahead] = 0
@@ -168,9 +204,11 @@ def split_by_class(
         for whole in range(lists.starts[term, 0], lists.starts[term, 1]):
             first, is_taken_away = np.uint64(lists.segments[whole, 0]), np.uint64(lists.segments[whole, 2])
             for at in range(first, first + np.uint64(lists.segments[whole, 1])):
-                place = of_row[lists.rows[at] // np.uint32(ROW_WORDS)] + is_taken_away
-                out.rows[np.uint64(ends[place])] = lists.rows[at]
-                ends[place] += 1
+                own = coding.of_row[lists.rows[at] // np.uint32(ROW_WORDS)] + is_taken_away
+                for k in range(coding.digits[own, 0] if by_digits else 1):
+                    place = np.uint64(coding.digits[own, k + 1]) if by_digits else own
+                    out.rows[np.uint64(ends[place])] = lists.rows[at]
+                    ends[place] += 1
 
 
 @bare_kernel

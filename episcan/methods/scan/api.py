@@ -31,6 +31,7 @@ from episcan.inference.null_shard import null_from
 from episcan.inference.shuffling import describe_permutations, has_uneven_calls, warn_of_shuffled_labels
 from episcan.inference.verdicts import BEST_FIRST
 from episcan.methods.scan.exposure import ExposureLike
+from episcan.methods.scan.head_start import run_with_head_start
 from episcan.methods.scan.judging import judge_pending, scan_table
 from episcan.methods.scan.limits import refuse_if_too_long, refuse_repeated_null
 from episcan.methods.scan.null_job import NullJob, OneAtATime, ShuffledGenotypesJob
@@ -224,7 +225,7 @@ def ii_scan(
     judged_by = standard if design.statistic.is_chi_square else standard.adjusted(adjustment)
     judge = Judge(judged_by, runner, background=plan.background, confounders=plan.confounders)
     job = ScanJob(design, standard, retention, plan.screening.for_scan(runner), shard or Shard())
-    rows = judge_pending(job, runner.run(job), judge, runner)
+    rows = judge_pending(job, run_with_head_start(job, runner), judge, runner)
     table = scan_table(job, rows, judge, runner, patterns=diagnostics)
 
     least_bits = -np.inf if min_ii is None else min_ii

@@ -1,7 +1,7 @@
 """The scan as a job: screen a tile, score its candidates exactly, and set aside those that need the checks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -37,8 +37,13 @@ class ScanJob:
     retention: Retention
     screen: ScanScreen
     shard: Shard
-    _highest_floor: list[float] = field(default_factory=lambda: [-np.inf])
-    """Shared by this process's tiles, which would otherwise wait for a merge to learn from each other."""
+    guessed_floor: float = -np.inf
+    """Sets that score less are taken to be of no interest. The result holds only if the floor then reaches this."""
+
+    @cached_property
+    def _highest_floor(self) -> list[float]:
+        """Shared by this process's tiles, which would otherwise wait for a merge to learn from each other."""
+        return [self.guessed_floor]
 
     @property
     def unit(self) -> str:
@@ -58,7 +63,7 @@ class ScanJob:
             "thresholds": [repr(ranked.value), repr(self.standard.interaction.value)],
             "null": ranked.null and short_id(ranked.null.maxima),
             "chromosomes": short_id(self.design.data.snps.chromosomes.astype(str)),
-            "tiles": [*self.screen.tile_shape, self.shard.number, self.shard.count],
+            "tiles": [*self.screen.tile_shape, self.shard.number, self.shard.count, repr(self.guessed_floor)],
         }
 
     def tiles(self) -> Iterator[tuple[Tile, int]]:

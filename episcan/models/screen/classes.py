@@ -12,7 +12,7 @@ from episcan.data.genotypes import pack_bits, unpack_bits
 from episcan.kernels.adder import ROW_STEP
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import total_type
-from episcan.kernels.row_lists import SPARE_ROWS, RowLists, list_rows, split_by_class, word_spans
+from episcan.kernels.row_lists import ROWS_A_CLASS, SPARE_ROWS, Coding, RowLists, list_rows, split_by_class, word_spans
 
 
 class Classes(Protocol):
@@ -76,6 +76,16 @@ class StatusClasses:
         return _listed(masks, factors, parents, self.groups, self._parts, out)
 
 
+def _signed_digits(value: int) -> list[int]:
+    """The fewest powers of two, each added or taken away, that make `value`."""
+    digits = []
+    while value:
+        lowest = value & -value
+        digits.append(-lowest if value & 2 * lowest else lowest)
+        value -= digits[-1]
+    return digits
+
+
 @dataclass(frozen=True, eq=False)
 class ValueClasses:
     """Samples with the same rounded weight and residual."""
@@ -96,15 +106,34 @@ class ValueClasses:
         return total_type(int(max(np.maximum(added, 0).sum(0).max(), -np.minimum(added, 0).sum(0).min())))
 
     @cached_property
-    def _of_row(self) -> NDArray[np.uint32]:
-        return np.append(0, 2 * self.of_sample).astype(np.uint32)
+    def _coding(self) -> tuple[Coding, Integers]:
+        """The coding, and the values of its classes followed by those of its digits."""
+        numbers: dict[tuple[int, int], int] = {}
+        of_class = [
+            [
+                2 * (self.count + numbers.setdefault((run, abs(digit)), len(numbers))) + (digit < 0)
+                for run, value in enumerate(values)
+                for digit in _signed_digits(value)
+            ]
+            for values in self.values.tolist()
+        ]
+        digits = np.zeros((self.count, 2, 1 + max(map(len, of_class))), np.int64)
+        for both_signs, own in zip(digits, of_class, strict=True):
+            both_signs[:, : 1 + len(own)] = [len(own), *own], [len(own), *(digit ^ 1 for digit in own)]
+        of_row, of_digits = (
+            np.append(0, 2 * self.of_sample).astype(np.uint32),
+            [np.eye(2, dtype=int)[run] * size for run, size in numbers],
+        )
+        return Coding(of_row, 2 * self.stretches, digits.reshape(2 * self.count, -1)), np.vstack(
+            [self.values, *of_digits]
+        )
 
     def lists(self, masks: Words, factors: Integers, parents: Integers, members: int) -> RowLists:
         everyone, one_part = pack_bits(np.ones(len(self.of_sample), bool)), np.array([[0, 0, masks.shape[1], 0]])
-        whole = empty_lists(len(factors), members, 1, np.ones((1, 2), np.int16))
+        whole, (coding, values) = empty_lists(len(factors), members, 1, np.ones((1, 2), np.int16)), self._coding
         _listed(masks, factors, parents, everyone, one_part, whole)
-        out = empty_lists(
-            len(factors), int(whole.segments[: whole.starts[-1, -1], 1].sum()), len(self.stretches) - 1, self.values
-        )
-        split_by_class(whole, parents, self._of_row, 2 * self.stretches, np.empty(2 * self.count, np.int64), out)
+        listed = int(whole.segments[: whole.starts[-1, -1], 1].sum())
+        most = min(listed * (coding.digits.shape[1] - 1), listed + len(factors) * 2 * self.count * ROWS_A_CLASS)
+        out = empty_lists(len(factors), most, len(self.stretches) - 1, values)
+        split_by_class(whole, parents, coding, np.empty(len(out.values), np.int64), out)
         return out

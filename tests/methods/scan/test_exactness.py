@@ -6,6 +6,7 @@ from scipy import stats
 
 import episcan
 from episcan.data.genotypes import MISSING
+from episcan.methods.scan import head_start
 from episcan.models.binary import cpu
 from episcan.models.binary.tables import count_tables, score_tables
 from episcan.models.statistics import STATISTICS
@@ -100,6 +101,17 @@ def test_several_panels_stripes_and_threads_give_one_result(monkeypatch):
     np.testing.assert_array_equal(episcan.ii_scan(data, runner=ONE_THREAD).sets, expected)
     monkeypatch.setattr(cpu.CpuScanScreen, "tile_shape", (97, 512))
     np.testing.assert_array_equal(episcan.ii_scan(data, runner=episcan.Runner(threads=5)).sets, expected)
+
+
+@pytest.mark.parametrize("guess", [-np.inf, 30.0])
+def test_a_guessed_floor_changes_nothing_even_if_it_is_too_high(monkeypatch, guess):
+    data = study(*random_study(5, 500, 1_500, maf=(0.2, 0.5)))
+    guesses, guess_floor = [], head_start.guess_floor
+    monkeypatch.setattr(head_start, "guess_floor", lambda job: guesses.append(guess_floor(job)) or guesses[-1])
+    usual = episcan.ii_scan(data, runner=ONE_THREAD)
+    assert 9 < guesses[0] < usual.table["g"][-1] < 30
+    monkeypatch.setattr(head_start, "guess_floor", lambda job: guess)
+    np.testing.assert_array_equal(episcan.ii_scan(data, runner=ONE_THREAD).sets, usual.sets)
 
 
 @pytest.mark.parametrize("missing", [0, 0.01])
