@@ -1,5 +1,6 @@
 """What the benchmarks share: timing, peak memory, Markdown tables and finding the topics."""
 
+import compileall
 import importlib
 import os
 import platform
@@ -15,7 +16,8 @@ from pathlib import Path
 from episcan.engine.resources import default_threads
 
 EPISCAN = (sys.executable, "-m", "episcan")
-SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+PROJECT = Path(__file__).parents[1]
+SHARED_DATA = PROJECT.parent / "shared" / "data"
 
 # Linux starts a child's peak memory at its parent's, so a small process of its own starts and measures the command.
 _MEASURE = """
@@ -47,6 +49,11 @@ def run_process(*command: object, repeats: int = 1, env: Mapping[str, str] | Non
             seconds, peak = map(float, report.read().split())
         runs.append(Measurement(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, finished.stdout))
     return min(runs, key=lambda run: run.seconds)
+
+
+def compile_bytecode(project: Path) -> None:
+    """Do what installing does. A checkout in which Python may not write would be parsed again at every start."""
+    compileall.compile_dir(project / "episcan", quiet=2)
 
 
 def time_call(function: Callable[[], object], repeats: int = 3) -> float:
@@ -88,6 +95,7 @@ def run_topics(package: str, chosen: Sequence[str]) -> None:
     names = [name for word in chosen for name in word.split(",")]
     if unknown := [name for name in names if name not in topics]:
         sys.exit(f"No such topic: {', '.join(unknown)}. Choose from: {', '.join(topics)}.")
+    compile_bytecode(PROJECT)
     print(describe_cpu(), end="\n\n")
     for name in names or topics:
         print(f"## {name}\n", flush=True)

@@ -1,5 +1,6 @@
 """Simulated studies, and the programs that episcan is timed against. FIUNCHO names that program's binary."""
 
+import math
 import os
 import shutil
 from pathlib import Path
@@ -24,11 +25,20 @@ def episcan(command: str, study: Path, *options: object, threads: int = 1, repea
     return run_process(*EPISCAN, *arguments, repeats=repeats, env=env)
 
 
-def plink_seconds(study: Path, folder: Path) -> float | None:
+def scaled_plink_seconds(study: Path, work: float, *options: object) -> float | None:
+    """PLINK's time for all pairs. It would take minutes, so it gets about `work` pairs x samples, and is scaled up."""
     if PLINK is None:
         return None
-    options = ("--allow-no-sex", "--fast-epistasis", "boost", "--threads", 1, "--out", folder / "plink")
-    return run_process(PLINK, "--bfile", study, *options).seconds
+    snps, samples = (len(study.with_suffix(suffix).read_text().splitlines()) for suffix in (".bim", ".fam"))
+    few = min(round(math.sqrt(2 * work / samples)), snps)
+    command = (PLINK, "--bfile", study, "--allow-no-sex", *options, "--threads", 1, "--out", study)
+    whole, reading = (run_process(*command, "--thin-count", count).seconds for count in (few, 2))
+    return reading + (whole - reading) * math.comb(snps, 2) / math.comb(few, 2)
+
+
+def plink_seconds(study: Path) -> float | None:
+    samples = len(study.with_suffix(".fam").read_text().splitlines())
+    return scaled_plink_seconds(study, 6e7 * min(samples, 2_500), "--fast-epistasis", "boost")
 
 
 def fiuncho_seconds(study: Path, order: int) -> float | None:

@@ -20,7 +20,7 @@ def cost_rows(folder: Path) -> Iterator[list[object]]:
     for samples, snps in SNPS_BY_SAMPLES.items():
         study = null_study(folder, snps, samples, 0.01)
         each = episcan("permute", study, "-n", PERMUTATIONS, repeats=1).seconds / PERMUTATIONS
-        scan, plink = episcan("ii-scan", study).seconds, plink_seconds(study, folder)
+        scan, plink = episcan("ii-scan", study).seconds, plink_seconds(study)
         large = api.read_dataset(null_study(folder, LARGE_SCAN_SNPS[samples], samples, 0.01))
         scan_pair = time_call(lambda data=large: api.ii_scan(data, runner=api.Runner(1)), 2) / math.comb(
             large.n_snps, 2

@@ -28,7 +28,7 @@ def pair_rows(folder: Path, others: list[tuple[str, str]]) -> Iterator[list[obje
     for samples, snps in SNPS_BY_SAMPLES.items():
         for missing in (0.0, 0.01):
             study = null_study(folder, snps, samples, missing)
-            ours, plink = episcan("ii-scan", study), plink_seconds(study, folder)
+            ours, plink = episcan("ii-scan", study), plink_seconds(study)
             rate = math.comb(snps, 2) * samples / ours.seconds
             fiuncho = None if missing else fiuncho_seconds(study, 2)
             share = f"{rate / ceiling:.0%}" if ceiling else "-"
@@ -64,7 +64,7 @@ def other_rows(folder: Path) -> Iterator[tuple[str, str]]:
         mice = shutil.copytree(SHARED_DATA / "mice", folder / "mice", copy_function=shutil.copyfile)
         mice.chmod(0o700)
         ours = episcan("ii-scan", mice / "mice").seconds
-        yield "The mice, with verdicts", f"{ours:.3g} s; PLINK {beside(plink_seconds(mice / 'mice', folder), ours)}"
+        yield "The mice, with verdicts", f"{ours:.3g} s; PLINK {beside(plink_seconds(mice / 'mice'), ours)}"
 
 
 def main() -> None:

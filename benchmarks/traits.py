@@ -1,19 +1,16 @@
 """Quantitative traits beside PLINK's --epistasis, and case/control scans with and without covariates."""
 
-import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import print_table, run_process
-from benchmarks.peers import PLINK, beside, episcan, null_study
+from benchmarks.harness import print_table
+from benchmarks.peers import beside, episcan, null_study, scaled_plink_seconds
 from episcan import read_dataset
 
 SHAPES = ((400, 24_000), (2_000, 20_000), (2_000, 40_000), (16_000, 10_000), (200_000, 1_500))
-PLINK_WORK = 4e9
-"""PLINK would take many minutes, so it is timed on so many pairs x samples, and its time is scaled up."""
 
 
 def write_columns(study: Path) -> tuple[Path, Path]:
@@ -29,15 +26,6 @@ def write_columns(study: Path) -> tuple[Path, Path]:
     return paths
 
 
-def plink_seconds(study: Path, pheno: Path, samples: int, snps: int) -> float | None:
-    if PLINK is None:
-        return None
-    few = round(math.sqrt(2 * PLINK_WORK / samples))
-    options = ("--bfile", study, "--pheno", pheno, "--allow-no-sex", "--epistasis", "--threads", 1, "--out", study)
-    whole, reading = (run_process(PLINK, *options, "--thin-count", count).seconds for count in (few, 2))
-    return reading + (whole - reading) * math.comb(snps, 2) / math.comb(few, 2)
-
-
 def rows(folder: Path) -> Iterator[list[object]]:
     for samples, snps in SHAPES:
         study = null_study(folder, snps, samples, 0.01)
@@ -48,7 +36,7 @@ def rows(folder: Path) -> Iterator[list[object]]:
         yield [
             f"{samples:,} x {snps:,}",
             measured.seconds,
-            beside(plink_seconds(study, pheno, samples, snps), measured.seconds),
+            beside(scaled_plink_seconds(study, 4e9, "--pheno", pheno, "--epistasis"), measured.seconds),
             plain.seconds,
             beside(adjusted.seconds, plain.seconds),
             " / ".join(f"{run.peak_mb:.0f}" for run in (measured, plain, adjusted)),
