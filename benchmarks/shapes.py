@@ -13,6 +13,9 @@ SHAPES = {
     "usual": USUAL,
     "10x the SNPs": USUAL | {"snps": 20_000},
     "10x the samples": USUAL | {"cases": 10_000, "controls": 10_000},
+    "null trait": USUAL | {"model": "null"},
+    "null trait, 10x the SNPs": USUAL | {"model": "null", "snps": 20_000},
+    "polygenic trait": USUAL | {"polygenic": 0.3},
     "50 x 200,000": USUAL | {"snps": 50, "cases": 100_000, "controls": 100_000},
     "200,000 x 100": USUAL | {"snps": 200_000, "cases": 50, "controls": 50},
     "rare alleles": USUAL | {"noise_maf": (0.002, 0.02)},
@@ -35,7 +38,7 @@ def flags(options: dict) -> list[object]:
 
 def steps(folder: Path, shape: dict, form: str) -> Iterator[Step]:
     """The arguments and the call of each of COMMANDS. A call includes reading the data, but no writing."""
-    shape = shape | {"model": "xor", "h2": 0.05}
+    shape = shape if "model" in shape else shape | {"model": "xor", "h2": 0.05}
     path, pairs, rules, out = (folder / name for name in (f"study.{form}", "pairs.tsv", "study.rules", "out"))
     yield (
         ["simulate", *flags(shape), "--format", form, "-o", folder / "study"],

@@ -1,7 +1,7 @@
 """Cheap upper bounds on the scan's statistics, as float32 vector arithmetic with no logarithm.
 
 A table is an object array of Lanes: one axis of three genotypes for each SNP, then controls and cases.
-docs/statistics.md derives the bounds and their rounding error.
+docs/algorithms.md derives the bounds and their rounding error.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -1,6 +1,6 @@
 """A cheap upper bound on a set's test, from its cells' sums of weights and residuals, as float32 vector arithmetic.
 
-Residuals have a mean square of 1 and weights a mean of 1. docs/traits.md derives the bound.
+Residuals have a mean square of 1 and weights a mean of 1. docs/algorithms.md derives the bound.
 """
 
 from collections.abc import Callable

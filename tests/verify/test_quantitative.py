@@ -120,13 +120,33 @@ def test_an_adjusted_scan_holds_the_best_of_an_exhaustive_refit(shared_data):
     clinical = shared_data / "penncath/penncath_clinical.csv"
     data = episcan.read_dataset(shared_data / "penncath/penncath_lite", pheno=clinical, pheno_name="CAD")
     data, covariates = read_covariates(data, None, ("sex", "age"))
-    # Refitting the pairs of all the SNPs would take a quarter of an hour.
-    data = data.select(np.arange(0, data.n_snps, 3))
     model, pairs = Adjustment.of(data, covariates, pcs=4).model, np.transpose(np.triu_indices(data.n_snps, 1))
-    lrt = in_batches(lambda sets: {"lrt": model.test(sets, LRT).lrt}, pairs, episcan.Runner())["lrt"]
+    # Every pair is refitted to three decimals, and the best of them exactly.
+    rough = in_batches(lambda sets: {"lrt": model.test(sets, LRT).rough.lrt}, pairs, episcan.Runner())["lrt"]
+    lrt = model.test(pairs[np.argsort(-rough)[:2_000]], LRT).lrt
     for top in (100, 1_000):
         found = episcan.ii_scan(data, covariates=covariates, pcs=4, top=top).table["lrt"]
         assert found == pytest.approx(-np.sort(-lrt)[:top], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("n", "prevalence", "strength", "least_maf"),
+    [(300, 0.5, 0.3, 0.05), (300, 0.5, 2, 0.05), (600, 0.1, 1, 0.05), (600, 0.25, 2.5, 0.2), (1_000, 0.04, 0.5, 0.1)],
+)
+def test_the_adjusted_screen_in_small_and_unbalanced_studies(n, prevalence, strength, least_maf):
+    rng = np.random.default_rng(n)
+    covariates = {"age": rng.normal(size=n), "group": rng.integers(2, size=n) * 1.0}
+    codes = traps.draw(rng, 220, n, rng.uniform(least_maf, 0.5, (220, 1)))
+    values = strength * sum(covariates.values()) + 0.5 * codes[:3].sum(0) + rng.logistic(size=n)
+    data = measured.dataset(traps.with_gaps(rng, codes, 0.01), values > np.quantile(values, 1 - prevalence))
+    pairs = np.transpose(np.triu_indices(220, 1))
+    best = pairs[np.argsort(-Adjustment.of(data, covariates).model.test(pairs, LRT).lrt, kind="stable")]
+    held = {}
+    for top in (100, 1_000):
+        found = episcan.ii_scan(data, covariates=covariates, top=top, diagnostics=False).sets
+        held[top] = len(set(map(tuple, found.tolist())) & set(map(tuple, best[:top].tolist())))
+    print(f"\n{n} samples, {prevalence:.0%} cases: {held}")
+    assert held[100] == 100 and held[1_000] >= 990
 
 
 @pytest.mark.parametrize("is_binary", [False, True])
