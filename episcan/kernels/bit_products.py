@@ -30,7 +30,7 @@ _TABLE_ROWS = 256 + 11
 _WORDS_AHEAD = 16
 _WORDS_AT_ONCE = 128
 """The vectors of so many words of samples stay in the second-level cache, while SNPS_A_BATCH SNPs go by."""
-SNPS_A_BATCH = 128
+SNPS_A_BATCH = 256
 
 
 def _sweep(is_look_up: bool) -> Any:
@@ -199,6 +199,6 @@ def sums_by_snp(planes: Words, values: Singles, vectors: Singles) -> Singles:
 
 def add_sums_by_sample(planes: Words, values: Singles, vectors: NDArray[Any], out: Singles) -> None:
     """Add Z' times `vectors` [SNP, vector] to `out`, which is shaped as `empty_vectors`."""
-    if not (used := vectors.any(1)).all():
+    if (used := vectors.any(1)).mean() < 0.5:
         planes, values, vectors = planes[used], values[used], vectors[used]
     _multiply(_by_sample, planes, values, padded_vectors(vectors), out)

@@ -37,6 +37,7 @@ class Relationship:
         self._snps_a_block = max(BLOCK_BYTES // snp_bytes // SNPS_A_BATCH, 1) * SNPS_A_BATCH
         self._tasks = range(0, max(len(means), 1), _SNPS_A_TASK)
         self._kept: dict[int, Words] = {}
+        self._spare_sums: list[Singles] = []
 
     def _blocks(self, first: int) -> Iterator[tuple[slice, Words, Singles]]:
         """The SNPs of a task, a block at a time, with their planes and values."""
@@ -54,7 +55,11 @@ class Relationship:
         n = self._genotypes.n_samples
 
         def part(first: int) -> Singles:
-            out = empty_vectors(n)
+            # Fresh memory for each task would cost a twentieth of the time.
+            try:
+                (out := self._spare_sums.pop()).fill(0)
+            except IndexError:
+                out = empty_vectors(n)
             for block, planes, values in self._blocks(first):
                 add_sums_by_sample(planes, values, loadings(block, planes, values), out)
             return out
@@ -63,6 +68,7 @@ class Relationship:
         total = next(parts)
         for own in parts:
             total += own
+            self._spare_sums.append(own)
         return total
 
     def scores(self, loadings: np.ndarray, runner: Runner) -> Singles:
@@ -83,4 +89,6 @@ class Relationship:
         def part(first: int) -> Singles:
             return np.vstack([sums_by_snp(planes, values, scores) for _, planes, values in self._blocks(first)])
 
-        return np.vstack(list(runner.map(part, self._tasks)))[:, : loadings.shape[1]]
+        products = np.vstack(list(runner.map(part, self._tasks)))
+        self._spare_sums.append(scores)
+        return products[:, : loadings.shape[1]]

@@ -9,7 +9,7 @@ from episcan.kernels.bit_products import VECTORS, add_sums_by_sample, empty_vect
 from episcan.models import relationship
 
 
-@given(st.integers(1, 150), st.sampled_from([1, 64, 200, 8300]))
+@given(st.integers(1, 300), st.sampled_from([1, 64, 200, 8300]))
 def test_the_products_equal_those_of_the_matrices(n_snps, n_samples):
     rng = np.random.default_rng(n_snps)
     codes, values = rng.integers(4, size=(n_snps, n_samples)), rng.integers(-2, 3, (n_snps, 4)).astype(np.float32)
@@ -17,6 +17,7 @@ def test_the_products_equal_those_of_the_matrices(n_snps, n_samples):
     vectors, out = rng.integers(-2, 3, (n_samples, VECTORS)).astype(np.float32), empty_vectors(n_samples) + 1
     loadings = sums_by_snp(planes, values, padded_vectors(vectors))
     assert np.array_equal(loadings, matrix @ vectors)
+    loadings[rng.random(n_snps) < rng.random()] = 0
     add_sums_by_sample(planes, values, loadings, out)
     assert np.array_equal(out[:n_samples], 1 + matrix.T @ loadings)
 
