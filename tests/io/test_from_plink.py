@@ -175,6 +175,21 @@ def unknown_sex(both):
     )
 
 
+@row("--glm")
+def exposure(both):
+    data, random = read_dataset("s"), np.random.default_rng(2)
+    smokes = random.integers(2, size=N)
+    height = 0.8 * smokes * (data.genotypes.codes([3])[0] % 3) + random.normal(size=N)
+    for name, values in ("smokes", smokes), ("height", height):
+        cells = zip(data.samples.family_ids, data.samples.ids, values, strict=True)
+        Path(name).write_text(joined([("FID", "IID", name), *cells], " "))
+    both.plink2("--bfile", "s", "--pheno", "height", "--covar", "smokes", "--glm", "interaction", "--out", "out")
+    header, *rows = map(str.split, Path("out.height.glm.linear").read_text().splitlines())
+    _, theirs = min((float(row[header.index("P")]), row[header.index("ID")]) for row in rows if "ADDxsmokes" in row)
+    best = both.ours("ii-scan s --pheno height --covar smokes --exposure smokes")[0]
+    assert best["snp1"] == theirs == data.snps.ids[3]
+
+
 @row("--out")
 def output(both):
     both.ours("ii-scan s -o pairs.tsv")

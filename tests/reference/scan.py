@@ -108,7 +108,7 @@ def likelihood_ratio(genotypes, status, leads=()):
 def williams(genotypes, status, df):
     n = max(len(status), 1)
     spreads = [n * sum(1 / total for total in Counter(values.tolist()).values()) - 1 for values in (*genotypes, status)]
-    return min(1.16 if len(genotypes) == 3 else 1.1, max(1, 1 + math.prod(spreads) / (6 * df * n)))
+    return min({3: 1.16, 4: 1.25}.get(len(genotypes), 1.1), max(1, 1 + math.prod(spreads) / (6 * df * n)))
 
 
 SCORES = {

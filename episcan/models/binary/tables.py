@@ -20,8 +20,9 @@ from episcan.models.batches import with_planes
 from episcan.models.statistics import INFORMATION, JOINT_TEST, LRT, MDR, Statistic
 from episcan.stats import Floats, chi2_log10p, rounded, williams_factor
 
-# With 1.1, triples of common SNPs in 200 samples were called in 8.6% of null studies. Larger sets have no cap.
-_WILLIAMS_CAPS = {1: 1.1, 2: 1.1, 3: 1.16}
+# With 1.1, triples of common SNPs in 200 samples were called in 8.6% of null studies.
+# In the tail, the statistic of four SNPs exceeds chi-square by at most 1.24. Larger sets have no cap.
+_WILLIAMS_CAPS = {1: 1.1, 2: 1.1, 3: 1.16, 4: 1.25}
 
 _EXACT: dict[Statistic, Callable[[Tables], Floats]] = {
     INFORMATION: tables.interaction_g,
@@ -59,7 +60,7 @@ def small_sample_factor(counts: Tables, df: Integers | int, is_joint: bool = Fal
     order = tables.order_of(counts)
     variables = [counts] if is_joint else [margin(counts, position) for position in range(order)]
     margins = [*(totals @ np.ones(2) for totals in variables), margin(counts)]
-    return williams_factor(margins, df, _WILLIAMS_CAPS.get(order, math.inf))
+    return williams_factor(margins, df, math.inf if is_joint and order > 3 else _WILLIAMS_CAPS.get(order, math.inf))
 
 
 @dataclass(frozen=True, eq=False)
