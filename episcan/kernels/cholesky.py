@@ -22,12 +22,12 @@ def factor(matrix: NDArray[np.float64], size: int, least: float = 1e-200) -> int
     for row in range(size):
         remainder = matrix[row, row]
         for column in range(row):
-            value = matrix[row, column]
-            for k in range(column):
-                value -= matrix[row, k] * matrix[column, k]
-            value *= matrix[column, column]
+            value = matrix[row, column] * matrix[column, column]
             matrix[row, column] = value
             remainder -= value * value
+            # Taken from all the later entries at once, since none of these subtractions waits for another.
+            for later in range(np.uint64(column + 1), np.uint64(row)):
+                matrix[row, later] -= value * matrix[later, column]
         independent = remainder > _NEGLIGIBLE * matrix[row, row] and remainder > least
         matrix[row, row] = 1 / math.sqrt(remainder) if independent else 0.0
         rank += independent

@@ -110,11 +110,14 @@ def _fit_tables(
             lrt[row] = max(0.0, (last[0] if math.isnan(least) else least) - saturated)
 
 
-def likelihood_ratio(tables: Tables) -> tuple[Floats, NDArray[np.int64]]:
-    """The test of the highest-order term (Wan et al. 2010, for pairs) and its degrees of freedom."""
+def likelihood_ratio(tables: Tables, tolerance: float = 1e-9) -> tuple[Floats, NDArray[np.int64]]:
+    """The test of the highest-order term (Wan et al. 2010, for pairs) and its degrees of freedom.
+
+    Whatever the `tolerance`, the true statistic is at most so much above the one that is given.
+    """
     terms, lower_terms, _ = genotype_design(order_of(tables))
     lrt, df = np.empty(len(tables)), np.empty(len(tables), np.int64)
-    _test_tables(tables, terms, lower_terms, 1e-9, lrt, df)
+    _test_tables(tables, terms, lower_terms, tolerance, lrt, df)
     return lrt, df
 
 

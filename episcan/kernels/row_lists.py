@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from episcan.kernels.adder import LOOK_AHEAD, MOST_ROWS, ROW_STEP, ROW_WORDS
 from episcan.kernels.bits import ONE, lowest_bit, popcount
 from episcan.kernels.hints import keep_loops_plain
-from episcan.kernels.jit import bare_helper, bare_kernel
-from episcan.kernels.lanes import HAS_BYTE_COMPRESS, INT32, Lanes, Memory
+from episcan.kernels.jit import bare_helper, bare_kernel, inlined
+from episcan.kernels.lanes import HAS_BYTE_COMPRESS, INT32, Lanes, Memory, offsets_into
 from episcan.kernels.packing import Integers, Words
 
 SPARE_ROWS = 64 + ROW_STEP + LOOK_AHEAD
 """Listing writes, and adding reads, up to so many entries past the last list."""
+SPARE_WORDS = 64
 SAMPLED_WORDS = 16
 BOTH_RUNS = 3
 
@@ -82,29 +83,64 @@ def _compress_word(_: Any, rows: Any, at: Any, word: Any, first_row: Any) -> Any
     return types.void(rows, types.uint64, types.uint64, types.uint32), emit
 
 
+@inlined
+def _append_word(word: np.uint64, w: int, rows: Rows, at: np.uint64) -> np.uint64:
+    """List from `at` the samples of word number `w`, and return where the list now ends."""
+    first_row, end = (w * 64 + 1) * ROW_WORDS, at + np.uint64(popcount(word))
+    if HAS_BYTE_COMPRESS:
+        _compress_word(rows, at, word, first_row)
+    else:
+        # Writing four at a time, past the end if need be, costs less than mispredicting each word's length.
+        while at < end:
+            for ahead in range(4):
+                rows[at + np.uint64(ahead)] = first_row + lowest_bit(word) * ROW_WORDS
+                word &= word - ONE
+            at += np.uint64(4)
+    return end
+
+
+@inlined
+def _close_list(rows: Rows, start: int, end: np.uint64) -> int:
+    for ahead in range(ROW_STEP):
+        rows[end + np.uint64(ahead)] = 0
+    return int(np.int64(end)) - start
+
+
 @bare_helper
-def append_rows(left: Words, left_at: int, right: Words, right_at: int, span: Any, rows: Rows, start: Any) -> Any:
+def append_rows(left: Words, left_at: int, right: Words, right_at: int, span: Any, rows: Rows, start: int) -> int:
     """List from `start` the samples that two flat masks share in a `span` of words, and return their number.
 
     The list is padded, so the next one begins at `start + padded(number)`.
     """
     at = np.uint64(start)
     for w in range(span[0], span[1]):
-        word, first_row = left[np.uint64(left_at + w)] & right[np.uint64(right_at + w)], (w * 64 + 1) * ROW_WORDS
-        end = at + np.uint64(popcount(word))
-        if HAS_BYTE_COMPRESS:
-            _compress_word(rows, at, word, first_row)
-        else:
-            # Writing four at a time, past the end if need be, costs less than mispredicting each word's length.
-            while at < end:
-                for ahead in range(4):
-                    rows[at + np.uint64(ahead)] = first_row + lowest_bit(word) * ROW_WORDS
-                    word &= word - ONE
-                at += np.uint64(4)
-        at = end
-    for ahead in range(ROW_STEP):
-        rows[at + np.uint64(ahead)] = 0
-    return np.int64(at) - start
+        at = _append_word(left[np.uint64(left_at + w)] & right[np.uint64(right_at + w)], w, rows, at)
+    return _close_list(rows, start, at)
+
+
+@intrinsic
+def _shared_words(_: Any, arrays: Any, offsets: Any) -> Any:
+    """A bit for each of the next 64 words in which two masks share a sample."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = (memory.vector(64) for memory in Memory.each_of(context, builder, signature, args))
+        return Lanes(builder, builder.icmp_unsigned("!=", (left & right).value, left.like(0).value)).as_mask()
+
+    return types.uint64(arrays, offsets_into(arrays)), emit
+
+
+@bare_helper
+def _append_sparse(left: Words, left_at: int, right: Words, right_at: int, span: Any, rows: Rows, start: int) -> int:
+    """`append_rows` that passes over empty words. It reads up to SPARE_WORDS past the span."""
+    at = np.uint64(start)
+    for first in range(span[0], span[1], 64):
+        words = _shared_words((left, right), (left_at + first, right_at + first))
+        if span[1] - first < 64:
+            words &= (ONE << np.uint64(span[1] - first)) - ONE
+        while words:
+            w, words = first + lowest_bit(words), words & (words - ONE)
+            at = _append_word(left[np.uint64(left_at + w)] & right[np.uint64(right_at + w)], w, rows, at)
+    return _close_list(rows, start, at)
 
 
 @bare_helper
@@ -128,6 +164,7 @@ def list_rows(
 
     A term with a parent lists only the samples by which the two differ. Each of `parts` is a stretch with one class:
     where its mask begins in the flat `groups`, its first and last word, and the sums that it is the first to write.
+    `groups`, and `scratch` with room for two masks, end in SPARE_WORDS.
     """
     words, start, segment = masks.shape[1], 0, 0
     for term in range(len(factors)):
@@ -146,7 +183,7 @@ def list_rows(
         for part in range(len(parts)):
             span, fresh = (parts[part, 1], parts[part, 2]), parts[part, 3]
             for is_taken_away in range(1 + (parent >= 0)):
-                size = append_rows(scratch, is_taken_away * words, groups, parts[part, 0], span, out.rows, start)
+                size = _append_sparse(scratch, is_taken_away * words, groups, parts[part, 0], span, out.rows, start)
                 if size or fresh:
                     _record(out, segment, term, start, size, 2 * part + is_taken_away, fresh)
                     start, segment, fresh = start + padded(size), segment + 1, 0

@@ -23,6 +23,7 @@ from episcan.stats import Floats, chi2_log10p, rounded, williams_factor
 # With 1.1, triples of common SNPs in 200 samples were called in 8.6% of null studies.
 # In the tail, the statistic of four SNPs exceeds chi-square by at most 1.24. Larger sets have no cap.
 _WILLIAMS_CAPS = {1: 1.1, 2: 1.1, 3: 1.16, 4: 1.25}
+_FIRST_TOLERANCE = 1.0
 
 _EXACT: dict[Statistic, Callable[[Tables], Floats]] = {
     INFORMATION: tables.interaction_g,
@@ -90,8 +91,11 @@ class TableTests(SetTests):
         return self.lrt if statistic == LRT else score_tables(statistic, self.counts)
 
     def lrt_reaches(self, threshold: float) -> NDArray[np.bool_]:
-        # The joint statistic needs no fit, and `lrt` never exceeds it.
+        # The joint statistic needs no fit, and `lrt` never exceeds it. Most of the rest fall to a fit of a few steps.
         reaches = self.score(JOINT_TEST) >= threshold
+        reaches[reaches] = (
+            likelihood_ratio(self.counts[reaches], _FIRST_TOLERANCE)[0] + 2 * _FIRST_TOLERANCE >= threshold
+        )
         reaches[reaches] = self.take(reaches).lrt >= threshold
         return reaches
 

@@ -12,7 +12,16 @@ from episcan.data.genotypes import pack_bits, unpack_bits
 from episcan.kernels.adder import ROW_STEP
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import total_type
-from episcan.kernels.row_lists import ROWS_A_CLASS, SPARE_ROWS, Coding, RowLists, list_rows, split_by_class, word_spans
+from episcan.kernels.row_lists import (
+    ROWS_A_CLASS,
+    SPARE_ROWS,
+    SPARE_WORDS,
+    Coding,
+    RowLists,
+    list_rows,
+    split_by_class,
+    word_spans,
+)
 
 
 class Classes(Protocol):
@@ -42,7 +51,11 @@ def empty_lists(terms: int, members: int, stretches: int, values: NDArray[np.int
 def _listed(
     masks: Words, factors: Integers, parents: Integers, groups: Words, parts: Integers, out: RowLists
 ) -> RowLists:
-    list_rows(masks, factors, parents, groups.ravel(), parts, np.empty(2 * masks.shape[1], np.uint64), out)
+    scratch, flat = (
+        np.zeros(2 * masks.shape[1] + SPARE_WORDS, np.uint64),
+        np.append(groups, np.zeros(SPARE_WORDS, np.uint64)),
+    )
+    list_rows(masks, factors, parents, flat, parts, scratch, out)
     return out
 
 
