@@ -9,20 +9,24 @@ from benchmarks.harness import print_table
 from benchmarks.peers import beside, episcan, fiuncho_seconds, null_study, plink_seconds
 
 
+def scaled_fiuncho_seconds(study: Path, order: int, snps: int, few: int) -> float | None:
+    """Fiuncho would take up to half an hour, so it is timed on a `few` SNPs and scaled up."""
+    whole, start = (fiuncho_seconds(study, size, few) for size in (order, 2))
+    return None if whole is None else start + (whole - start) * math.comb(snps, order) / math.comb(few, order)
+
+
 def order_rows(folder: Path) -> Iterator[list[object]]:
-    for order, samples, snps in ((3, 2_000, 600), (3, 16_000, 450), (4, 2_000, 160), (4, 16_000, 130)):
-        whole, holed = (null_study(folder, snps, samples, missing) for missing in (0.0, 0.01))
-        ours, with_missing = (episcan("ii-scan", study, "--order", order).seconds for study in (whole, holed))
+    for order, samples, snps, few in (
+        (3, 2_000, 1_000, 450),
+        (3, 16_000, 1_000, 350),
+        (4, 2_000, 250, 100),
+        (4, 16_000, 250, 80),
+    ):
+        episcan("ii-scan", null_study(folder, 8, samples), "--order", order, repeats=1)  # compiles the kernel
+        study = null_study(folder, snps, samples)
+        ours = episcan("ii-scan", study, "--order", order, repeats=1).seconds
         rate = math.comb(snps, order) * samples / ours / 1e9
-        yield [
-            order,
-            samples,
-            snps,
-            ours,
-            rate,
-            beside(fiuncho_seconds(whole, order), ours),
-            beside(with_missing, ours),
-        ]
+        yield [order, samples, snps, ours, rate, beside(scaled_fiuncho_seconds(study, order, snps, few), ours)]
 
 
 def statistic_rows(folder: Path) -> Iterator[list[object]]:
@@ -44,6 +48,6 @@ def set_rows(folder: Path) -> Iterator[list[object]]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print_table(["Order", "Samples", "SNPs", "Seconds", "G/s", "Fiuncho", "With 1% missing"], order_rows(folder))
+        print_table(["Order", "Samples", "SNPs", "Seconds", "G/s", "Fiuncho"], order_rows(folder))
         print_table(["`--stat`", "18,000 x 2,000, s", "PLINK"], statistic_rows(folder))
         print_table(["`--set1` SNPs of 100,000", "Pairs", "Seconds"], set_rows(folder))

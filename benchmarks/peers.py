@@ -41,15 +41,16 @@ def plink_seconds(study: Path) -> float | None:
     return scaled_plink_seconds(study, 6e7 * min(samples, 2_500), "--fast-epistasis", "boost")
 
 
-def fiuncho_seconds(study: Path, order: int) -> float | None:
-    """Fiuncho reads text, and needs the cases first. The conversion is not timed."""
+def fiuncho_seconds(study: Path, order: int, snps: int = 10**9) -> float | None:
+    """Its time for at most so many `snps`. It reads text, and needs the cases first; the conversion is not timed."""
     if FIUNCHO is None or PLINK is None:
         return None
     text, samples = study.with_name("text"), study.with_name("cases_first.txt")
     rows = sorted(map(str.split, study.with_suffix(".fam").read_text().splitlines()), key=lambda row: row[5] != "2")
     samples.write_text("".join(f"{row[0]} {row[1]}\n" for row in rows))
     run_process(PLINK, "--bfile", study, "--allow-no-sex", "--indiv-sort", "f", samples, "--make-bed", "--out", text)
-    run_process(PLINK, "--bfile", text, "--allow-no-sex", "--recode", "transpose", "--out", text)
+    thinning = ("--thin-count", snps) if snps < len(study.with_suffix(".bim").read_text().splitlines()) else ()
+    run_process(PLINK, "--bfile", text, *thinning, "--allow-no-sex", "--recode", "transpose", "--out", text)
     files = [text.with_suffix(suffix) for suffix in (".tped", ".tfam", ".out")]
     return run_process(FIUNCHO, "-t", 1, "-o", order, "-n", 1000, *files).seconds
 

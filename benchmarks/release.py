@@ -92,9 +92,13 @@ def rows(folder: Path) -> Iterator[list[object]]:
             ]
     for name, make in (("Common SNPs", null_study), ("Very rare SNPs", very_rare)):
         yield [name, "2,000 x 100,000", *compared(release, "ii-scan", make(folder, 2_000, 100_000), repeats=2)]
-    for samples, repeats in ((2_000, 2), (16_000, 1)):
-        study = null_study(folder, 1_000, samples)
-        yield ["Triples", f"1,000 x {samples:,}", *compared(release, "ii-scan", study, "--order", 3, repeats=repeats)]
+    for name, samples, missing, repeats in (
+        ("Triples", 2_000, 0, 2),
+        ("Triples, 1% missing", 2_000, 0.01, 1),
+        ("Triples", 16_000, 0, 1),
+    ):
+        study = null_study(folder, 1_000, samples, missing)
+        yield [name, f"1,000 x {samples:,}", *compared(release, "ii-scan", study, "--order", 3, repeats=repeats)]
     study = null_study(folder, 5_000, 2_000, 0.01)
     for count in (20, 99, 1_000):
         yield [

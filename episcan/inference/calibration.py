@@ -32,7 +32,8 @@ def calibration(model: TraitModel, order: int) -> dict[str, Any]:
     """
     model = model.whole
     data, work = model.data, model.data.n_samples * len(model.terms)
-    count = min(max(_CALLS_FITTED // max(work, 1), _FEWEST_SETS), _MOST_SETS)
+    # Sets of four are slow to fit, and with four times the degrees of freedom a quarter as many are as precise.
+    count = min(max(_CALLS_FITTED // max(work, 1), _FEWEST_SETS), _MOST_SETS // 4 if order > 3 else _MOST_SETS)
     snps = data.common_snps(count if order == 1 else _SNPS)
     sets = snps[np.arange(len(snps))[:, None] if order == 1 else _sample(len(snps), order, count)]
     tests = model.test_for_calibration(sets).rough if count == _FEWEST_SETS else model.test_for_calibration(sets)

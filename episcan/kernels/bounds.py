@@ -151,9 +151,9 @@ def _deviance_bound(table: LaneTable, shares: list[LaneTable]) -> tuple[Lanes, L
         for status, seen in enumerate(table[cell]):
             fitted = reduce(mul, (factor[cell][status] for factor in factors)) * size
             gap, both = fitted - seen, fitted + seen
-            deviance += gap * gap * ((both + fitted) / (fitted * (both + seen) + 1e-30))
+            deviance += gap * gap * (both + fitted).roughly_over(fitted * (both + seen) + _TINY)
             surplus += gap
-    return deviance * (1 + 2 * ROUNDING), 2 * surplus
+    return deviance * (1 + 2 * ROUNDING + ROUGH_ERROR), 2 * surplus
 
 
 def _accuracy(table: LaneTable) -> Lanes:

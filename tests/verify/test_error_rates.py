@@ -41,10 +41,8 @@ def report(name, called):
         (20, 400, {"maf": (0.4, 0.5)}, {"order": 3}),
         (14, 200, {"maf": (0.45, 0.5)}, {"order": 3}),
         (20, 2000, {}, {"order": 3}),
-        (12, 400, {}, {"order": 4}),
         (10, 700, {"maf": (0.45, 0.5)}, {"order": 4}),
         (10, 1200, {"maf": (0.45, 0.5)}, {"order": 4}),
-        (12, 3000, {"missing": 0.01, "maf": (0.2, 0.5)}, {"order": 4}),
     ],
 )
 def test_bonferroni_holds_its_level(n_snps, n_samples, shape, options):

@@ -8,7 +8,7 @@ from episcan.models.design import ScanDesign
 from episcan.models.screen.stripes import KERNEL_BYTES, THREAD_BYTES, scan_footprint
 
 # Nanoseconds a set on one AVX2 core: a fixed part, and a part for each sample.
-_SCAN_COST = {1: (2000.0, 0.0), 2: (3.0, 0.003), 3: (15.0, 0.004), 4: (120.0, 0.025)}
+_SCAN_COST = {1: (2000.0, 0.0), 2: (3.0, 0.003), 3: (15.0, 0.004), 4: (150.0, 0.02)}
 _PANEL_COST = {1: (1000.0, 1.0), 2: (600.0, 0.5), 3: (15_000.0, 1.0), 4: (60_000.0, 2.0)}
 """The same for a set against a panel of 512 permutations."""
 _SECONDS_TO_START_A_SCAN = 0.003
