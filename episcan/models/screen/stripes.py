@@ -27,7 +27,7 @@ def scan_tile_shape(design: ScanDesign) -> tuple[int, int]:
     if design.order <= 2:
         return min(max((1 << 22) // n // 32 * 32, 32), 512), panels * COLUMNS
     # Larger sets have many prefixes to few columns, and their prefixes share sums, so their tiles take more.
-    return min(max((1 << 25) // n, 128), 8192), panels * COLUMNS
+    return min(max((1 << 25) // n, 128), 8192 if design.order == 3 else 4096), panels * COLUMNS
 
 
 def snps_by_panel(design: ScanDesign, columns: range) -> list[Integers]:
