@@ -14,7 +14,7 @@ from episcan.stats import chi2_critical
 _MOST_SETS, _FEWEST_SETS = 2_000, 200
 _SNPS = 200
 _CALLS_FITTED = 100_000_000
-"""With covariates every set costs a regression, so large studies use fewer sets, and the largest rougher tests."""
+"""With covariates every set costs a regression, so large studies use fewer sets and rougher tests."""
 _RANKS_KEPT = 60
 
 
@@ -36,7 +36,7 @@ def calibration(model: TraitModel, order: int) -> dict[str, Any]:
     count = min(max(_CALLS_FITTED // max(work, 1), _FEWEST_SETS), _MOST_SETS // 4 if order > 3 else _MOST_SETS)
     snps = data.common_snps(count if order == 1 else _SNPS)
     sets = snps[np.arange(len(snps))[:, None] if order == 1 else _sample(len(snps), order, count)]
-    tests = model.test_for_calibration(sets).rough if count == _FEWEST_SETS else model.test_for_calibration(sets)
+    tests = model.test_for_calibration(sets).rough if count < _MOST_SETS else model.test_for_calibration(sets)
     # The SNPs of the sample alone are placed, which is quick however many the study has.
     places = np.searchsorted(snps, sets)
     tests = tests.take((tests.df > 0) & ~np.isnan(tests.lrt) & ~Linkage(data.select(snps)).are_close(places, tests))

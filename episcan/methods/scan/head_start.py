@@ -15,8 +15,8 @@ from episcan.methods.scan.retention import BEST_ROWS
 from episcan.methods.scan.scan_job import ScanJob
 from episcan.stats import chi2_critical
 
-_SAFETY = 5
-"""By chance alone, so many times the wanted number of sets should reach the guess."""
+_SAFETY, _SAFETY_WITH_COVARIATES = 8, 2
+"""By chance alone, so many times the wanted number of sets should reach the guess. Slow tests are worth more risk."""
 _MOST_SECONDS = 300
 """A longer scan gains too little to risk being repeated."""
 
@@ -31,12 +31,10 @@ def guess_floor(job: ScanJob) -> float:
     # Only the sets that fill all their cells can be counted on to follow the chi-square distribution.
     rarest = design.data.counts[design.space.snps, :, :MISSING].sum(1).min(1) / n
     full_sets = job.size * float(np.mean(n * rarest**design.order >= 1)) ** design.order
-    wanted = _SAFETY * max(job.retention.best, BEST_ROWS)
-    return (
-        chi2_critical(wanted / full_sets, int(design.statistic.df([3] * design.order)))
-        if full_sets > 10 * wanted
-        else -np.inf
-    )
+    wanted = (_SAFETY_WITH_COVARIATES if len(job.standard.model.terms) else _SAFETY) * max(job.retention.best, BEST_ROWS)
+    if full_sets < 10 * wanted:
+        return -np.inf
+    return chi2_critical(wanted / full_sets, int(design.statistic.df([3] * design.order)))
 
 
 def run_with_head_start(job: ScanJob, runner: Runner) -> State:

@@ -109,7 +109,7 @@ def test_a_guessed_floor_changes_nothing_even_if_it_is_too_high(monkeypatch, gue
     guesses, guess_floor = [], head_start.guess_floor
     monkeypatch.setattr(head_start, "guess_floor", lambda job: guesses.append(guess_floor(job)) or guesses[-1])
     usual = episcan.ii_scan(data, runner=ONE_THREAD)
-    assert 9 < guesses[0] < usual.table["g"][-1] < 30
+    assert 8 < guesses[0] < usual.table["g"][-1] < 30
     monkeypatch.setattr(head_start, "guess_floor", lambda job: guess)
     np.testing.assert_array_equal(episcan.ii_scan(data, runner=ONE_THREAD).sets, usual.sets)
 
