@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 
 from episcan.kernels.bits import ONE, ZERO, lowest_bit, popcount
 from episcan.kernels.cholesky import copy_corner, factor, solve_lower, solve_upper
-from episcan.kernels.jit import helper, kernel
-from episcan.kernels.lanes import INDEX, Memory, Variable, loop
+from episcan.kernels.jit import helper, inlined, kernel
+from episcan.kernels.lanes import HAS_BYTE_COMPRESS, INDEX, Lanes, Memory, Variable, loop
 from episcan.kernels.packing import Integers, Words, with_code
 from episcan.kernels.panels import aligned_zeros
 from episcan.kernels.tables import Floats
 
 _LANES, _PADDING, _ROWS_AT_ONCE = 16, 8, 4
-_SNPS_AT_ONCE = 512
+_SNPS_AT_ONCE, _MISSING_AT_ONCE = 512, 2
 _CHUNK = 192
 """_LANES products of so many samples stay in the first-level cache while the SNPs go by. A row of zeros follows."""
 _LIST_BYTES = _CHUNK + 8
@@ -91,37 +91,75 @@ def _store_bytes(_: Any, out: Any, at: Any, word: Any) -> Any:
 
 
 @intrinsic
-def _subtract_products(_: Any, columns: Any, sample: Any, size: Any, out: Any) -> Any:
-    """Take one sample's cross products from the lower triangle of `out`, which is as wide as `columns`."""
+def _store_places(_: Any, out: Any, at: Any, word: Any, first: Any) -> Any:
+    """Store 64 bytes that begin with the places of a word's set bits, counted from `first`."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
-        columns, out = (Memory.of(context, builder, signature.args[k], args[k]) for k in (0, 3))
-        width = builder.extract_value(context.make_array(signature.args[0])(context, builder, args[0]).shape, 1)
-        own = columns + builder.mul(args[1], width)
-        with loop(builder, INDEX(0), args[2], _PADDING) as b, loop(builder, b, args[2], 1) as a:
-            place = out + builder.mul(a, width) + b
-            (place.vector(_PADDING) - (own + a).splat(_PADDING) * (own + b).vector(_PADDING)).store(place.pointer)
+        place = Memory.of(context, builder, signature.args[0], args[0]) + args[1]
+        (Lanes.set_bits(builder, args[2]) + Lanes.splat(builder, args[3], 64)).store(place.pointer)
 
-    return types.void(columns, types.int64, types.int64, out), emit
+    return types.void(out, types.int64, types.uint64, types.uint8), emit
+
+
+@intrinsic
+def _subtract_products(_: Any, columns: Any, samples: Any, count: Any, out: Any) -> Any:
+    """Take the cross products of the first `count` of `samples` from the lower triangle of the square `out`."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
+        columns, samples, out = (Memory.of(context, builder, signature.args[k], args[k]) for k in (0, 1, 3))
+        width = builder.extract_value(context.make_array(signature.args[0])(context, builder, args[0]).shape, 1)
+        with loop(builder, INDEX(0), width, _PADDING) as b, loop(builder, b, width, _PADDING) as a:
+            places = [out + builder.mul(builder.add(a, INDEX(k)), width) + b for k in range(_PADDING)]
+            rows = [Variable(place.vector(_PADDING)) for place in places]
+            with loop(builder, INDEX(0), args[2], 1) as at:
+                own = columns + builder.mul((samples + at).element(), width)
+                for k, row in enumerate(rows):
+                    row.set(row.get() - (own + a + k).splat(_PADDING) * (own + b).vector(_PADDING))
+            for row, place in zip(rows, places, strict=True):
+                row.get().store(place.pointer)
+
+    return types.void(columns, samples, types.int64, out), emit
+
+
+@inlined
+def _append_places(word: np.uint64, first: int, lists: Any, end: int) -> int:
+    """List from `end` the places of a word's set bits, counted from `first`, and return the new end."""
+    if HAS_BYTE_COMPRESS:
+        _store_places(lists, end, word, first)
+        return end + popcount(word)
+    numbers = _EACH_BYTE * np.uint64(first)
+    for _ in range(8):
+        flags, word = word & np.uint64(255), word >> np.uint64(8)
+        _store_bytes(lists, end, _BIT_PLACES[flags] + numbers)
+        end, numbers = end + popcount(flags), numbers + _EACH_BYTE * np.uint64(8)
+    return end
 
 
 @helper
-def _list_carriers(planes: Words, commonest: Integers, first: int, n_samples: int, lists: Any, counts: Any) -> None:
-    """For each SNP and rarer genotype, list the carriers among the _CHUNK samples from `first` on, without a branch."""
-    stop = min((first + _CHUNK) // 64, planes.shape[2])
-    for snp in range(np.uint64(len(planes))):
-        for which in range(2):
-            code, start = rarer_code(commonest[snp], which), np.int64(2 * np.int64(snp) + which) * _LIST_BYTES
-            end, numbers = start, ZERO
-            for w in range(first // 64, stop):
-                word = with_code(planes[snp, 0, w], planes[snp, 1, w], code)
-                word &= ~ZERO >> np.uint64(max(64 * (w + 1) - n_samples, 0))
-                for _ in range(8):
-                    flags, word = word & np.uint64(255), word >> np.uint64(8)
-                    _store_bytes(lists, end, _BIT_PLACES[flags] + numbers)
-                    end, numbers = end + popcount(flags), numbers + _EACH_BYTE * np.uint64(8)
-            _store_bytes(lists, end, _EACH_BYTE * np.uint64(_CHUNK))
-            counts[snp, which] = end - start
+def _rarer_masks(planes: Words, commonest: Integers, n_samples: int, out: Words) -> None:
+    """Fill `out` [chunk, SNP and rarer genotype, word] with the carriers, so that a chunk's lie together."""
+    for at in range(2 * len(planes)):
+        snp, code = at >> 1, rarer_code(commonest[at >> 1], at & 1)
+        for chunk in range(len(out)):
+            for k in range(_CHUNK // 64):
+                w = np.uint64(chunk * (_CHUNK // 64) + k)
+                out[chunk, at, k] = (
+                    with_code(planes[snp, 0, w], planes[snp, 1, w], code) if w < planes.shape[2] else ZERO
+                )
+        if n_samples % 64:
+            chunk, k = divmod(n_samples // 64, _CHUNK // 64)
+            out[chunk, at, k] &= (ONE << np.uint64(n_samples % 64)) - ONE
+
+
+@helper
+def _list_carriers(masks: Words, lists: Any, counts: Integers) -> None:
+    """List the samples of each of a chunk's `masks`, without a branch."""
+    for at in range(len(masks)):
+        start = end = at * _LIST_BYTES
+        for k in range(_CHUNK // 64):
+            end = _append_places(masks[at, k], 64 * k, lists, end)
+        _store_bytes(lists, end, _EACH_BYTE * np.uint64(_CHUNK))
+        counts[at] = end - start
 
 
 @helper
@@ -129,30 +167,39 @@ def _sum_products(
     planes: Words, commonest: Integers, columns: Floats, pairs: Any, products: Floats, sums: Floats
 ) -> None:
     """Fill `sums` [SNP, rarer genotype, pair] with the products of some `pairs` of columns."""
-    lists, counts = np.empty(2 * len(planes) * _LIST_BYTES, np.uint8), np.empty((len(planes), 2), np.int64)
+    lists, counts = np.empty(2 * len(planes) * _LIST_BYTES, np.uint8), np.empty(2 * len(planes), np.int64)
+    masks = np.empty((-(-len(columns) // _CHUNK), 2 * len(planes), _CHUNK // 64), np.uint64)
+    _rarer_masks(planes, commonest, len(columns), masks)
     sums[:] = 0
     for first in range(0, len(columns), _CHUNK):
-        _list_carriers(planes, commonest, first, len(columns), lists, counts)
+        _list_carriers(masks[first // _CHUNK], lists, counts)
         for group in range(0, len(pairs), _LANES):
             for sample in range(first, min(first + _CHUNK, len(columns))):
                 for lane in range(_LANES):
                     a, b = pairs[group + lane, 0], pairs[group + lane, 1]
                     products[sample - first, lane] = columns[sample, a] * columns[sample, b]
             for at in range(2 * len(planes)):
-                _add_rows(products, lists, at * _LIST_BYTES, counts[at >> 1, at & 1], sums, at * len(pairs) + group)
+                _add_rows(products, lists, at * _LIST_BYTES, counts[at], sums, at * len(pairs) + group)
 
 
 @helper
-def _among_called(planes: Words, snp: int, columns: Floats, totals: Floats, out: Floats) -> None:
+def _among_called(planes: Words, snp: int, columns: Floats, totals: Floats, samples: Integers, out: Floats) -> None:
     """The lower triangle of the columns' cross products, less those of the samples that lack a call."""
     for a in range(np.uint64(len(totals))):
         for b in range(np.uint64(out.shape[1])):
             out[a, b] = totals[a, b]
+    count = ZERO
     for w in range(planes.shape[2]):
         missing = planes[snp, 0, w] & planes[snp, 1, w]
-        while missing:
-            _subtract_products(columns, 64 * w + lowest_bit(missing), len(totals), out)
-            missing &= missing - ONE
+        end = count + np.uint64(popcount(missing))
+        # Writing past the end costs less than mispredicting how few calls each word lacks.
+        while True:
+            for _ in range(_MISSING_AT_ONCE):
+                samples[count], count, missing = 64 * w + lowest_bit(missing), count + ONE, missing & (missing - ONE)
+            if not missing:
+                break
+        count = end
+    _subtract_products(columns, samples, count, out)
 
 
 @helper
@@ -187,12 +234,12 @@ def _fit_snps(
     (pairs, products, sums, called), base, df = work, len(totals) - 1, fits.estimates.shape[1]
     size = base + multipliers + 1
     gram = np.zeros((size + 1, size))
-    solved = gram[size]
+    solved, samples = gram[size], np.empty(len(columns) + _MISSING_AT_ONCE, np.int64)
     for first in range(0, len(planes), len(sums)):
         stop = min(first + len(sums), len(planes))
         _sum_products(planes[first:stop], commonest[first:stop], columns, pairs, products, sums[: stop - first])
         for snp in range(first, stop):
-            _among_called(planes, snp, columns, totals, called)
+            _among_called(planes, snp, columns, totals, samples, called)
             for a in range(base):
                 solved[a] = called[base, a]
                 for b in range(a + 1):
@@ -228,7 +275,8 @@ class WeightedColumns(NamedTuple):
     def fit(self, planes: Words, commonest: NDArray[np.int64]) -> ExposureFits:
         """Fit each SNP's models to its called samples. A deviance is a weighted residual sum of squares."""
         pairs = summed_pairs(len(self.totals), self.multipliers)
-        products, called = (aligned_zeros(shape, np.float64) for shape in ((_CHUNK + 1, _LANES), self.totals.shape))
+        square = (self.by_sample.shape[1],) * 2
+        products, called = (aligned_zeros(shape, np.float64) for shape in ((_CHUNK + 1, _LANES), square))
         sums = aligned_zeros((max(min(len(planes), _SNPS_AT_ONCE), 1), 2, len(pairs)), np.float64)
         fits = ExposureFits.empty(len(planes), self.df)
         _fit_snps(

@@ -53,6 +53,13 @@ class Lanes:
         first = builder.insert_element(empty, scalar, INT32(0))
         return cls(builder, builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(INT32, width), None)))
 
+    @classmethod
+    def set_bits(cls, builder: ir.IRBuilder, word: ir.Value) -> "Lanes":
+        """64 bytes that begin with the places of a word's set bits. It needs HAS_BYTE_COMPRESS."""
+        places = cls(builder, ir.Constant(ir.VectorType(ir.IntType(8), 64), list(range(64))))
+        flags = builder.bitcast(word, ir.VectorType(ir.IntType(1), 64))
+        return places.call("llvm.x86.avx512.mask.compress.v64i8", places.value, flags)
+
     def store(self, pointer: ir.Value) -> None:
         self.builder.store(self.value, self.builder.bitcast(pointer, self.value.type.as_pointer()), align=1)
 

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -66,10 +65,7 @@ def word_spans(mask: Words) -> Integers:
 def _compress_word(_: Any, rows: Any, at: Any, word: Any, first_row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         out = Memory.of(context, builder, signature.args[0], args[0]) + args[1]
-        every_bit = Lanes(builder, ir.Constant(ir.VectorType(ir.IntType(8), 64), list(range(64))))
-        flags = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
-        bits = every_bit.call("llvm.x86.avx512.mask.compress.v64i8", every_bit.value, flags)
-        first_row = Lanes.splat(builder, args[3], 16)
+        bits, first_row = Lanes.set_bits(builder, args[2]), Lanes.splat(builder, args[3], 16)
 
         def store(start: int) -> None:
             offsets = bits.shuffled(range(start, start + 16)).widened(INT32) * ROW_WORDS + first_row

@@ -31,7 +31,9 @@ def guess_floor(job: ScanJob) -> float:
     # Only the sets that fill all their cells can be counted on to follow the chi-square distribution.
     rarest = design.data.counts[design.space.snps, :, :MISSING].sum(1).min(1) / n
     full_sets = job.size * float(np.mean(n * rarest**design.order >= 1)) ** design.order
-    wanted = (_SAFETY_WITH_COVARIATES if len(job.standard.model.terms) else _SAFETY) * max(job.retention.best, BEST_ROWS)
+    wanted = (_SAFETY_WITH_COVARIATES if len(job.standard.model.terms) else _SAFETY) * max(
+        job.retention.best, BEST_ROWS
+    )
     if full_sets < 10 * wanted:
         return -np.inf
     return chi2_critical(wanted / full_sets, int(design.statistic.df([3] * design.order)))

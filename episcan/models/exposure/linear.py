@@ -7,7 +7,7 @@ import numpy as np
 
 from episcan.data.genotypes import MISSING
 from episcan.data.table import Columns
-from episcan.kernels.exposure_squares import WeightedColumns
+from episcan.kernels.exposure_squares import ExposureFits, WeightedColumns
 from episcan.kernels.tables import Sets
 from episcan.models.exposure.base import ExposureModel
 from episcan.models.exposure.tests import FTests
@@ -54,16 +54,21 @@ class LinearExposureModel(ExposureModel, LinearModel):
         columns = np.vstack([self.basis.rows * self._unit, self._left_over]) * np.sqrt(self.weights)
         return WeightedColumns.of(columns, self.basis.multipliers, self.basis.df)
 
+    def _sums_of_squares(self, fits: ExposureFits) -> Floats:
+        """Those that the model without the interaction leaves, and those that the one with it does."""
+        return np.maximum(fits.deviances[:, 1:], _PERFECT_FIT * self.data.n_samples).T
+
     def test(self, sets: Sets, statistic: Statistic = LRT) -> FTests:
         fits, counts = self._fit(sets, self._columns.fit)
-        n, (reduced, full) = counts.sum(1), np.maximum(fits.deviances[:, 1:], _PERFECT_FIT * self.data.n_samples).T
+        n, (reduced, full) = counts.sum(1), self._sums_of_squares(fits)
         residual_df = n - fits.rank
         df = np.count_nonzero(np.diagonal(fits.corners, 0, 1, 2), axis=1) * (residual_df > 0)
         estimates = self._in_contrasts(fits, df, self._unit, full / np.maximum(residual_df, 1))
         return FTests(sets, n, n * np.log(reduced / full), df, *estimates, residual_df)
 
     def upper_bounds(self, sets: Sets) -> Floats:
-        return self.test(sets).lrt
+        fits, counts = self._fit(sets, self._columns.fit)
+        return counts.sum(1) * np.log(np.divide(*self._sums_of_squares(fits)))
 
     def _effects(self, tests: FTests, variances: Floats) -> Columns:
         return student_effect(tests.estimates[:, 0], variances, tests.residual_df)
