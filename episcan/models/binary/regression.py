@@ -22,6 +22,7 @@ from episcan.stats import Floats, rounded
 ROUGH_TOLERANCE = 1e-4
 
 _TOLERANCE = 1e-9
+_MOST_REMEMBERED = 50_000
 _SAMPLES_A_PATTERN = 8
 
 
@@ -47,6 +48,8 @@ class Regression:
         self.deviance = self._model.deviance
         self._last_scale = (covariates[-1, firsts] * basis[-1]).mean() if adds[-1:].any() else np.nan
         self.is_male = males_to_allow_for(data)
+        self.remembered: dict[tuple[int, ...], tuple[float, ...]] = {}
+        """The `lrt` and `df` of the first sets fitted. A scan needs those of its best rows again, for its table."""
 
     @property
     def predictor(self) -> Floats:
@@ -126,6 +129,17 @@ class RegressionTests(TableTests):
 
     @cached_property
     def _lrt_and_df(self) -> tuple[Floats, Integers]:
+        if self.tolerance != _TOLERANCE or not self.statistic.tests_interaction:
+            return self._fitted_lrt_and_df()
+        known, keys = self.regression.remembered, list(map(tuple, self.sets.tolist()))
+        values = np.array([known.get(key, (np.nan, -1)) for key in keys], np.float64).reshape(-1, 2)
+        if len(new := np.flatnonzero(values[:, 1] < 0)):
+            values[new] = np.column_stack(self.take(new)._fitted_lrt_and_df())
+            for row in new[: max(_MOST_REMEMBERED - len(known), 0)].tolist():
+                known[keys[row]] = tuple(values[row].tolist())
+        return values[:, 0].copy(), values[:, 1].astype(np.int64)
+
+    def _fitted_lrt_and_df(self) -> tuple[Floats, Integers]:
         df = self._fits.independent[:, indicator_terms(self.sets.shape[1])[1] :].sum(1)
         return np.where(df > 0, self._gain_over(-2), 0.0), df
 
