@@ -60,9 +60,8 @@ def _table(order: int, has_missing: bool, sums: Memory, places: Memory, cells: M
         for term, plane in np.ndindex(of_terms.shape):
             slot = sums + (places + term).element()
             of_terms[term, plane] = (slot + (plane * PLANE_SIZE + run * STRIDE)).vector(FLOAT_LANES)
-        rare = cells_from_margins(of_terms.reshape(*(levels,) * (order - 1), -1), range(order - 1)).reshape(
-            -1, levels - 1
-        )
+        by_snp = of_terms.reshape(*(levels,) * (order - 1), -1)
+        rare = cells_from_margins(by_snp, range(order - 1)).reshape(-1, levels - 1)
         whole = [(cells + (run * len(rare) + cell)).splat(FLOAT_LANES) for cell in range(len(rare))]
         return cells_from_margins(np.column_stack([np.array(whole), rare]), [1]).reshape((3,) * order)
 
@@ -88,13 +87,10 @@ def _intrinsics(order: int, has_missing: bool, bound: Bound, keeps_pairs: bool) 
     @intrinsic
     def screen_lanes(_: Any, arrays: Any, offsets: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            sums, of_pairs, places, cells, of_prefix, of_last, limits = Memory.each_of(
-                context, builder, signature, args
-            )
+            sums, of_pairs, places, cells, *facts = Memory.each_of(context, builder, signature, args)
             kept = [place.vector(FLOAT_LANES) for place in pair_places(of_pairs, places)]
-            return bound.flags(
-                lambda: _table(order, has_missing, sums, places, cells), Known(of_prefix, of_last, limits, kept)
-            )
+            known = Known._make([*facts, kept])
+            return bound.flags(lambda: _table(order, has_missing, sums, places, cells), known)
 
         return types.uint64(arrays, offsets_into(arrays)), emit
 

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import episcan
+from episcan.data.genotypes import pack_bits
 from episcan.errors import DataError
 from episcan.models.adjustment import Adjustment
 from episcan.models.statistics import STATISTICS
@@ -70,6 +71,14 @@ def test_an_adjusted_null_is_drawn_from_the_fitted_risks():
     assert null.maxima[1] == episcan.ii_scan(drawn, covariates={"age": age}, top=1).table["lrt"][0]
     with pytest.raises(DataError, match="other covariates"):
         episcan.ii_scan(data, stat="lrt", null=null, alpha=0.5)
+
+
+def test_the_digits_of_an_extreme_outlier_keep_their_sign():
+    residuals = np.append(np.zeros(999), 1e4)
+    classes, outlier = Rounding.of(residuals, np.ones(1_000)).classes, pack_bits(residuals[None] > 0)
+    lists = classes.lists(outlier, np.zeros((1, 1), np.int64), np.full(1, -1), 1)
+    assert lists.totals[0].tolist() == classes.values[classes.of_sample[-1]].tolist()
+    assert (classes._coding[1] <= np.iinfo(np.int16).max).all()
 
 
 def test_rounding_is_unbiased_and_within_a_step():

@@ -51,10 +51,8 @@ def empty_lists(terms: int, members: int, stretches: int, values: NDArray[np.int
 def _listed(
     masks: Words, factors: Integers, parents: Integers, groups: Words, parts: Integers, out: RowLists
 ) -> RowLists:
-    scratch, flat = (
-        np.zeros(2 * masks.shape[1] + SPARE_WORDS, np.uint64),
-        np.append(groups, np.zeros(SPARE_WORDS, np.uint64)),
-    )
+    scratch = np.zeros(2 * masks.shape[1] + SPARE_WORDS, np.uint64)
+    flat = np.append(groups, np.zeros(SPARE_WORDS, np.uint64))
     list_rows(masks, factors, parents, flat, parts, scratch, out)
     return out
 
@@ -133,19 +131,16 @@ class ValueClasses:
         digits = np.zeros((self.count, 2, 1 + max(map(len, of_class))), np.int64)
         for both_signs, own in zip(digits, of_class, strict=True):
             both_signs[:, : 1 + len(own)] = [len(own), *own], [len(own), *(digit ^ 1 for digit in own)]
-        of_row, of_digits = (
-            np.append(0, 2 * self.of_sample).astype(np.uint32),
-            [np.eye(2, dtype=int)[run] * size for run, size in numbers],
-        )
-        return Coding(of_row, 2 * self.stretches, digits.reshape(2 * self.count, -1)), np.vstack(
-            [self.values, *of_digits]
-        )
+        of_row = np.append(0, 2 * self.of_sample).astype(np.uint32)
+        values = np.vstack([self.values, *(np.eye(2, dtype=int)[run] * size for run, size in numbers)])
+        return Coding(of_row, 2 * self.stretches, digits.reshape(2 * self.count, -1)), values
 
     def lists(self, masks: Words, factors: Integers, parents: Integers, members: int) -> RowLists:
         everyone, one_part = pack_bits(np.ones(len(self.of_sample), bool)), np.array([[0, 0, masks.shape[1], 0]])
         whole, (coding, values) = empty_lists(len(factors), members, 1, np.ones((1, 2), np.int16)), self._coding
         _listed(masks, factors, parents, everyone, one_part, whole)
         listed = int(whole.segments[: whole.starts[-1, -1], 1].sum())
+        # Digits are chosen only where their further rows cost less than the segments that they save.
         most = min(listed * (coding.digits.shape[1] - 1), listed + len(factors) * 2 * self.count * ROWS_A_CLASS)
         out = empty_lists(len(factors), most, len(self.stretches) - 1, values)
         split_by_class(whole, parents, coding, np.empty(len(out.values), np.int64), out)

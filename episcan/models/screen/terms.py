@@ -49,9 +49,8 @@ class Terms:
         masks = np.concatenate([everyone[None], design.masks(snps, first_rank=1).reshape(-1, len(everyone))])
         sizes = np.append(design.data.n_samples, design.mask_sizes(snps)[:, 1:])
         # A term's key is its factors, as the digits of a number.
-        of_choice = (places.reshape(prefixes.shape).T[:, None] * (levels - 1) + np.arange(levels)[:, None]) * (
-            np.arange(levels) > 0
-        )[:, None]
+        ranks, first_masks = np.arange(levels)[:, None], places.reshape(prefixes.shape).T * (levels - 1)
+        of_choice = (first_masks[:, None] + ranks) * (ranks > 0)
         keys = of_choice[0]
         for later in of_choice[1:]:
             keys = (keys[:, None] * len(masks) + later).reshape(-1, len(prefixes))
@@ -89,9 +88,8 @@ class Terms:
         chosen = self.rare_genotypes
         rows, nearest = self.factors[chosen, 0], np.full(len(chosen), -1)
         words = np.linspace(0, self.masks.shape[1] - 1, SAMPLED_WORDS).astype(np.int64)
-        find_similar(
-            self.masks, rows, self.masks[rows[:, None], words], self.most_samples[chosen] - least_saving, nearest
-        )
+        allowed = self.most_samples[chosen] - least_saving
+        find_similar(self.masks, rows, self.masks[rows[:, None], words], allowed, nearest)
         parents = self.parents.copy()
         parents[chosen] = np.where(nearest < 0, -1, chosen[nearest])
         return replace(self, parents=parents)
@@ -104,13 +102,10 @@ class Terms:
 
     def slots(self, group: int) -> tuple[Integers, int]:
         """A slot for each term's sums, and how many slots there are, if prefixes are taken in groups of this size."""
-        first_groups, last_groups = (
-            self.first_prefixes // group,
-            -self.least_of(-(np.arange(len(self.of_prefix)) // group)),
-        )
+        groups = np.arange(len(self.of_prefix)) // group
+        first_groups, last_groups = groups[self.first_prefixes], -self.least_of(-groups)
         children = np.flatnonzero(self.parents >= 0)
         np.maximum.at(last_groups, self.parents[children], first_groups[children])
-        slots = np.empty_like(first_groups)
-        return slots, assign_slots(
-            first_groups, last_groups, np.argsort(last_groups.astype(np.int16), kind="stable"), slots
-        )
+        # NumPy sorts 16-bit numbers in linear time.
+        slots, ending = np.empty_like(first_groups), np.argsort(last_groups.astype(np.int16), kind="stable")
+        return slots, assign_slots(first_groups, last_groups, ending, slots)

@@ -36,7 +36,8 @@ def _step(residuals: Floats) -> float:
     # Residuals that crowd into a few levels, as those of cases and controls do, can afford a finer step.
     while step > usual / 4 and _busy_levels(residuals, 0.8 * step) < _BUSY_RANGE / usual:
         step *= 0.8
-    return max(step, float(np.abs(residuals).max()) / (_LARGEST_SUM - 1))
+    # A level's highest signed digit can be half as large again, and must fit in 16 bits too.
+    return max(step, float(np.abs(residuals).max()) / (_LARGEST_SUM // 2))
 
 
 def _stretches(sizes: Integers, largest: Integers) -> Integers:
