@@ -30,9 +30,12 @@ def rows(folder: Path) -> Iterator[list[object]]:
     for samples, snps in SHAPES:
         study = null_study(folder, snps, samples, 0.01)
         pheno, covar = write_columns(study)
-        plain, measured, adjusted = (
-            episcan("ii-scan", study, *more) for more in ((), ("--pheno", pheno), ("--covar", covar))
-        )
+        # The three take turns, so that a busy spell of the machine does not fall on one of them alone.
+        kinds, rounds = ((), ("--pheno", pheno), ("--covar", covar)), 1 if samples > 100_000 else 2
+        for more in kinds:
+            episcan("ii-scan", study, *more, "--chr", 1, "--top", 1, repeats=1)  # compiles the kernels
+        runs = [[episcan("ii-scan", study, *more, repeats=1) for more in kinds] for _ in range(rounds)]
+        plain, measured, adjusted = (min(own, key=lambda run: run.seconds) for own in zip(*runs, strict=True))
         yield [
             f"{samples:,} x {snps:,}",
             measured.seconds,
