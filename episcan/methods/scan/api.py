@@ -41,6 +41,7 @@ from episcan.methods.scan.retention import BEST_ROWS, Retention
 from episcan.methods.scan.scan_job import ScanJob
 from episcan.models.adjustment import Adjustment
 from episcan.models.batches import in_batches
+from episcan.models.design import ScanDesign
 from episcan.models.statistics import INFORMATION, LRT
 from episcan.wording import option
 
@@ -78,22 +79,26 @@ def _permute(
     shard: Shard | None,
     runner: Runner,
 ) -> Null:
-    model, design, screening, shard_or_all = plan.model, plan.design, plan.screening, shard or Shard()
+    model, design, shard_or_all = plan.model, plan.design, shard or Shard()
     strata = None if within is None else strata_numbers(plan.of_kept(np.asarray(within)), design.data.trait)
-    if has_uneven_calls(design.data, design.statistic.is_chi_square):
+    if shuffles_genotypes := has_uneven_calls(design.data, design.statistic.is_chi_square):
         logging.getLogger("episcan").info(
             "The call rate depends on the phenotype, so each permutation shuffles the genotypes, on the CPU, and "
             "leaves the missing calls in place."
         )
-        tiles = OneAtATime(screening.for_scan(Runner(1, device="cpu")).tile_shape)
-        job: NullJob = ShuffledGenotypesJob(model, design, permutations, seed, strata, tiles, shard_or_all)
-    else:
+
+    def job_for(own: ScanDesign) -> NullJob:
+        screening = model.screening(own)
+        if shuffles_genotypes:
+            tiles = OneAtATime(screening.for_scan(Runner(1, device="cpu")).tile_shape)
+            return ShuffledGenotypesJob(model, own, permutations, seed, strata, tiles, shard_or_all)
         screen = screening.for_permutations(len(permutations), runner)
-        job = NullJob(model, design, permutations, seed, strata, screen, shard_or_all)
+        return NullJob(model, own, permutations, seed, strata, screen, shard_or_all)
+
+    job = job_for(design)
     maxima = {"maxima": runner.run(job)["maxima"]}
     if strata is not None and design.statistic == INFORMATION and design.order > 1:
-        # The screen for `g` is the screen for `lrt` too.
-        maxima["lrt_maxima"] = runner.run(replace(job, design=replace(design, statistic=LRT)))["maxima"]
+        maxima["lrt_maxima"] = runner.run(job_for(replace(design, statistic=LRT)))["maxima"]
     return null_from(maxima, permutations, seed, job.describe(), shard)
 
 

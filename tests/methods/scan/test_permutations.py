@@ -155,3 +155,14 @@ def test_a_negative_threshold_of_g_passes_no_pair():
     result = episcan.ii_scan(study([[0, 1], [1, 0], [2, 0]], [1, 0]), permutations=20)
     assert set(result.table["verdict"]) == {"not-significant"}
     assert set(result.table["p_fwer"]) == {1}
+
+
+@pytest.mark.parametrize("are_few", [True, False])
+def test_within_strata_each_maximum_of_lrt_is_that_of_a_plain_scan(monkeypatch, are_few):
+    """Strata that differ in risk and in allele frequencies put `lrt` far above `g`."""
+    monkeypatch.setattr(device, "are_few", lambda *_: are_few)
+    rng, strata = np.random.default_rng(0), np.arange(1_000) % 2
+    codes = rng.binomial(2, np.where(strata, 0.65, 0.3), (150, 1_000)).astype(np.uint8)
+    status = (rng.random(1_000) < np.where(strata, 0.85, 0.15)).astype(np.int8)
+    null = episcan.permute(study(codes, status), 4, within=strata)
+    assert null.lrt_maxima.tolist() == [plain_maximum(codes, status, k, strata, stat="lrt") for k in (1, 2, 3, 4)]
