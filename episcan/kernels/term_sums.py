@@ -17,6 +17,7 @@ from episcan.kernels.lanes import INDEX, Lanes, Memory, loop, offsets_into
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import Totals
 from episcan.kernels.row_lists import RowLists
+from episcan.kernels.shuffle import GOLDEN_STEP
 
 PLANE_SIZE = 2 * STRIDE
 GROUP = 32
@@ -27,8 +28,6 @@ BLOCK = 16
 PLACE, PLANES, PARENT, FIRST_COLUMN = range(4)
 """The columns of a table of terms: where its slot begins, how many planes it needs, where its parent's slot begins or
 -1, and the first column that any of its prefixes meets."""
-
-_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 class MissingCalls(NamedTuple):
@@ -51,7 +50,7 @@ def number_terms(keys: Integers, table: Integers, numbers: Integers, first_uses:
     """
     count, last_entry = 0, len(table) - 1
     for at in range(len(keys)):
-        entry = np.int64(np.uint64(keys[at]) * _HASH_FACTOR >> np.uint64(40)) & last_entry
+        entry = np.int64(np.uint64(keys[at]) * GOLDEN_STEP >> np.uint64(40)) & last_entry
         while table[entry] >= 0 and keys[first_uses[table[entry]]] != keys[at]:
             entry = (entry + 1) & last_entry
         if table[entry] < 0:

@@ -1,4 +1,4 @@
-"""Starting a short scan from a floor that it will almost surely reach.
+"""Starting a short scan from a floor that it is likely to reach.
 
 While the floor rises from nothing, a scan tests about ten times as many sets as it keeps. With covariates those tests
 can take longer than the screen.

@@ -12,6 +12,7 @@ from episcan.kernels.adder import COLUMNS
 from episcan.kernels.packing import Integers, Words
 from episcan.kernels.panels import empty_panels, fill_panel
 from episcan.kernels.tables import Sets
+from episcan.kernels.term_sums import GROUP
 from episcan.models.design import ScanDesign
 
 KERNEL_BYTES = 48 << 20
@@ -25,7 +26,7 @@ def scan_tile_shape(design: ScanDesign) -> tuple[int, int]:
     n = design.data.n_samples
     panels = min(max(_STRIPE_BYTES // (n * 3 * COLUMNS // 8), 4), 128)
     if design.order <= 2:
-        return min(max((1 << 22) // n // 32 * 32, 32), 512), panels * COLUMNS
+        return min(max((1 << 22) // n // GROUP * GROUP, GROUP), 512), panels * COLUMNS
     # Larger sets have many prefixes to few columns, and their prefixes share sums, so their tiles take more.
     return min(max((1 << 25) // n, 128), 8192 if design.order == 3 else 4096), panels * COLUMNS
 
